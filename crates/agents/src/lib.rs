@@ -1,0 +1,1 @@
+//! Retake's adapters for agent programs.

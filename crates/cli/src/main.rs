@@ -1,0 +1,3 @@
+//! A durable orchestrator for coding agents.
+
+fn main() {}

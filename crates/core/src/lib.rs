@@ -1,0 +1,1 @@
+//! Retake's plans, run state and decisions.

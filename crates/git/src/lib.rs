@@ -1,0 +1,1 @@
+//! Retake's caches, checkouts, snapshots and merges.

@@ -1,0 +1,1 @@
+//! What Retake's servers and clients share.

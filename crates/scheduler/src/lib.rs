@@ -1,0 +1,1 @@
+//! Retake's scheduler service.

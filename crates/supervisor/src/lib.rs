@@ -1,0 +1,1 @@
+//! Runs one Retake job from start to end.
