@@ -1,1 +1,22 @@
-//! Retake's gRPC contracts.
+//! Retake's gRPC contracts: the code generated from `proto/`, and its conversion to and from
+//! `retake-core`.
+//!
+//! It does no I/O and decides nothing.
+
+mod keys;
+pub mod time;
+
+/// The package `retake.v1`. Messages also serialize in protobuf's JSON mapping.
+#[expect(clippy::all, clippy::too_many_lines, reason = "generated")]
+pub mod v1 {
+    include!(concat!(env!("OUT_DIR"), "/retake.v1.rs"));
+    include!(concat!(env!("OUT_DIR"), "/retake.v1.serde.rs"));
+}
+
+pub use pbjson_types::{Duration, Timestamp};
+
+/// The encoded descriptors of `retake.v1`, for reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The newest format of [`v1::Job`] and of task directories that this version knows.
+pub const JOB_FORMAT: u32 = 1;

@@ -1,0 +1,129 @@
+//! What a user submits: one root task, nested to any depth.
+
+mod agent;
+mod review;
+mod settings;
+
+use std::collections::BTreeMap;
+
+pub use agent::{Agent, AgentKind, EnvValue};
+pub use review::{Arbiter, Evaluator, Preset, Review};
+pub use settings::{Overrides, Settings};
+
+use crate::{Money, text};
+
+/// The most tasks that a run may have, attempts aside.
+pub const MAX_TASKS: usize = 100_000;
+/// The most levels of subtasks below the root.
+pub const MAX_DEPTH: usize = 32;
+
+/// A plan.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// A git URL or a path. Without one there is no git, and nothing lands.
+    pub repo: Option<String>,
+    /// The revision to start from, if not the repository's HEAD.
+    pub base: Option<String>,
+    /// The remote through which unlanded commits travel, if not `repo`.
+    pub exchange: Option<String>,
+    /// Ignored files that checkouts need.
+    pub copy: Vec<String>,
+    /// For finding the run again.
+    pub labels: BTreeMap<String, String>,
+    /// Agents by name, beside the built-in ones.
+    pub agents: BTreeMap<String, Agent>,
+    /// Whose name commits carry.
+    pub author: Option<Author>,
+    /// The root task.
+    pub root: TaskSpec,
+}
+
+impl Plan {
+    /// The agent of that name: the plan's own, or else a built-in one.
+    pub fn agent(&self, name: &str) -> Option<Agent> {
+        self.agents.get(name).cloned().or_else(|| Agent::built_in(name))
+    }
+}
+
+/// A git identity.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Author {
+    /// As `user.name`.
+    pub name: String,
+    /// As `user.email`.
+    pub email: String,
+}
+
+/// One task of a plan. Text that is empty was not given.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TaskSpec {
+    /// Its name among its siblings.
+    pub key: String,
+    /// One line for people.
+    pub title: String,
+    /// What the agent is to do.
+    pub prompt: String,
+    /// Keys of the siblings that must land first.
+    pub needs: Vec<String>,
+    /// Whether a person approves before it lands.
+    pub approval: bool,
+    /// Whether the agent is asked to plan subtasks first.
+    pub split: bool,
+    /// What it and its subtasks may spend together.
+    pub budget: Budget,
+    /// The settings that it does not inherit.
+    pub overrides: Overrides,
+    /// Its subtasks.
+    pub tasks: Vec<TaskSpec>,
+}
+
+impl TaskSpec {
+    /// Its title, or else the start of its prompt, or else its key.
+    pub fn headline(&self) -> String {
+        [&self.title, &self.prompt, &self.key]
+            .into_iter()
+            .map(|source| text::first_line(source, 100))
+            .find(|line| !line.is_empty())
+            .unwrap_or_default()
+    }
+}
+
+/// Limits on spending. An unset one does not apply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Budget {
+    /// Dollars, as agents report them.
+    pub usd: Option<Money>,
+    /// Tokens of every kind.
+    pub tokens: Option<u64>,
+    /// Jobs that start an agent.
+    pub jobs: Option<u64>,
+}
+
+impl Budget {
+    /// Whether it limits nothing.
+    pub fn is_unlimited(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// These limits, and where one is unset, `other`'s.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            usd: self.usd.or(other.usd),
+            tokens: self.tokens.or(other.tokens),
+            jobs: self.jobs.or(other.jobs),
+        }
+    }
+}
+
+/// What a list of subtasks that an agent made is validated against.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SubtaskLimits {
+    /// The plan's own agents. The built-in ones are allowed too.
+    pub agents: Vec<String>,
+    /// Keys that the position already has.
+    pub taken_keys: Vec<String>,
+    /// How many levels the tree may still grow.
+    pub depth_left: usize,
+    /// How many tasks the run may still gain.
+    pub tasks_left: usize,
+}

@@ -1,0 +1,65 @@
+//! Who reviews a candidate.
+
+/// Evaluators and their arbiter. With no evaluator there is no review.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Review {
+    /// They all run at once.
+    pub evaluators: Vec<Evaluator>,
+    /// What turns their verdicts into one.
+    pub arbiter: Arbiter,
+}
+
+/// One reviewer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Evaluator {
+    /// Unique in its review.
+    pub name: String,
+    /// Its agent, if not the task's.
+    pub agent: Option<String>,
+    /// What to look for. If empty, the brief that goes with its name, or a general one.
+    pub prompt: String,
+}
+
+/// What turns verdicts into a decision.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Arbiter {
+    /// Every evaluator must approve.
+    #[default]
+    All,
+    /// More than half must approve.
+    Majority,
+    /// An agent upholds or dismisses each finding.
+    Agent {
+        /// Its agent, if not the task's.
+        agent: Option<String>,
+        /// Further instructions.
+        prompt: String,
+    },
+}
+
+/// A review that has a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preset {
+    /// No review.
+    None,
+    /// One evaluator.
+    Light,
+    /// Four evaluators and an arbiter.
+    Standard,
+}
+
+impl From<Preset> for Review {
+    fn from(preset: Preset) -> Self {
+        let (names, arbiter): (&[&str], _) = match preset {
+            Preset::None => (&[], Arbiter::All),
+            Preset::Light => (&["review"], Arbiter::All),
+            Preset::Standard => (
+                &["correctness", "tests", "security", "design"],
+                Arbiter::Agent { agent: None, prompt: String::new() },
+            ),
+        };
+        let evaluator =
+            |name: &&str| Evaluator { name: (*name).into(), agent: None, prompt: String::new() };
+        Self { evaluators: names.iter().map(evaluator).collect(), arbiter }
+    }
+}

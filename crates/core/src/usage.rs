@@ -1,0 +1,82 @@
+//! What agents consume.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+/// US dollars, in millionths, so that sums are exact.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Money(pub u64);
+
+impl Money {
+    /// The nearest amount. What is negative or not a number is zero.
+    pub fn from_usd(usd: f64) -> Self {
+        Self((usd * 1e6).round() as u64)
+    }
+
+    /// In dollars.
+    pub fn usd(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+}
+
+/// In dollars and cents, with more digits only below a cent.
+impl fmt::Display for Money {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = if (1..10_000).contains(&self.0) { 4 } else { 2 };
+        write!(f, "${:.digits$}", self.usd())
+    }
+}
+
+/// Token counts. The four do not overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tokens {
+    /// Input that was not cached.
+    pub input: u64,
+    /// Output.
+    pub output: u64,
+    /// Input read from a cache.
+    pub cache_read: u64,
+    /// Input written to a cache.
+    pub cache_write: u64,
+}
+
+impl Tokens {
+    /// All four together, as a budget counts them.
+    pub fn total(self) -> u64 {
+        [self.output, self.cache_read, self.cache_write]
+            .into_iter()
+            .fold(self.input, u64::saturating_add)
+    }
+}
+
+/// What was reported. What nobody reported is `None`, not zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// The cost.
+    pub cost: Option<Money>,
+    /// The tokens.
+    pub tokens: Option<Tokens>,
+}
+
+impl Usage {
+    /// Whether nothing was reported.
+    pub fn is_unknown(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        if let Some(cost) = other.cost {
+            let sum = self.cost.get_or_insert_default();
+            sum.0 = sum.0.saturating_add(cost.0);
+        }
+        if let Some(tokens) = other.tokens {
+            let sum = self.tokens.get_or_insert_default();
+            sum.input = sum.input.saturating_add(tokens.input);
+            sum.output = sum.output.saturating_add(tokens.output);
+            sum.cache_read = sum.cache_read.saturating_add(tokens.cache_read);
+            sum.cache_write = sum.cache_write.saturating_add(tokens.cache_write);
+        }
+    }
+}

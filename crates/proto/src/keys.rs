@@ -1,0 +1,33 @@
+//! The job that a message is about.
+
+use std::fmt;
+
+use crate::v1::{Job, JobKey, JobResult};
+
+impl JobKey {
+    /// The key of a run's job.
+    pub fn new(run_id: impl Into<String>, job_id: u32) -> Self {
+        Self { run_id: run_id.into(), job_id }
+    }
+}
+
+/// As `<run>.<job>`, which is also the job's `agent_execution_id`.
+impl fmt::Display for JobKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.run_id, self.job_id)
+    }
+}
+
+impl Job {
+    /// This job's key.
+    pub fn key(&self) -> JobKey {
+        JobKey::new(&self.run_id, self.job_id)
+    }
+}
+
+impl JobResult {
+    /// The key of the job that gave this result.
+    pub fn key(&self) -> JobKey {
+        JobKey::new(&self.run_id, self.job_id)
+    }
+}
