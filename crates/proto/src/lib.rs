@@ -4,6 +4,7 @@
 //! It does no I/O and decides nothing.
 
 mod keys;
+mod plan;
 pub mod time;
 
 /// The package `retake.v1`. Messages also serialize in protobuf's JSON mapping.

@@ -1,6 +1,10 @@
 //! How a plan describes an agent.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use super::PlanError;
+use super::error::choose;
 
 /// How to start an agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +28,33 @@ impl Agent {
     /// An agent with nothing but its program.
     pub fn new(kind: AgentKind, program: impl Into<String>) -> Self {
         Self { kind, program: program.into(), args: Vec::new(), model: None, env: BTreeMap::new() }
+    }
+
+    /// An agent from the fields `kind`, `command` and `program`, with their defaults. Text that is
+    /// empty was not given.
+    pub fn from_fields(
+        kind: Option<AgentKind>,
+        command: String,
+        program: String,
+    ) -> Result<Self, PlanError> {
+        let refuse = |field, cause| Err(PlanError::new(cause).under(field));
+        match (kind, command.is_empty(), program.is_empty()) {
+            (None, true, _) => {
+                refuse("kind", "give a `command`, or a `kind`: claude, codex or acp")
+            }
+            (None | Some(AgentKind::Command), _, true) => {
+                Ok(Self::new(AgentKind::Command, command))
+            }
+            (None | Some(AgentKind::Command), _, false) => {
+                refuse("program", "an agent of kind `command` takes a `command`, not a `program`")
+            }
+            (Some(_), false, _) => {
+                refuse("command", "this kind of agent takes `program` and `args`, not a `command`")
+            }
+            (Some(kind @ AgentKind::Claude), true, true) => Ok(Self::new(kind, "claude")),
+            (Some(kind @ AgentKind::Codex), true, true) => Ok(Self::new(kind, "codex")),
+            (Some(kind), true, _) => Ok(Self::new(kind, program)),
+        }
     }
 
     /// One of [`Self::BUILT_IN`].
@@ -50,6 +81,17 @@ pub enum AgentKind {
     Codex,
     /// Any program that speaks the Agent Client Protocol.
     Acp,
+}
+
+/// From its name, in any letter case.
+impl FromStr for AgentKind {
+    type Err = PlanError;
+
+    fn from_str(name: &str) -> Result<Self, PlanError> {
+        use AgentKind::{Acp, Claude, Codex, Command};
+        let kinds = [("command", Command), ("claude", Claude), ("codex", Codex), ("acp", Acp)];
+        choose("kind", name, &kinds)
+    }
 }
 
 /// The value of an environment variable.

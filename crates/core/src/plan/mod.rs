@@ -1,14 +1,20 @@
 //! What a user submits: one root task, nested to any depth.
 
 mod agent;
+mod error;
+mod repo;
 mod review;
 mod settings;
+mod validate;
 
 use std::collections::BTreeMap;
 
 pub use agent::{Agent, AgentKind, EnvValue};
+pub use error::{Location, PlanError};
+pub use repo::is_local_path;
 pub use review::{Arbiter, Evaluator, Preset, Review};
 pub use settings::{Overrides, Settings};
+pub use validate::validate_subtasks;
 
 use crate::{Money, text};
 
@@ -16,6 +22,12 @@ use crate::{Money, text};
 pub const MAX_TASKS: usize = 100_000;
 /// The most levels of subtasks below the root.
 pub const MAX_DEPTH: usize = 32;
+/// The largest plan, with its aliases expanded.
+pub const MAX_PLAN_BYTES: usize = 32 << 20;
+/// The largest prompt.
+pub const MAX_PROMPT_BYTES: usize = 4 << 20;
+/// The largest list of subtasks that an agent may make.
+pub const MAX_SUBTASKS_BYTES: usize = 2 << 20;
 
 /// A plan.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -100,6 +112,14 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// An amount for [`Self::usd`]. Refuses what is negative or not a number.
+    pub fn dollars(usd: f64) -> Result<Money, PlanError> {
+        if usd.is_finite() && usd >= 0.0 {
+            return Ok(Money::from_usd(usd));
+        }
+        Err(PlanError::new(format!("{usd} is not an amount of dollars; use a positive number")))
+    }
+
     /// Whether it limits nothing.
     pub fn is_unlimited(&self) -> bool {
         *self == Self::default()

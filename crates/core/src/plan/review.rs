@@ -1,5 +1,10 @@
 //! Who reviews a candidate.
 
+use std::str::FromStr;
+
+use super::PlanError;
+use super::error::choose;
+
 /// Evaluators and their arbiter. With no evaluator there is no review.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Review {
@@ -7,6 +12,25 @@ pub struct Review {
     pub evaluators: Vec<Evaluator>,
     /// What turns their verdicts into one.
     pub arbiter: Arbiter,
+}
+
+impl Review {
+    /// A review from a preset or from evaluators. An `arbiter` replaces the preset's.
+    pub fn from_fields(
+        preset: Option<Preset>,
+        evaluators: Vec<Evaluator>,
+        arbiter: Option<Arbiter>,
+    ) -> Result<Self, PlanError> {
+        let review = match preset {
+            None => Self { evaluators, arbiter: Arbiter::All },
+            Some(preset) if evaluators.is_empty() => preset.into(),
+            Some(_) => {
+                let cause = "a preset brings its own evaluators; remove `preset` or `evaluators`";
+                return Err(PlanError::new(cause).under("preset"));
+            }
+        };
+        Ok(Self { arbiter: arbiter.unwrap_or(review.arbiter), ..review })
+    }
 }
 
 /// One reviewer.
@@ -46,6 +70,16 @@ pub enum Preset {
     Light,
     /// Four evaluators and an arbiter.
     Standard,
+}
+
+/// From its name, in any letter case.
+impl FromStr for Preset {
+    type Err = PlanError;
+
+    fn from_str(name: &str) -> Result<Self, PlanError> {
+        let presets = [("none", Self::None), ("light", Self::Light), ("standard", Self::Standard)];
+        choose("preset", name, &presets)
+    }
 }
 
 impl From<Preset> for Review {

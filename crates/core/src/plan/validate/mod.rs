@@ -1,0 +1,147 @@
+//! Whether a plan can run. The rules are the same for a file, a message and an agent's subtasks.
+
+mod root;
+mod settings;
+mod siblings;
+mod size;
+mod values;
+
+use std::collections::HashSet;
+
+use settings::Agents;
+use values::{each, fits, no_nul, require, too_large};
+
+use super::error::Under;
+use super::{MAX_DEPTH, MAX_PLAN_BYTES, MAX_SUBTASKS_BYTES, MAX_TASKS};
+use super::{Plan, PlanError, SubtaskLimits, TaskSpec};
+
+type Checked = Result<(), PlanError>;
+
+const MAX_TITLE_BYTES: usize = 1 << 10;
+
+impl Plan {
+    /// Finds the first reason, if there is one, why this plan cannot run.
+    pub fn validate(&self) -> Result<(), PlanError> {
+        root::fields(self)?;
+        root::repository(self)?;
+        require(self.root.needs.is_empty(), "the root has no siblings to need; remove this")
+            .under("needs")?;
+        let mut tree = Tree {
+            origin: Origin::Plan,
+            agents: Agents::with(self.agents.keys()),
+            tasks: 1,
+            bytes: size::of_root_fields(self),
+        };
+        tree.task(&self.root, 0)
+    }
+}
+
+/// Finds the first reason, if there is one, why an agent may not add these subtasks. Errors name
+/// the list `tasks`, and speak to the agent.
+///
+/// Of the inherited settings only `agent` and `checks` may be set. The caller adds those checks to
+/// the inherited ones.
+pub fn validate_subtasks(tasks: &[TaskSpec], limits: &SubtaskLimits) -> Result<(), PlanError> {
+    require(!tasks.is_empty(), "the list is empty; give at least one task").under("tasks")?;
+    let taken: HashSet<_> = limits.taken_keys.iter().collect();
+    each(tasks, |task| {
+        require(!taken.contains(&task.key), "an earlier subtask has this key; choose a new one")
+            .under("key")
+    })
+    .under("tasks")?;
+    let agents = Agents::with(&limits.agents);
+    Tree { origin: Origin::Agent(limits), agents, tasks: 0, bytes: 0 }.list(tasks, 1).under("tasks")
+}
+
+/// Who wrote the tasks, which decides their limits.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    Plan,
+    Agent(&'a SubtaskLimits),
+}
+
+impl Origin<'_> {
+    /// Whether there may be tasks this many levels down.
+    pub fn allows_depth(self, depth: usize) -> Checked {
+        let cause = match self {
+            Self::Plan if depth > MAX_DEPTH => "flatten the tree".into(),
+            Self::Agent(limits) if depth > limits.depth_left.min(MAX_DEPTH) => {
+                match limits.depth_left {
+                    0 => "your task cannot be split, so do the work yourself".into(),
+                    left => format!("flatten your subtasks to a depth of {left}"),
+                }
+            }
+            _ => return Ok(()),
+        };
+        Err(PlanError::new(format!(
+            "tasks are nested past the depth limit of {MAX_DEPTH}; {cause}"
+        )))
+    }
+
+    /// Whether there may be this many tasks.
+    pub fn allows_tasks(self, count: usize) -> Checked {
+        let cause = match self {
+            Self::Plan if count > MAX_TASKS => "split the plan".into(),
+            Self::Agent(limits) if count > limits.tasks_left => {
+                format!("you may add at most {}", limits.tasks_left)
+            }
+            _ => return Ok(()),
+        };
+        Err(PlanError::new(format!("the run would pass the limit of {MAX_TASKS} tasks; {cause}")))
+    }
+
+    /// Whether there may be this much text.
+    pub fn allows_bytes(self, bytes: usize) -> Checked {
+        let (what, max) = match self {
+            Self::Plan => ("the plan", MAX_PLAN_BYTES),
+            Self::Agent(_) => ("the list of subtasks", MAX_SUBTASKS_BYTES),
+        };
+        if bytes <= max { Ok(()) } else { Err(too_large(what, max)) }
+    }
+}
+
+/// A walk over tasks, and what it has counted. It recurses no deeper than the depth limit.
+struct Tree<'a> {
+    origin: Origin<'a>,
+    agents: Agents<'a>,
+    tasks: usize,
+    bytes: usize,
+}
+
+impl Tree<'_> {
+    fn list(&mut self, tasks: &[TaskSpec], depth: usize) -> Checked {
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        self.tasks += tasks.len();
+        self.origin.allows_depth(depth)?;
+        self.origin.allows_tasks(self.tasks)?;
+        each(tasks, |task| self.task(task, depth))?;
+        siblings::check(tasks)
+    }
+
+    fn task(&mut self, task: &TaskSpec, depth: usize) -> Checked {
+        work(task)?;
+        self.bytes += size::of_task(task);
+        self.origin.allows_bytes(self.bytes)?;
+        if let Origin::Agent(_) = self.origin {
+            settings::open_to_agents(&task.overrides)?;
+        }
+        settings::overrides(&task.overrides, &self.agents)?;
+        settings::budget(&task.budget).under("budget")?;
+        self.list(&task.tasks, depth + 1).under("tasks")
+    }
+}
+
+/// The rules for what a task asks to be done.
+fn work(task: &TaskSpec) -> Checked {
+    fits(&task.title, "the title", MAX_TITLE_BYTES)
+        .and_then(|()| no_nul(&task.title))
+        .under("title")?;
+    settings::prompt(&task.prompt)?;
+    let has_prompt = !task.prompt.trim().is_empty();
+    require(has_prompt || !task.split, "there is nothing to split; give this task a `prompt`")
+        .under("split")?;
+    require(has_prompt || !task.tasks.is_empty(), "nothing to do; give a `prompt` or `tasks`")
+        .under("prompt")
+}

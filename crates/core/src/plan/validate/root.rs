@@ -1,0 +1,119 @@
+//! Rules for the fields that only the root has.
+
+use std::collections::BTreeMap;
+
+use super::Checked;
+use super::values::{
+    argument, at_most, command, each, name, not_blank, one_line, require, segment,
+};
+use crate::plan::error::Under;
+use crate::plan::{Agent, AgentKind, Author, EnvValue, Plan, is_local_path, repo};
+
+const MAX_LABELS: usize = 64;
+const MAX_LINE_BYTES: usize = 256;
+const MAX_PATH_BYTES: usize = 4 << 10;
+
+/// The rules for each field on its own.
+pub fn fields(plan: &Plan) -> Checked {
+    plan.repo.as_deref().map_or(Ok(()), remote).under("repo")?;
+    plan.base.as_deref().map_or(Ok(()), git_argument).under("base")?;
+    plan.exchange.as_deref().map_or(Ok(()), remote).under("exchange")?;
+    each(&plan.copy, |path| copied(path)).under("copy")?;
+    labels(&plan.labels).under("labels")?;
+    for (key, value) in &plan.agents {
+        name(key).and_then(|()| agent(value)).under(key).under("agents")?;
+    }
+    plan.author.as_ref().map_or(Ok(()), author).under("author")
+}
+
+/// The rules for what depends on `repo`.
+pub fn repository(plan: &Plan) -> Checked {
+    const NO_REPO: &str = "this needs a repository; set `repo`, or remove it";
+    const REMOTE: &str = "files can only be copied from a local repository; make `repo` a path, \
+                          or create them in `setup`";
+    let Some(repo) = &plan.repo else {
+        require(plan.base.is_none(), NO_REPO).under("base")?;
+        require(plan.exchange.is_none(), NO_REPO).under("exchange")?;
+        return require(plan.copy.is_empty(), NO_REPO).under("copy");
+    };
+    require(plan.copy.is_empty() || is_local_path(repo), REMOTE).under("copy")
+}
+
+fn git_argument(text: &str) -> Checked {
+    not_blank(text)?;
+    one_line(text, "this", MAX_PATH_BYTES)?;
+    require(!text.starts_with('-'), "git would take this for an option; it cannot start with `-`")
+}
+
+fn remote(address: &str) -> Checked {
+    git_argument(address)?;
+    require(
+        !repo::has_credentials(address),
+        "credentials in a URL would be stored with the run; remove everything from `://` to `@`, \
+         and let a git credential helper or an SSH key supply them",
+    )
+}
+
+fn copied(path: &str) -> Checked {
+    not_blank(path)?;
+    one_line(path, "the path", MAX_PATH_BYTES)?;
+    let steps = || path.split('/').filter(|step| !matches!(*step, "" | "."));
+    require(
+        !path.starts_with('/') && steps().all(|step| step != ".."),
+        "this leaves the repository; give a path relative to its top, without `..`",
+    )?;
+    require(
+        steps().next().is_some() && steps().all(|step| !step.eq_ignore_ascii_case(".git")),
+        "this would copy git's own files; name the ignored files that checkouts need",
+    )
+}
+
+fn labels(labels: &BTreeMap<String, String>) -> Checked {
+    at_most(labels.len(), MAX_LABELS, "labels")?;
+    labels.iter().try_for_each(|(key, value)| {
+        name(key).and_then(|()| one_line(value, "the label", MAX_LINE_BYTES)).under(key)
+    })
+}
+
+fn author(author: &Author) -> Checked {
+    [("name", &author.name), ("email", &author.email)].into_iter().try_for_each(|(field, text)| {
+        not_blank(text)
+            .and_then(|()| one_line(text, "this", MAX_LINE_BYTES))
+            .and_then(|()| require(!text.contains(['<', '>']), "remove the `<` and `>`"))
+            .under(field)
+    })
+}
+
+fn agent(agent: &Agent) -> Checked {
+    if agent.kind == AgentKind::Command {
+        const UNUSED: &str = "an agent of kind `command` has no use for this; put it in `command`";
+        command(&agent.program).under("command")?;
+        require(agent.args.is_empty(), UNUSED).under("args")?;
+        require(agent.model.is_none(), UNUSED).under("model")?;
+    } else {
+        require(!agent.program.trim().is_empty(), "say which program to start")
+            .and_then(|()| one_line(&agent.program, "the program", MAX_PATH_BYTES))
+            .under("program")?;
+        each(&agent.args, |arg| argument(arg, "the argument")).under("args")?;
+        agent.model.as_deref().map_or(Ok(()), model).under("model")?;
+    }
+    agent.env.iter().try_for_each(|(key, value)| variable(key, value).under(key)).under("env")
+}
+
+fn model(model: &str) -> Checked {
+    not_blank(model)?;
+    one_line(model, "the model", MAX_LINE_BYTES)
+}
+
+fn variable(name: &str, value: &EnvValue) -> Checked {
+    require(
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'),
+        "a variable's name has only ASCII letters, digits and `_`, and does not start with a digit",
+    )?;
+    one_line(name, "the name", MAX_LINE_BYTES)?;
+    match value {
+        EnvValue::Text(text) => argument(text, "the value"),
+        EnvValue::Secret(secret) => segment(secret, "a secret's name").under("secret"),
+    }
+}

@@ -1,0 +1,133 @@
+//! Rules for budgets and for the settings that subtasks inherit.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use super::Checked;
+use super::values::{argument, at_most, command, each, fits, name, require, within};
+use crate::Money;
+use crate::plan::error::Under;
+use crate::plan::{Agent, Arbiter, Budget, MAX_PROMPT_BYTES, Overrides, PlanError, Review};
+
+const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3_600);
+const MAX_EVALUATORS: usize = 16;
+const MAX_RUNS_ON: usize = 64;
+/// Up to here, an amount survives its trip through a floating-point number.
+const MAX_USD: Money = Money(1_000_000_000 * 1_000_000);
+
+/// The names of the agents that a task may use.
+pub struct Agents<'a>(BTreeSet<&'a str>);
+
+impl<'a> Agents<'a> {
+    /// The built-in ones and a plan's `own`.
+    pub fn with(own: impl IntoIterator<Item = &'a String>) -> Self {
+        Self(own.into_iter().map(String::as_str).chain(Agent::BUILT_IN).collect())
+    }
+
+    fn know(&self, name: Option<&str>) -> Checked {
+        let Some(name) = name.filter(|name| !self.0.contains(name)) else { return Ok(()) };
+        let some: Vec<_> = self.0.iter().take(12).copied().collect();
+        let more = if some.len() < self.0.len() { ", …" } else { "" };
+        let otherwise = format!("the plan's `agents` are {}{more}", some.join(", "));
+        Err(PlanError::unknown("agent", name, self.0.iter().copied(), &otherwise).under("agent"))
+    }
+}
+
+pub fn budget(budget: &Budget) -> Checked {
+    const ZERO: &str = "a budget must be more than zero; leave it out for no limit";
+    require(budget.usd != Some(Money(0)), ZERO).under("usd")?;
+    require(budget.usd <= Some(MAX_USD), "this is over a billion; leave it out for no limit")
+        .under("usd")?;
+    require(budget.tokens != Some(0), ZERO).under("tokens")?;
+    require(budget.jobs != Some(0), ZERO).under("jobs")
+}
+
+pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
+    agents.know(set.agent.as_deref())?;
+    given(&set.setup, |setup| argument(setup, "the command")).under("setup")?;
+    given(&set.timeout, timeout).under("timeout")?;
+    given(&set.idle_timeout.filter(|idle| !idle.is_zero()), timeout).under("idle_timeout")?;
+    given(&set.setup_timeout, timeout).under("setup_timeout")?;
+    given(&set.retries, |&n| within(n, 0..=100)).under("retries")?;
+    given(&set.max_attempts, |&n| within(n, 1..=50)).under("max_attempts")?;
+    given(&set.max_conflicts, |&n| within(n, 1..=40)).under("max_conflicts")?;
+    given(&set.checks, |checks| each(checks, |check| command(check))).under("checks")?;
+    given(&set.review, |given| review(given, agents)).under("review")?;
+    given(&set.runs_on, |labels| {
+        at_most(labels.len(), MAX_RUNS_ON, "labels")?;
+        each(labels, |label| name(label))
+    })
+    .under("runs_on")
+}
+
+/// Refuses the settings with which an agent could go easy on its own work.
+pub fn open_to_agents(set: &Overrides) -> Checked {
+    // No `..`: whoever adds a setting has to decide here whether an agent may set it.
+    let Overrides {
+        agent: _,
+        checks: _,
+        setup,
+        timeout,
+        idle_timeout,
+        setup_timeout,
+        retries,
+        max_attempts,
+        max_conflicts,
+        review,
+        runs_on,
+        approve_subtasks,
+    } = set;
+    const CLOSED: &str = "your subtasks inherit this from your task and you cannot change it; \
+                          remove it. You may choose their `agent` and add `checks`";
+    [
+        ("setup", setup.is_none()),
+        ("timeout", timeout.is_none()),
+        ("idle_timeout", idle_timeout.is_none()),
+        ("setup_timeout", setup_timeout.is_none()),
+        ("retries", retries.is_none()),
+        ("max_attempts", max_attempts.is_none()),
+        ("max_conflicts", max_conflicts.is_none()),
+        ("review", review.is_none()),
+        ("runs_on", runs_on.is_none()),
+        ("approve_subtasks", approve_subtasks.is_none()),
+    ]
+    .into_iter()
+    .try_for_each(|(field, unset)| require(unset, CLOSED).under(field))
+}
+
+pub fn prompt(prompt: &str) -> Checked {
+    fits(prompt, "the prompt", MAX_PROMPT_BYTES).under("prompt")
+}
+
+fn given<T>(setting: &Option<T>, check: impl FnOnce(&T) -> Checked) -> Checked {
+    setting.as_ref().map_or(Ok(()), check)
+}
+
+fn timeout(timeout: &Duration) -> Checked {
+    require(!timeout.is_zero(), "a timeout of zero would end every job at once; try `1h`")?;
+    require(*timeout <= MAX_TIMEOUT, "this is over the limit of 30 days; shorten it")
+}
+
+fn review(review: &Review, agents: &Agents) -> Checked {
+    at_most(review.evaluators.len(), MAX_EVALUATORS, "evaluators").under("evaluators")?;
+    let mut names = HashSet::new();
+    each(&review.evaluators, |evaluator| {
+        name(&evaluator.name).under("name")?;
+        require(names.insert(&evaluator.name), "another evaluator has this name; rename one")
+            .under("name")?;
+        agents.know(evaluator.agent.as_deref())?;
+        prompt(&evaluator.prompt)
+    })
+    .under("evaluators")?;
+    require(
+        !review.evaluators.is_empty() || review.arbiter == Arbiter::All,
+        "without `evaluators` nothing would be reviewed; add some, or say `review: none`",
+    )
+    .under("arbiter")?;
+    match &review.arbiter {
+        Arbiter::All | Arbiter::Majority => Ok(()),
+        Arbiter::Agent { agent, prompt: text } => {
+            agents.know(agent.as_deref()).and_then(|()| prompt(text)).under("arbiter")
+        }
+    }
+}

@@ -1,0 +1,306 @@
+//! Plans, to and from their messages.
+//!
+//! Stored events come through here on replay, so only what `retake-core` cannot represent is
+//! refused. Errors name fields as a plan file has them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use retake_core::Money;
+use retake_core::plan::{
+    Agent, AgentKind, Arbiter, Author, Budget, EnvValue, Evaluator, Overrides, Plan, PlanError,
+    Review, SubtaskLimits, TaskSpec,
+};
+
+use crate::time::{from_duration, to_duration};
+use crate::v1;
+
+impl From<&Plan> for v1::Plan {
+    fn from(plan: &Plan) -> Self {
+        Self {
+            repo: plan.repo.clone().unwrap_or_default(),
+            base: plan.base.clone().unwrap_or_default(),
+            exchange: plan.exchange.clone().unwrap_or_default(),
+            copy: plan.copy.clone(),
+            labels: plan.labels.clone(),
+            agents: plan.agents.iter().map(|(name, agent)| (name.clone(), agent.into())).collect(),
+            author: plan.author.clone().map(|Author { name, email }| v1::Author { name, email }),
+            root: Some((&plan.root).into()),
+        }
+    }
+}
+
+impl TryFrom<v1::Plan> for Plan {
+    type Error = PlanError;
+
+    fn try_from(plan: v1::Plan) -> Result<Self, PlanError> {
+        let agents = plan.agents.into_iter().map(|(name, agent)| {
+            let agent = Agent::try_from(agent).map_err(|e| e.under(&name).under("agents"))?;
+            Ok((name, agent))
+        });
+        Ok(Self {
+            repo: given(plan.repo),
+            base: given(plan.base),
+            exchange: given(plan.exchange),
+            copy: plan.copy,
+            labels: plan.labels,
+            agents: agents.collect::<Result<_, _>>()?,
+            author: plan.author.map(|v1::Author { name, email }| Author { name, email }),
+            root: plan.root.unwrap_or_default().try_into()?,
+        })
+    }
+}
+
+impl From<&TaskSpec> for v1::TaskSpec {
+    fn from(task: &TaskSpec) -> Self {
+        let set = &task.overrides;
+        let strings = |values: &[String]| v1::Strings { values: values.to_vec() };
+        Self {
+            key: task.key.clone(),
+            title: task.title.clone(),
+            prompt: task.prompt.clone(),
+            needs: task.needs.clone(),
+            approval: task.approval,
+            split: task.split,
+            budget: (!task.budget.is_unlimited()).then(|| (&task.budget).into()),
+            tasks: task.tasks.iter().map(Self::from).collect(),
+            agent: set.agent.clone(),
+            setup: set.setup.as_deref().map(str::to_owned),
+            timeout: set.timeout.map(from_duration),
+            idle_timeout: set.idle_timeout.map(from_duration),
+            setup_timeout: set.setup_timeout.map(from_duration),
+            retries: set.retries,
+            max_attempts: set.max_attempts,
+            max_conflicts: set.max_conflicts,
+            checks: set.checks.as_deref().map(strings),
+            review: set.review.as_deref().map(v1::Review::from),
+            runs_on: set.runs_on.as_deref().map(strings),
+            approve_subtasks: set.approve_subtasks,
+        }
+    }
+}
+
+impl TryFrom<v1::TaskSpec> for TaskSpec {
+    type Error = PlanError;
+
+    fn try_from(task: v1::TaskSpec) -> Result<Self, PlanError> {
+        let overrides = Overrides {
+            agent: task.agent,
+            setup: task.setup.map(Arc::from),
+            timeout: field("timeout", task.timeout, duration)?,
+            idle_timeout: field("idle_timeout", task.idle_timeout, duration)?,
+            setup_timeout: field("setup_timeout", task.setup_timeout, duration)?,
+            retries: task.retries,
+            max_attempts: task.max_attempts,
+            max_conflicts: task.max_conflicts,
+            checks: task.checks.map(|checks| checks.values.into()),
+            review: field("review", task.review, Review::try_from)?.map(Arc::new),
+            runs_on: task.runs_on.map(|labels| labels.values.into()),
+            approve_subtasks: task.approve_subtasks,
+        };
+        let tasks = task.tasks.into_iter().enumerate().map(|(index, subtask)| {
+            Self::try_from(subtask).map_err(|error| error.item(index).under("tasks"))
+        });
+        Ok(Self {
+            key: task.key,
+            title: task.title,
+            prompt: task.prompt,
+            needs: task.needs,
+            approval: task.approval,
+            split: task.split,
+            budget: field("budget", task.budget, Budget::try_from)?.unwrap_or_default(),
+            overrides,
+            tasks: tasks.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl From<&Budget> for v1::Budget {
+    fn from(budget: &Budget) -> Self {
+        Self { usd: budget.usd.map(Money::usd), tokens: budget.tokens, jobs: budget.jobs }
+    }
+}
+
+impl TryFrom<v1::Budget> for Budget {
+    type Error = PlanError;
+
+    fn try_from(budget: v1::Budget) -> Result<Self, PlanError> {
+        let v1::Budget { usd, tokens, jobs } = budget;
+        Ok(Self { usd: field("usd", usd, Self::dollars)?, tokens, jobs })
+    }
+}
+
+/// A preset is spelt out, so that a stored run keeps its review if the preset ever changes.
+impl From<&Review> for v1::Review {
+    fn from(review: &Review) -> Self {
+        let evaluators = review.evaluators.iter().cloned().map(|evaluator| v1::Evaluator {
+            name: evaluator.name,
+            agent: evaluator.agent.unwrap_or_default(),
+            prompt: evaluator.prompt,
+        });
+        let arbiter = match review.arbiter.clone() {
+            Arbiter::All => v1::review::Arbiter::Rule(v1::ArbiterRule::All.into()),
+            Arbiter::Majority => v1::review::Arbiter::Rule(v1::ArbiterRule::Majority.into()),
+            Arbiter::Agent { agent, prompt } => {
+                v1::review::Arbiter::Agent(v1::Arbiter { agent: agent.unwrap_or_default(), prompt })
+            }
+        };
+        Self { preset: String::new(), evaluators: evaluators.collect(), arbiter: Some(arbiter) }
+    }
+}
+
+impl TryFrom<v1::Review> for Review {
+    type Error = PlanError;
+
+    fn try_from(review: v1::Review) -> Result<Self, PlanError> {
+        let evaluators = review.evaluators.into_iter().map(|evaluator| Evaluator {
+            name: evaluator.name,
+            agent: given(evaluator.agent),
+            prompt: evaluator.prompt,
+        });
+        Self::from_fields(
+            field("preset", given(review.preset), |name| name.parse())?,
+            evaluators.collect(),
+            field("arbiter", review.arbiter, arbiter)?,
+        )
+    }
+}
+
+fn arbiter(arbiter: v1::review::Arbiter) -> Result<Arbiter, PlanError> {
+    match arbiter {
+        v1::review::Arbiter::Agent(v1::Arbiter { agent, prompt }) => {
+            Ok(Arbiter::Agent { agent: given(agent), prompt })
+        }
+        v1::review::Arbiter::Rule(rule) => match known(rule).map_err(|e| e.under("rule"))? {
+            v1::ArbiterRule::Unspecified | v1::ArbiterRule::All => Ok(Arbiter::All),
+            v1::ArbiterRule::Majority => Ok(Arbiter::Majority),
+        },
+    }
+}
+
+impl From<&Agent> for v1::Agent {
+    fn from(agent: &Agent) -> Self {
+        let (command, program) = match agent.kind {
+            AgentKind::Command => (agent.program.clone(), String::new()),
+            _ => (String::new(), agent.program.clone()),
+        };
+        let env = agent.env.clone().into_iter().map(|(name, value)| {
+            let value = match value {
+                EnvValue::Text(text) => v1::env_value::Value::Text(text),
+                EnvValue::Secret(secret) => v1::env_value::Value::Secret(secret),
+            };
+            (name, v1::EnvValue { value: Some(value) })
+        });
+        Self {
+            kind: v1::AgentKind::from(agent.kind).into(),
+            command,
+            program,
+            args: agent.args.clone(),
+            model: agent.model.clone().unwrap_or_default(),
+            env: env.collect(),
+        }
+    }
+}
+
+impl TryFrom<v1::Agent> for Agent {
+    type Error = PlanError;
+
+    fn try_from(agent: v1::Agent) -> Result<Self, PlanError> {
+        let kind = Some(agent.kind).filter(|&kind| kind != i32::from(v1::AgentKind::Unspecified));
+        let kind = field("kind", kind, |kind| known::<v1::AgentKind>(kind)?.try_into())?;
+        let env = agent.env.into_iter().map(|(name, value)| match value.value {
+            Some(v1::env_value::Value::Text(text)) => Ok((name, EnvValue::Text(text))),
+            Some(v1::env_value::Value::Secret(secret)) => Ok((name, EnvValue::Secret(secret))),
+            None => Err(PlanError::new("set `text` or `secret`").under(&name).under("env")),
+        });
+        Ok(Self {
+            args: agent.args,
+            model: given(agent.model),
+            env: env.collect::<Result<_, _>>()?,
+            ..Self::from_fields(kind, agent.command, agent.program)?
+        })
+    }
+}
+
+impl From<AgentKind> for v1::AgentKind {
+    fn from(kind: AgentKind) -> Self {
+        match kind {
+            AgentKind::Command => Self::Command,
+            AgentKind::Claude => Self::Claude,
+            AgentKind::Codex => Self::Codex,
+            AgentKind::Acp => Self::Acp,
+        }
+    }
+}
+
+impl From<&AgentKind> for v1::AgentKind {
+    fn from(kind: &AgentKind) -> Self {
+        (*kind).into()
+    }
+}
+
+impl TryFrom<v1::AgentKind> for AgentKind {
+    type Error = PlanError;
+
+    fn try_from(kind: v1::AgentKind) -> Result<Self, PlanError> {
+        match kind {
+            v1::AgentKind::Unspecified => Err(PlanError::new("the agent has no kind; set one")),
+            v1::AgentKind::Command => Ok(Self::Command),
+            v1::AgentKind::Claude => Ok(Self::Claude),
+            v1::AgentKind::Codex => Ok(Self::Codex),
+            v1::AgentKind::Acp => Ok(Self::Acp),
+        }
+    }
+}
+
+impl From<&SubtaskLimits> for v1::SubtaskLimits {
+    fn from(limits: &SubtaskLimits) -> Self {
+        Self {
+            agents: limits.agents.clone(),
+            taken_keys: limits.taken_keys.clone(),
+            depth_left: u32::try_from(limits.depth_left).unwrap_or(u32::MAX),
+            tasks_left: u32::try_from(limits.tasks_left).unwrap_or(u32::MAX),
+        }
+    }
+}
+
+impl TryFrom<v1::SubtaskLimits> for SubtaskLimits {
+    type Error = PlanError;
+
+    fn try_from(limits: v1::SubtaskLimits) -> Result<Self, PlanError> {
+        Ok(Self {
+            agents: limits.agents,
+            taken_keys: limits.taken_keys,
+            depth_left: limits.depth_left as usize,
+            tasks_left: limits.tasks_left as usize,
+        })
+    }
+}
+
+/// Converts a field that may be unset, and names it in an error.
+fn field<M, T>(
+    name: &str,
+    value: Option<M>,
+    convert: impl FnOnce(M) -> Result<T, PlanError>,
+) -> Result<Option<T>, PlanError> {
+    value.map(convert).transpose().map_err(|error| error.under(name))
+}
+
+fn given(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+fn known<E: TryFrom<i32>>(number: i32) -> Result<E, PlanError> {
+    E::try_from(number).map_err(|_| {
+        PlanError::new(format!(
+            "this version of Retake does not know the value {number}; upgrade it"
+        ))
+    })
+}
+
+fn duration(duration: crate::Duration) -> Result<Duration, PlanError> {
+    if duration.seconds < 0 || duration.nanos < 0 {
+        return Err(PlanError::new("a duration cannot be negative; use a positive one"));
+    }
+    Ok(to_duration(&duration))
+}
