@@ -1,0 +1,53 @@
+//! The variables that a job starts from.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+pub(crate) type Variables = Vec<(OsString, OsString)>;
+
+/// Carried by every process of a job, with a value that no other job has.
+pub(crate) const MARK: &str = "RETAKE_MARK";
+/// Tells a supervisor where secrets are.
+pub(crate) const SECRETS_DIR: &str = "RETAKE_SECRETS_DIR";
+/// Shortens the grace periods, for tests.
+pub(crate) const GRACE_MS: &str = "RETAKE_GRACE_MS";
+
+/// What an agent program sets for its own children. A job's agent that saw them would take itself
+/// for part of the session from which the run was submitted.
+const PARENT_AGENT: &[&str] = &[
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_THREAD_ID",
+    "GEMINI_CLI",
+];
+
+/// Whether a job gets this variable from the shell or the executor that it came from.
+pub(crate) fn is_inherited(name: &OsStr) -> bool {
+    let listed = |names: &[&str]| names.iter().any(|listed| name == *listed);
+    let is_ours = name.as_bytes().starts_with(b"RETAKE_") && name != GRACE_MS;
+    !(is_ours
+        || listed(retake_git::REPOSITORY_VARIABLES)
+        || listed(PARENT_AGENT)
+        || listed(&["PWD", "OLDPWD"]))
+}
+
+/// As the kernel keeps an environment: `NAME=value`, each ended by NUL.
+pub(crate) fn encode(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Vec<u8> {
+    let entry = |(name, value): (OsString, OsString)| {
+        [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat()
+    };
+    variables.into_iter().flat_map(entry).collect()
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> Variables {
+    let variable = |entry: &[u8]| {
+        let (name, value) = entry.split_at(memchr::memchr(b'=', entry)?);
+        Some((OsStr::from_bytes(name).to_owned(), OsStr::from_bytes(&value[1..]).to_owned()))
+    };
+    bytes.split(|&byte| byte == 0).filter_map(variable).collect()
+}

@@ -1,0 +1,167 @@
+//! The layout of an executor's directory.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use retake_core::RunId;
+use retake_proto::v1::JobKey;
+
+use crate::environment::{self, Variables};
+use crate::{TaskDir, files};
+
+/// An executor's directory.
+///
+/// ```text
+/// jobs/<run>.<job>/            task directories
+/// scratch/                     task directories that are being made or removed
+/// checkouts/<run>/             where jobs work
+/// git/                         one object cache per repository
+/// cache/<namespace>/           RETAKE_CACHE_DIR
+/// environments/<run>           the environment of the shell that submitted the run
+/// secrets/<namespace>/<name>   secrets, unless they are kept elsewhere
+/// bin/<identity>/retake        the programs that supervisors run from
+/// ```
+#[derive(Clone, Debug)]
+pub struct Home {
+    root: PathBuf,
+    secrets: PathBuf,
+}
+
+impl Home {
+    /// The directory at `root`. Nothing is created until it is needed.
+    pub fn new(root: impl AsRef<Path>) -> io::Result<Self> {
+        let root = std::path::absolute(root)?;
+        Ok(Self { secrets: root.join("secrets"), root })
+    }
+
+    /// Looks for secrets in `<dir>/<namespace>/<name>`.
+    pub fn with_secrets(self, dir: impl AsRef<Path>) -> io::Result<Self> {
+        Ok(Self { secrets: std::path::absolute(dir)?, ..self })
+    }
+
+    /// Its absolute path.
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    /// A job's task directory, if it has one.
+    pub fn task_dir(&self, key: &JobKey) -> io::Result<Option<TaskDir>> {
+        let dir = TaskDir::at(self, key)?;
+        Ok(dir.path().try_exists().map_err(files::on("find", dir.path()))?.then_some(dir))
+    }
+
+    /// Every task directory.
+    pub fn task_dirs(&self) -> io::Result<Vec<TaskDir>> {
+        let paths = files::children(&self.jobs())?;
+        Ok(paths
+            .iter()
+            .filter_map(|path| TaskDir::at(self, &TaskDir::key_of(path)?).ok())
+            .collect())
+    }
+
+    /// Leaves a shell's environment for the jobs of a run, which is yet to be submitted.
+    pub fn write_environment(
+        &self,
+        run_id: &str,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> io::Result<()> {
+        let file = self.environments().join(valid_run(run_id)?);
+        let kept = variables.into_iter().filter(|(name, _)| environment::is_inherited(name));
+        files::create_dir(&self.environments())?;
+        files::replace(&file, &environment::encode(kept))
+    }
+
+    /// The runs that have files here, each with the time of the latest. A run's environment is
+    /// written before the run exists, so an unknown run with a recent time may not be a deleted one.
+    pub fn runs(&self) -> io::Result<BTreeMap<String, SystemTime>> {
+        let mut runs = BTreeMap::new();
+        for dir in [self.jobs(), self.root.join("checkouts"), self.environments()] {
+            for path in files::children(&dir)? {
+                let run = path.file_stem().and_then(|stem| stem.to_str());
+                let Some(run) = run.filter(|run| RunId::is_valid(run)) else { continue };
+                let Ok(time) = path.metadata().and_then(|it| it.modified()) else { continue };
+                let latest = runs.entry(run.to_owned()).or_insert(time);
+                *latest = time.max(*latest);
+            }
+        }
+        Ok(runs)
+    }
+
+    /// Removes all that a deleted run left. While one of its supervisors lives, this asks it to
+    /// stop, removes nothing and returns `false`.
+    pub fn remove_run(&self, run_id: &str) -> io::Result<bool> {
+        let checkouts = self.checkouts(run_id)?;
+        let mut dirs = self.task_dirs()?;
+        dirs.retain(|dir| dir.key().run_id == run_id);
+        let mut idle = true;
+        for dir in &dirs {
+            if dir.is_alive()? {
+                idle = false;
+                dir.request_stop()?;
+            }
+        }
+        if idle {
+            for dir in &dirs {
+                dir.end_leftovers()?;
+                dir.remove()?;
+            }
+            files::remove(&checkouts)?;
+            files::remove(&self.environments().join(run_id))?;
+        }
+        Ok(idle)
+    }
+
+    /// Removes what a crash left half made or half removed. Call it on start, before any other use.
+    pub fn tidy(&self) -> io::Result<()> {
+        files::remove(&self.root.join("scratch"))
+    }
+
+    /// What a run's jobs inherit: the submitting shell's variables, or else this process's.
+    pub(crate) fn environment(&self, run_id: &str) -> io::Result<Variables> {
+        let mut variables = match files::read(&self.environments().join(valid_run(run_id)?))? {
+            Some(bytes) => environment::decode(&bytes),
+            None => std::env::vars_os().collect(),
+        };
+        variables.retain(|(name, _)| environment::is_inherited(name));
+        Ok(variables)
+    }
+
+    /// A new name in a directory from which a rename into `jobs/` is atomic.
+    pub(crate) fn scratch(&self) -> io::Result<PathBuf> {
+        let dir = self.root.join("scratch");
+        files::create_dir(&dir)?;
+        Ok(dir.join(uuid::Uuid::new_v4().to_string()))
+    }
+
+    pub(crate) fn jobs(&self) -> PathBuf {
+        self.root.join("jobs")
+    }
+
+    pub(crate) fn checkouts(&self, run_id: &str) -> io::Result<PathBuf> {
+        Ok(self.root.join("checkouts").join(valid_run(run_id)?))
+    }
+
+    pub(crate) fn programs(&self) -> PathBuf {
+        self.root.join("bin")
+    }
+
+    pub(crate) fn secrets(&self) -> &Path {
+        &self.secrets
+    }
+
+    fn environments(&self) -> PathBuf {
+        self.root.join("environments")
+    }
+}
+
+/// `run_id`, if it may be part of a path.
+pub(crate) fn valid_run(run_id: &str) -> io::Result<&str> {
+    if RunId::is_valid(run_id) {
+        return Ok(run_id);
+    }
+    let message = format!("{run_id:?} is not a run's id, which is 6 to 40 letters and digits");
+    Err(io::Error::new(ErrorKind::InvalidInput, message))
+}

@@ -1,0 +1,131 @@
+//! Finds and ends the processes of a job.
+//!
+//! All that needs Linux is here. Elsewhere there is no `/proc`, so nothing is found, and a job's
+//! processes are reached only through their process group.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use rustix::process::{Pid, Signal, getpgrp, getpid, kill_process};
+use serde::{Deserialize, Serialize};
+
+use crate::environment::MARK;
+
+/// How often processes that were told to end are looked for again.
+pub(crate) const PATIENCE: Duration = Duration::from_millis(10);
+/// How long a killed process may take to go. Only one that is stuck in the kernel needs more.
+const KILL_LIMIT: Duration = Duration::from_secs(10);
+
+/// A path to the binary that this process runs.
+pub(crate) fn own_image() -> io::Result<PathBuf> {
+    let image = Path::new("/proc/self/exe");
+    if image.exists() { Ok(image.to_owned()) } else { std::env::current_exe() }
+}
+
+/// One process, which no later process with its pid can be taken for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pid: i32,
+    started: u64,
+    boot: String,
+}
+
+impl Identity {
+    pub fn of(pid: Pid) -> Option<Self> {
+        let Process { pid, started, .. } = Process::read(pid.as_raw_pid())?;
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+        Some(Self { pid, started, boot })
+    }
+
+    /// Its pid, if that is still its own.
+    pub fn current(&self) -> Option<Pid> {
+        Pid::from_raw(self.pid).filter(|&pid| Self::of(pid).as_ref() == Some(self))
+    }
+}
+
+/// The processes that carry a job's mark or descend from `root`, with their descendants and their
+/// process groups. Never the caller.
+pub(crate) struct Family<'a> {
+    pub mark: &'a str,
+    pub root: Option<Pid>,
+}
+
+impl Family<'_> {
+    /// Those that are alive.
+    pub fn members(&self) -> Vec<Pid> {
+        let entry = format!("{MARK}={}", self.mark);
+        let (own_pid, own_group) = (getpid().as_raw_pid(), getpgrp().as_raw_pid());
+        let root = self.root.map(Pid::as_raw_pid);
+        let (mut found, mut others): (Vec<_>, Vec<_>) =
+            Process::all().partition(|it| Some(it.pid) == root || it.carries(&entry));
+        let (mut pids, mut groups) = (HashSet::new(), HashSet::new());
+        let mut members = Vec::new();
+        while !found.is_empty() {
+            for process in found {
+                pids.insert(process.pid);
+                if process.group != own_group && process.group > 1 {
+                    groups.insert(process.group);
+                }
+                if process.alive && process.pid != own_pid {
+                    members.extend(Pid::from_raw(process.pid));
+                }
+            }
+            let related =
+                |it: &mut Process| pids.contains(&it.parent) || groups.contains(&it.group);
+            found = others.extract_if(.., related).collect();
+        }
+        members
+    }
+
+    /// Sends `signal` to each, and says whether it reached any.
+    pub fn signal(&self, signal: Signal) -> bool {
+        self.members().into_iter().filter(|&pid| kill_process(pid, signal).is_ok()).count() > 0
+    }
+
+    /// Kills until none is left, since one may fork while the others die.
+    pub fn kill(&self) -> io::Result<()> {
+        let start = Instant::now();
+        while self.signal(Signal::KILL) {
+            if start.elapsed() > KILL_LIMIT {
+                let pids: Vec<_> = self.members().iter().map(Pid::to_string).collect();
+                let message = format!("processes {} do not end, even when killed", pids.join(", "));
+                return Err(io::Error::new(io::ErrorKind::TimedOut, message));
+            }
+            thread::sleep(PATIENCE);
+        }
+        Ok(())
+    }
+}
+
+struct Process {
+    pid: i32,
+    alive: bool,
+    parent: i32,
+    group: i32,
+    started: u64,
+}
+
+impl Process {
+    fn all() -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::read(entry.file_name().to_str()?.parse().ok()?))
+    }
+
+    fn read(pid: i32) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The program's name comes before the last parenthesis, and may hold anything.
+        let rest = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+        let fields: Vec<_> = rest.split_ascii_whitespace().collect();
+        // A process whose first thread has left shows as a zombie while the others run.
+        let alive = !matches!(*fields.first()?, "Z" | "X") || *fields.get(17)? > "1";
+        let (parent, group) = (fields.get(1)?.parse().ok()?, fields.get(2)?.parse().ok()?);
+        Some(Self { pid, alive, parent, group, started: fields.get(19)?.parse().ok()? })
+    }
+
+    fn carries(&self, entry: &str) -> bool {
+        let environment = fs::read(format!("/proc/{}/environ", self.pid)).unwrap_or_default();
+        environment.split(|&byte| byte == 0).any(|candidate| candidate == entry.as_bytes())
+    }
+}

@@ -1,0 +1,69 @@
+//! Records that cost money to make again: written twice, with a format number and a checksum.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use retake_proto::JOB_FORMAT;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::files;
+
+/// What was found of a record.
+pub(crate) enum Sealed<T> {
+    Intact(T),
+    Absent,
+    Damaged,
+    Newer(u32),
+}
+
+/// The one field that every format keeps.
+#[derive(Deserialize)]
+pub(crate) struct Format {
+    #[serde(default)]
+    pub format: u32,
+}
+
+/// Writes the spare copy, and then `file`.
+pub(crate) fn write(file: &Path, value: &impl Serialize) -> io::Result<()> {
+    let content = seal(&serde_json::to_string(value)?);
+    files::replace(&spare(file), content.as_bytes())?;
+    files::replace(file, content.as_bytes())
+}
+
+/// Reads whichever copy is intact.
+pub(crate) fn read<T: DeserializeOwned>(file: &Path) -> io::Result<Sealed<T>> {
+    let first = match read_copy(file) {
+        Ok(intact @ Sealed::Intact(_)) => return Ok(intact),
+        first => first,
+    };
+    match (first, read_copy(&spare(file))?) {
+        (_, intact @ Sealed::Intact(_)) => Ok(intact),
+        (Ok(Sealed::Absent), second) => Ok(second),
+        (first, _) => first,
+    }
+}
+
+fn read_copy<T: DeserializeOwned>(file: &Path) -> io::Result<Sealed<T>> {
+    let Some(bytes) = files::read(file)? else { return Ok(Sealed::Absent) };
+    Ok(match serde_json::from_slice(&bytes) {
+        Ok(Format { format }) if format > JOB_FORMAT => Sealed::Newer(format),
+        _ => unseal(&bytes).map_or(Sealed::Damaged, Sealed::Intact),
+    })
+}
+
+fn seal(body: &str) -> String {
+    let checksum: String = Sha256::digest(body).iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("{{\"format\":{JOB_FORMAT},\"sha256\":\"{checksum}\",\"result\":{body}}}\n")
+}
+
+fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    let text = str::from_utf8(bytes).ok()?;
+    let body = text.split_once("\"result\":")?.1.strip_suffix("}\n")?;
+    (seal(body) == text).then(|| serde_json::from_str(body).ok())?
+}
+
+fn spare(file: &Path) -> PathBuf {
+    file.with_added_extension("spare")
+}

@@ -1,0 +1,266 @@
+//! A job's task directory: all that an executor and a supervisor share.
+
+mod launch;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use retake_proto::JOB_FORMAT;
+use retake_proto::v1::job::Work;
+use retake_proto::v1::job_result::Outcome;
+use retake_proto::v1::{
+    AgentSession, Failure, FailureKind, Job, JobKey, JobResult, LogStream, Usage,
+};
+use rustix::process::{Pid, Signal, kill_process};
+use serde::{Deserialize, Serialize};
+
+pub use self::launch::{Created, Unstarted};
+use crate::processes::{Family, Identity};
+use crate::sealed::{self, Format, Sealed};
+use crate::{Home, files, home};
+
+const JOB: &str = "meta/job.json";
+const PID: &str = "meta/ai.pid";
+const DONE: &str = "meta/ai-done.json";
+const MARK: &str = "meta/mark";
+const PROGRAM: &str = "meta/retake";
+const CHILD: &str = "meta/child.json";
+const SPENT: &str = "meta/spent.json";
+const STOP: &str = "meta/stop";
+const ACKNOWLEDGED: &str = "meta/acknowledged";
+const SUPERVISOR_LOG: &str = "meta/supervisor.log";
+
+/// The directory of one job.
+///
+/// ```text
+/// meta/job.json        the assignment
+/// meta/ai.pid          the supervisor's pid, locked while it lives
+/// meta/ai-done.json    the result, with a checksum and a spare copy
+/// meta/…               what is needed to stop the job, or to clean up after it
+/// output, prompt, diff the logs
+/// subagents.jsonl      subagent frames
+/// reports/             what the agent reported
+/// ```
+#[derive(Clone, Debug)]
+pub struct TaskDir {
+    home: Home,
+    key: JobKey,
+    path: PathBuf,
+}
+
+/// What a task directory says of its job.
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    /// Its supervisor lives.
+    Alive,
+    /// It has ended, and its logs are complete.
+    Done(Box<JobResult>),
+    /// Its supervisor is gone, and left no result.
+    Gone,
+    /// Its supervisor is gone, and no copy of its result is intact.
+    Damaged,
+    /// A newer Retake wrote it, in this format. Leave it as it is.
+    Newer(u32),
+}
+
+/// What a job's agent has used so far, kept in case its supervisor is killed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Spent {
+    pub usage: Option<Usage>,
+    pub session: Option<AgentSession>,
+}
+
+impl TaskDir {
+    pub(crate) fn at(home: &Home, key: &JobKey) -> io::Result<Self> {
+        home::valid_run(&key.run_id)?;
+        Ok(Self { home: home.clone(), key: key.clone(), path: home.jobs().join(key.to_string()) })
+    }
+
+    pub(crate) fn key_of(path: &Path) -> Option<JobKey> {
+        let (run_id, job_id) = path.file_name()?.to_str()?.split_once('.')?;
+        Some(JobKey::new(run_id, job_id.parse().ok()?))
+    }
+
+    /// Its job.
+    pub fn key(&self) -> &JobKey {
+        &self.key
+    }
+
+    /// Its absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// One of its logs. They exist from the start, and only ever grow.
+    pub fn log(&self, stream: LogStream) -> PathBuf {
+        self.path.join(match stream {
+            LogStream::Unspecified | LogStream::Output => "output",
+            LogStream::Prompt => "prompt",
+            LogStream::Diff => "diff",
+        })
+    }
+
+    /// Its `SubagentFrame`s, one in protobuf's JSON on each line. The file exists from the start and
+    /// only ever grows. The last line may be incomplete, and one that does not parse is to be skipped.
+    pub fn frames(&self) -> PathBuf {
+        self.path.join("subagents.jsonl")
+    }
+
+    /// The assignment.
+    pub fn job(&self) -> io::Result<Job> {
+        let file = self.path.join(JOB);
+        if let Some(format) = self.newer_format() {
+            let message = format!("its format is {format}, which needs a newer Retake");
+            return Err(files::on("read", &file)(io::Error::new(ErrorKind::Unsupported, message)));
+        }
+        files::read_json(&file)?.ok_or_else(|| files::on("read", &file)(ErrorKind::NotFound.into()))
+    }
+
+    /// Tests the lock, and then looks for the result. In the other order, a supervisor that finished
+    /// in between would seem to have left none.
+    pub fn state(&self) -> io::Result<State> {
+        if self.is_alive()? {
+            return Ok(State::Alive);
+        }
+        Ok(match sealed::read::<JobResult>(&self.path.join(DONE))? {
+            Sealed::Intact(result) if result.key() == self.key => State::Done(Box::new(result)),
+            Sealed::Intact(_) | Sealed::Damaged => State::Damaged,
+            Sealed::Newer(format) => State::Newer(format),
+            Sealed::Absent => self.newer_format().map_or(State::Gone, State::Newer),
+        })
+    }
+
+    /// Whether its supervisor lives.
+    pub fn is_alive(&self) -> io::Result<bool> {
+        // Readers share the lock, so that they never take each other for a supervisor.
+        match self.open_pid()?.map(|file| file.try_lock_shared()) {
+            None | Some(Ok(())) => Ok(false),
+            Some(Err(TryLockError::WouldBlock)) => Ok(true),
+            Some(Err(TryLockError::Error(error))) => Err(files::on("lock", &self.path)(error)),
+        }
+    }
+
+    /// Blocks until its supervisor is gone, whoever started it.
+    pub fn wait(&self) -> io::Result<()> {
+        let Some(file) = self.open_pid()? else { return Ok(()) };
+        loop {
+            match file.lock_shared() {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                locked => return locked.map_err(files::on("lock", &self.path)),
+            }
+        }
+    }
+
+    /// Asks the supervisor to save what there is and to end as `STOPPED`. Safe to repeat.
+    pub fn request_stop(&self) -> io::Result<()> {
+        let stop = self.path.join(STOP);
+        // An empty file needs no space. If even that fails, the signal still ends the job.
+        let marked = File::create(&stop).map_err(files::on("write", &stop));
+        // A supervisor that has not written its pid yet will see the marker when it has.
+        let pid = files::read(&self.path.join(PID))?.unwrap_or_default();
+        let pid = str::from_utf8(&pid).ok().and_then(|pid| pid.strip_suffix('\n')?.parse().ok());
+        if let Some(pid) = pid.filter(|&pid: &i32| pid > 1).and_then(Pid::from_raw)
+            && self.is_alive()?
+        {
+            match kill_process(pid, Signal::TERM) {
+                Ok(()) | Err(rustix::io::Errno::SRCH) => {}
+                Err(error) => return Err(files::on("stop the job in", &self.path)(error.into())),
+            }
+        }
+        marked.and_then(|_| files::sync(&self.path.join("meta")))
+    }
+
+    /// Whether a stop was requested.
+    pub fn stop_requested(&self) -> bool {
+        self.path.join(STOP).exists()
+    }
+
+    /// Kills what a killed supervisor left running, and returns when that is gone. Call it for a job
+    /// that is [`State::Gone`] before its slot is used again. While the supervisor lives it does nothing.
+    pub fn end_leftovers(&self) -> io::Result<()> {
+        let mark = files::read(&self.path.join(MARK))?.unwrap_or_default();
+        if mark.is_empty() || self.is_alive()? {
+            return Ok(());
+        }
+        let child: Option<Identity> = files::read_json(&self.path.join(CHILD)).unwrap_or_default();
+        let root = child.and_then(|child| child.current());
+        Family { mark: &String::from_utf8_lossy(&mark), root }.kill()
+    }
+
+    /// The result to report for a job that left none: `LOST`, with all that it is known to have used.
+    /// `cause` is for people, such as "the supervisor was killed".
+    pub fn lost(&self, cause: &str) -> JobResult {
+        let said = files::read(&self.path.join(SUPERVISOR_LOG)).ok().flatten().unwrap_or_default();
+        let message = match String::from_utf8_lossy(&said).trim() {
+            "" => cause.to_owned(),
+            said => format!("{cause}. It last said: {}", retake_core::text::tail(said, 2000)),
+        };
+        let failure = Failure {
+            kind: FailureKind::Lost.into(),
+            message,
+            checkout_kept: self.job().map_or(true, |job| matches!(job.work, Some(Work::Build(_)))),
+            ..Failure::default()
+        };
+        let Spent { usage, session } = self.spent();
+        JobResult {
+            run_id: self.key.run_id.clone(),
+            job_id: self.key.job_id,
+            usage,
+            session,
+            output_size: self.output_size(),
+            outcome: Some(Outcome::Failure(failure)),
+        }
+    }
+
+    /// What the job has used so far.
+    pub fn usage(&self) -> Option<Usage> {
+        self.spent().usage
+    }
+
+    /// Writes the job's result, on disk. Only its supervisor may, or anyone once that is gone.
+    pub fn finish(&self, result: &JobResult) -> io::Result<()> {
+        sealed::write(&self.path.join(DONE), result)
+    }
+
+    /// Records that the job's result is stored, so that only its logs remain to be sent.
+    pub fn acknowledge(&self) -> io::Result<()> {
+        let file = self.path.join(ACKNOWLEDGED);
+        // Not synced: if it is lost, the result is sent again, which is harmless.
+        File::create(&file).map(drop).map_err(files::on("write", &file))
+    }
+
+    /// Whether [`acknowledge`](Self::acknowledge) was called.
+    pub fn is_acknowledged(&self) -> bool {
+        self.path.join(ACKNOWLEDGED).exists()
+    }
+
+    /// Removes it, at once as far as readers can tell. Safe to repeat.
+    pub fn remove(&self) -> io::Result<()> {
+        // A full disk may have no room for the scratch directory, and needs this most.
+        let moved = self.home.scratch().and_then(|to| fs::rename(&self.path, &to).map(|()| to));
+        files::remove(moved.as_ref().unwrap_or(&self.path))
+    }
+
+    pub(crate) fn program(&self) -> Option<PathBuf> {
+        fs::read_link(self.path.join(PROGRAM)).ok()
+    }
+
+    pub(crate) fn spent(&self) -> Spent {
+        files::read_json(&self.path.join(SPENT)).ok().flatten().unwrap_or_default()
+    }
+
+    pub(crate) fn output_size(&self) -> u64 {
+        self.log(LogStream::Output).metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    fn open_pid(&self) -> io::Result<Option<File>> {
+        let file = self.path.join(PID);
+        files::optional(File::open(&file)).map_err(files::on("open", &file))
+    }
+
+    fn newer_format(&self) -> Option<u32> {
+        let Format { format } = files::read_json(&self.path.join(JOB)).ok()??;
+        (format > JOB_FORMAT).then_some(format)
+    }
+}
