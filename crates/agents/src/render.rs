@@ -74,8 +74,8 @@ fn one_line(text: &str) -> String {
     clip(&text.split_whitespace().take(MAX_WIDTH).collect::<Vec<_>>().join(" "))
 }
 
-/// Turns the log of one job into lines for a person: what the agent said, a line for each tool call,
-/// the start of each result, and errors.
+/// Turns the log of one job into lines for a person: what the agent said, a line for each tool
+/// call, the start of each result, and errors.
 #[derive(Debug)]
 pub struct Renderer {
     kind: Kind,

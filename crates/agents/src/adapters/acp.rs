@@ -1,25 +1,26 @@
-//! Any program that speaks version 1 of the Agent Client Protocol: JSON-RPC, a message on each line.
+//! Any program that speaks version 1 of the Agent Client Protocol: JSON-RPC, line by line.
 //!
 //! Retake asks one thing at a time: `initialize`, then `session/new` or `session/load`, then for a
 //! mode and a model where called for, and last `session/prompt`. It grants every permission.
 
-use std::collections::{HashMap, VecDeque};
+mod child_sessions;
+mod tool_calls;
+
+use std::collections::VecDeque;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::claude::{agent_response, rejected_until};
+use self::child_sessions::ChildSessions;
+use self::tool_calls::ToolCalls;
+use super::claude::rejected_until;
 use super::{Adapter, Opened, Reader};
-use crate::denials::Effect;
 use crate::invocation::unicode;
 use crate::json::Lenient;
-use crate::progress::{MAX_TRACKED, Progress};
+use crate::progress::Progress;
 use crate::render::Entry;
-use crate::subagent::status;
 use crate::usage::{Cumulative, micro_usd};
-use crate::{
-    Ending, Failure, InvalidInvocation, Invocation, Kind, Launch, McpServer, SubagentFrame, Usage,
-};
+use crate::{Ending, Failure, InvalidInvocation, Invocation, Kind, Launch, McpServer, Usage};
 
 pub(super) const ADAPTER: Adapter =
     Adapter { name: "acp", cumulative: Cumulative::CostOnly, launch, open, render };
@@ -121,15 +122,8 @@ struct Acp {
     message: String,
     message_id: Option<String>,
     limit_resets_at: Option<SystemTime>,
-    /// The name and effect of each tool call, which updates need not repeat.
-    calls: HashMap<String, Call>,
-}
-
-struct Call {
-    tool: String,
-    effect: Effect,
-    /// It launched a subagent that outlives it.
-    is_async: bool,
+    tool_calls: ToolCalls,
+    child_sessions: ChildSessions,
 }
 
 impl Reader for Acp {
@@ -254,9 +248,11 @@ impl Acp {
             }
             "tool_call" if of_main_agent => {
                 self.message.clear();
-                self.tool_call(update, progress);
+                self.tool_calls.update(update, progress);
             }
-            "tool_call" | "tool_call_update" => self.tool_call(update, progress),
+            "tool_call" | "tool_call_update" => self.tool_calls.update(update, progress),
+            "subagent_update" => self.child_sessions.update(update, progress),
+            "session_message" => self.child_sessions.message(update, progress),
             "usage_update" => {
                 let cost = &update["cost"];
                 let dollars = cost["amount"].as_f64().filter(|_| cost["currency"] == "USD");
@@ -270,84 +266,24 @@ impl Acp {
         }
     }
 
-    fn tool_call(&mut self, update: &Value, progress: &mut Progress) {
-        let (id, claude) = (update["toolCallId"].text(), &update["_meta"]["claudeCode"]);
-        if !self.calls.contains_key(id) && self.calls.len() < MAX_TRACKED {
-            let call = Call::new(update);
-            progress.denials.called(id, call.effect);
-            if call.is_subagent() {
-                progress.subagent(SubagentFrame {
-                    parent_tool_call_id: claude["parentToolUseId"].string(),
-                    ..SubagentFrame::with_status(id, status::RUNNING)
-                });
-            }
-            self.calls.insert(id.to_owned(), call);
-        }
-        let Some(call) = self.calls.get_mut(id) else { return };
-        // The protocol has no word for a denial, so only Claude's own can be told from a failure.
-        if claude["nonExecutionKind"].is_string() {
-            progress.denials.denied(id, &call.tool, call.effect);
-        }
-        if call.is_subagent() {
-            let frame = call.subagent_news(id, update);
-            if frame != SubagentFrame::about(id) {
-                progress.subagent(frame);
-            }
-        }
-    }
-
     fn failure(&self, request: Request, error: &Value, ending: &Ending<'_>) -> Failure {
         let detail = error_text(error);
         let (code, kind) = (error["code"].as_i64(), error["data"]["errorKind"].text());
-        // Gemini CLI passes on the API's status as the code, which is 400 for a bad key.
-        if code == Some(429) || kind == "rate_limit" {
+        if request == Request::LoadSession {
+            // Whatever the reason: Gemini CLI refuses here a key that it accepts for a new session.
+            Failure::unknown_session(&detail)
+        } else if code == Some(429) || kind == "rate_limit" {
             Failure::rate_limited(&detail, self.limit_resets_at, ending.now)
         } else if matches!(code, Some(AUTHENTICATION_REQUIRED | 401))
             || kind == "authentication_failed"
+            // Google answers a bad key with status 400.
             || detail.contains("API key not valid")
         {
             let fix = "Set the program's API key (GEMINI_API_KEY for Gemini CLI), or log in by \
                        running it, then retry the task.";
             Failure::bad_credentials(&detail, fix)
-        } else if request == Request::LoadSession {
-            Failure::unknown_session(&detail)
         } else {
             Failure::other(&format!("it refused `{}`: {detail}", request.method()))
-        }
-    }
-}
-
-impl Call {
-    fn new(update: &Value) -> Self {
-        let name = update["_meta"]["claudeCode"]["toolName"].as_str();
-        let tool = name.unwrap_or(update["title"].text()).chars().take(100).collect::<String>();
-        let effect = match (name, update["kind"].text()) {
-            (Some("Agent" | "Task"), _) => Effect::Accompanies,
-            (_, "edit" | "delete" | "move" | "execute") => Effect::Changes,
-            (_, "other" | "") => Effect::of_mcp_tool(&tool),
-            _ => Effect::Reads,
-        };
-        Self { tool, effect, is_async: false }
-    }
-
-    fn is_subagent(&self) -> bool {
-        matches!(self.tool.as_str(), "Agent" | "Task")
-    }
-
-    fn subagent_news(&mut self, id: &str, update: &Value) -> SubagentFrame {
-        let response = agent_response(id, &update["_meta"]["claudeCode"]["toolResponse"]);
-        self.is_async |= response.is_async == Some(true);
-        let ended = match update["status"].text() {
-            "completed" if !self.is_async => Some(status::COMPLETED),
-            "failed" => Some(status::FAILED),
-            _ => None,
-        };
-        let input = &update["rawInput"];
-        SubagentFrame {
-            subagent_type: input["subagent_type"].string().or(response.subagent_type),
-            description: input["description"].string(),
-            tool_status: ended.map(str::to_owned),
-            ..response
         }
     }
 }
@@ -427,26 +363,12 @@ fn render(line: &Value) -> Option<Vec<Entry>> {
         return Some(vec![if reason == "end_turn" { text() } else { error() }]);
     }
     let update = &line["params"]["update"];
+    let text = update["content"]["text"].text();
     Some(match update["sessionUpdate"].text() {
-        "agent_message_chunk" => vec![Entry::Fragment(update["content"]["text"].text().into())],
-        "tool_call" | "tool_call_update" => render_call(update),
+        // Gemini CLI confirms a change of mode as if the model had spoken.
+        "agent_message_chunk" if text.starts_with("[MODE_UPDATE]") => vec![],
+        "agent_message_chunk" => vec![Entry::Fragment(text.into())],
+        "tool_call" | "tool_call_update" => tool_calls::render(update),
         _ => vec![],
     })
-}
-
-fn render_call(update: &Value) -> Vec<Entry> {
-    let call = update["title"].as_str().map(|title| Entry::call(title, &Value::Null));
-    let texts = update["content"].items().iter().filter_map(|c| c["content"]["text"].as_str());
-    let output = update["rawOutput"].string().unwrap_or(texts.collect::<Vec<_>>().join("\n"));
-    let mut entries = match update["status"].text() {
-        "completed" => vec![Entry::Result(output)],
-        "failed" => vec![Entry::Result(output), Entry::Error("the tool call failed".into())],
-        // A call whose input is still on its way has only a stand-in for a title.
-        _ if update["rawInput"] == json!({}) => return vec![],
-        _ => return call.into_iter().collect(),
-    };
-    if update["sessionUpdate"] == "tool_call" {
-        entries.splice(..0, call);
-    }
-    entries
 }

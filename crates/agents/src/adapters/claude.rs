@@ -31,13 +31,21 @@ fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
         "--verbose".to_owned(),
         "--permission-mode=acceptEdits".to_owned(),
         format!("--allowedTools=Bash,Read,WebFetch,WebSearch,mcp__{}", McpServer::NAME),
+        // Work done in another worktree would be no part of the task's commit.
+        "--disallowedTools=EnterWorktree".to_owned(),
     ];
     for dir in &invocation.writable_dirs {
         args.push(format!("--add-dir={}", unicode(dir)?));
     }
     if let Some(server) = &invocation.mcp_server {
         let env: BTreeMap<_, _> = server.env.iter().cloned().collect();
-        let server = json!({"command": unicode(&server.program)?, "args": server.args, "env": env});
+        let server = json!({
+            "command": unicode(&server.program)?,
+            "args": server.args,
+            "env": env,
+            // Or the model sees these tools only if it searches for them.
+            "alwaysLoad": true,
+        });
         args.push(format!("--mcp-config={}", json!({"mcpServers": {McpServer::NAME: server}})));
     }
     args.extend(invocation.model.iter().map(|model| format!("--model={model}")));

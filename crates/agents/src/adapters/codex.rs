@@ -22,14 +22,14 @@ pub(super) const ADAPTER: Adapter =
 const LOG_IN: &str = "Set CODEX_API_KEY, or run `codex login`, then retry the task.";
 
 fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
-    // These are settings and not options, because Codex refuses an option that the user repeats.
     let mut settings = vec![
+        // Not `--sandbox`, which Codex would refuse to see twice if the user chose another.
         r#"sandbox_mode="workspace-write""#.to_owned(),
         "sandbox_workspace_write.network_access=true".to_owned(),
+        r#"approval_policy="never""#.to_owned(),
         // A login shell may reset PATH, and `retake` with it.
         "allow_login_shell=false".to_owned(),
     ];
-    settings.extend(invocation.model.iter().map(|model| format!("model={}", toml(model))));
     settings.extend(invocation.mcp_server.as_ref().map(mcp_setting).transpose()?);
 
     let mut args = ["exec", "--json", "--skip-git-repo-check"].map(String::from).to_vec();
@@ -37,6 +37,7 @@ fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
     for dir in &invocation.writable_dirs {
         args.push(format!("--add-dir={}", unicode(dir)?));
     }
+    args.extend(invocation.model.iter().map(|model| format!("--model={model}")));
     args.extend_from_slice(&invocation.args);
     if let Some(resume) = &invocation.resume {
         args.extend(["resume", "--", &resume.session_id].map(String::from));
@@ -54,8 +55,9 @@ fn mcp_setting(server: &McpServer) -> Result<String, InvalidInvocation> {
         format!("args=[{}]", args.join(",")),
         format!("env={{{}}}", env.join(",")),
         r#"default_tools_approval_mode="approve""#.to_owned(),
-        // Or the first request may go out without the tools.
+        // The model must see the tools from its first request, without having to search for them.
         "required=true".to_owned(),
+        r#"omit_tools_from=["deferred"]"#.to_owned(),
     ];
     Ok(format!("mcp_servers.{}={{{}}}", McpServer::NAME, fields.join(",")))
 }
