@@ -1,1 +1,42 @@
-//! Retake's caches, checkouts, snapshots and merges.
+//! Retake's caches, checkouts, snapshots and merges, by way of the `git` program.
+//!
+//! A [`Cache`] holds one repository's objects and talks to its remotes. A [`Checkout`] borrows
+//! from it, and turns whatever an agent left into one commit. [`LocalRepo`] is the user's own
+//! repository as the command line sees it.
+//!
+//! Everything here blocks, sets no time limit and starts no daemon. Any number of processes may
+//! share a cache. The crate knows nothing of plans, tasks or services, and never touches the user's
+//! working tree, index, HEAD, configuration or existing branches.
+
+mod cache;
+mod checkout;
+mod command;
+mod commit;
+mod config;
+mod diff;
+mod error;
+mod exchange;
+mod export;
+mod files;
+mod index;
+mod lfs;
+mod local;
+mod markers;
+mod merge;
+mod partial;
+mod remote;
+mod setup;
+mod snapshot;
+mod store;
+mod submodule;
+
+pub use cache::{Cache, Repository};
+pub use checkout::Checkout;
+pub use command::REPOSITORY_VARIABLES;
+pub use commit::{Commit, Identity};
+pub use diff::DiffOptions;
+pub use error::{Error, Result};
+pub use export::Export;
+pub use local::LocalRepo;
+pub use merge::Merge;
+pub use snapshot::{Candidate, Snapshot};

@@ -1,0 +1,167 @@
+//! A working tree for one agent.
+//!
+//! ```text
+//! <dir>/tree/    the files, and a git directory that is the agent's to use or ruin
+//! <dir>/index    the files as Retake last wrote or read them
+//! <dir>/setup    what was put there before the agent started
+//! <dir>/ready    written last, and removed first
+//! ```
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::command::Git;
+use crate::config::{ConfigText, quote};
+use crate::index::Index;
+use crate::lfs::{self, LargeFiles};
+use crate::remote::Remote;
+use crate::store::Store;
+use crate::submodule::Superproject;
+use crate::{Cache, Commit, Error, Identity, Result, files};
+
+const TREE: &str = "tree";
+const INDEX: &str = "index";
+const SETUP: &str = "setup";
+const READY: &str = "ready";
+
+/// A file in each git directory that Retake made, which tells it from one that an agent made.
+pub(crate) const OUR_MARK: &str = "retake";
+
+/// A working tree with a git directory of its own, which borrows objects from a [`Cache`].
+///
+/// One process at a time may use it.
+#[derive(Debug)]
+pub struct Checkout {
+    pub(crate) cache: Cache,
+    dir: PathBuf,
+    tree: PathBuf,
+}
+
+impl Checkout {
+    /// Checks out `commit`, with its submodules and LFS files, on a detached HEAD.
+    ///
+    /// The files go in [`path`](Self::path), below `dir`. A half-made checkout in `dir` is
+    /// replaced. A whole one may hold work, so it is an error: [`remove`](Self::remove) it first.
+    pub fn create(cache: &Cache, dir: &Path, commit: &Commit) -> Result<Self> {
+        let checkout = Self::at(cache, dir)?;
+        if checkout.dir.join(READY).exists() {
+            return Err(Error::Invalid(format!("{} already holds a checkout", dir.display())));
+        }
+        for name in [TREE, INDEX, "index.lock", SETUP] {
+            files::remove(&checkout.dir.join(name))?;
+        }
+        let exclude = match cache.home() {
+            Some(home) => files::read_or_empty(&home.common()?.join("info/exclude"))?,
+            None => Vec::new(),
+        };
+        let (index, git_dir) = (checkout.index(), checkout.git_dir());
+        init(&cache.store, &checkout.tree, commit, &cache.identity)?;
+        files::update(&cache.store.path("info/exclude"), &exclude)?;
+        files::append(&git_dir.join("info/exclude"), &exclude)?;
+        checkout.fill(&index, commit)?;
+        files::sync(&index.file)?;
+        files::replace(&checkout.dir.join(READY), std::io::empty())?;
+        Ok(checkout)
+    }
+
+    /// The checkout in `dir`, as it was left. `None` if there is none, or only part of one.
+    pub fn open(cache: &Cache, dir: &Path) -> Result<Option<Self>> {
+        let checkout = Self::at(cache, dir)?;
+        Ok((checkout.dir.join(READY).exists() && checkout.tree.is_dir()).then_some(checkout))
+    }
+
+    /// Removes `dir` with all that is in it, read-only directories too. It need not exist.
+    pub fn remove(dir: &Path) -> Result<()> {
+        if dir.join(READY).exists() {
+            files::remove(&dir.join(READY))?;
+        }
+        files::remove(dir)
+    }
+
+    /// The working tree: an absolute path, and the directory to run an agent in.
+    pub fn path(&self) -> &Path {
+        &self.tree
+    }
+
+    /// Makes the files those of an earlier snapshot, as staged changes. HEAD stays where it is.
+    ///
+    /// Call it on a new checkout, before `setup`: it overwrites changes to tracked files.
+    pub fn restore(&self, saved: &Commit) -> Result<()> {
+        let index = self.index();
+        let draft = index.draft()?;
+        self.fill(&draft, saved)?;
+        index.replace_with(&draft)
+    }
+
+    fn fill(&self, index: &Index, commit: &Commit) -> Result<()> {
+        let cache = &self.cache;
+        let mut sources = vec![&cache.exchange, &cache.repo];
+        sources.dedup();
+        fill(&cache.store, index, commit, &sources)?;
+        Superproject::of(cache).check_out_submodules(index)
+    }
+
+    fn at(cache: &Cache, dir: &Path) -> Result<Self> {
+        let dir = files::absolute(dir)?;
+        Ok(Self { cache: cache.clone(), tree: dir.join(TREE), dir })
+    }
+
+    pub(crate) fn index(&self) -> Index<'_> {
+        Index::new(&self.cache.store, &self.tree, self.dir.join(INDEX))
+    }
+
+    pub(crate) fn git_dir(&self) -> PathBuf {
+        self.tree.join(".git")
+    }
+
+    pub(crate) fn setup_file(&self) -> PathBuf {
+        self.dir.join(SETUP)
+    }
+}
+
+/// Gives `tree` a git directory at `commit` that borrows from `store`. It has no remote, so a
+/// careless `git push` goes nowhere.
+pub(crate) fn init(store: &Store, tree: &Path, commit: &Commit, who: &Identity) -> Result<()> {
+    if !store.exists() {
+        let searched = "the cache; fetch it first".to_owned();
+        return Err(Error::CommitMissing { commit: commit.clone(), searched });
+    }
+    Git::init(commit).arg("--").arg(tree).run("create a checkout")?;
+    let mut config = ConfigText::default();
+    config.set("user.name", &who.name).set("user.email", &who.email);
+    // Nobody is there to unlock a key, and a daemon would outlive the job.
+    for key in ["commit.gpgSign", "tag.gpgSign", "core.fsmonitor", "maintenance.auto"] {
+        config.set(key, "false");
+    }
+    for (key, value) in lfs::FILTER {
+        config.set(key, value);
+    }
+    config.set("gc.auto", "0").include(&store.promisors());
+
+    let git_dir = tree.join(".git");
+    let write = |name: &str, content: &[u8]| files::append(&git_dir.join(name), content);
+    write("config", config.as_bytes())?;
+    write("objects/info/alternates", &alternates(&store.path("objects")))?;
+    write(OUR_MARK, b"")?;
+    files::remove(&git_dir.join("HEAD"))?;
+    write("HEAD", format!("{commit}\n").as_bytes())?;
+    let shallow = files::read_or_empty(&store.path("shallow"))?;
+    if shallow.is_empty() { Ok(()) } else { write("shallow", &shallow) }
+}
+
+/// Writes the files of `commit`, and tells the tree's own git directory of them.
+pub(crate) fn fill(store: &Store, index: &Index, commit: &Commit, from: &[&Remote]) -> Result<()> {
+    if let Some(large) = LargeFiles::of(store, commit)? {
+        large.fetch(from)?;
+    }
+    index.check_out(commit)?;
+    index.copy_to(index.tree.join(".git/index")).map(drop)
+}
+
+/// Quoted only if it must be, since not every program that reads git directories unquotes.
+fn alternates(objects: &Path) -> Vec<u8> {
+    let path = objects.as_os_str().as_bytes();
+    let mut line = if path.contains(&b'\n') { quote(path) } else { path.to_vec() };
+    line.push(b'\n');
+    line
+}

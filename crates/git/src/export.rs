@@ -1,0 +1,125 @@
+//! A branch fit for a pull request: the one place where the user's signing and hooks happen.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::command::{Git, line_as_path};
+use crate::commit::clean_message;
+use crate::error::on;
+use crate::{Commit, Error, LocalRepo, Result, files};
+
+/// What to export, and how.
+#[derive(Clone, Copy, Debug)]
+pub struct Export<'a> {
+    /// Where the work started. History up to here is kept as it is.
+    pub base: &'a Commit,
+    /// Where it ended.
+    pub head: &'a Commit,
+    /// The name of a branch that does not exist yet.
+    pub branch: &'a str,
+    /// Make one commit with this message, as `git commit` would: with the user's hooks.
+    pub squash: Option<&'a str>,
+    /// Sign each commit with the user's key.
+    pub sign: bool,
+}
+
+impl LocalRepo {
+    /// Creates a branch and returns its commit. The working tree, index and HEAD stay as they are.
+    pub fn export(&self, export: Export<'_>) -> Result<Commit> {
+        let name = self.new_branch_ref(export.branch)?;
+        self.resolve(export.base.as_str())?;
+        self.resolve(export.head.as_str())?;
+        let tip = match export.squash {
+            Some(message) => self.squash(export, message)?,
+            None if export.sign => self.sign_each(export.base, export.head)?,
+            None => export.head.clone(),
+        };
+        // The empty old value refuses a branch that has appeared in the meantime.
+        let git = self.git().args(["update-ref", "-m", "retake export", &name, tip.as_str(), ""]);
+        git.run(&format!("create the branch {}", export.branch))?;
+        Ok(tip)
+    }
+
+    fn new_branch_ref(&self, branch: &str) -> Result<String> {
+        let action = "check the name of the branch";
+        let name = format!("refs/heads/{branch}");
+        let ask = |args: &[&str]| self.git().args(args).find(action);
+        if branch.starts_with('-')
+            || branch == "HEAD"
+            || ask(&["check-ref-format", &name])?.is_none()
+        {
+            return Err(Error::Invalid(format!("{branch:?} is not a valid name for a branch")));
+        }
+        // HEAD can name a branch that has no commit yet, and would move if it got one.
+        let current = ask(&["symbolic-ref", "--quiet", "HEAD"])?.unwrap_or_default();
+        if current.trim_ascii_end() == name.as_bytes()
+            || ask(&["show-ref", "--verify", "--quiet", &name])?.is_some()
+        {
+            return Err(Error::BranchExists(branch.to_owned()));
+        }
+        Ok(name)
+    }
+
+    /// Commits in a temporary linked worktree, which shares the user's settings and hooks.
+    fn squash(&self, export: Export<'_>, message: &str) -> Result<Commit> {
+        let temporary = tempfile::TempDir::with_prefix("retake-export-")
+            .map_err(on("write in", &std::env::temp_dir()))?;
+        let tree = files::absolute(&temporary.path().join("retake-export"))?;
+        let add =
+            self.git().args(["worktree", "add", "--quiet", "--detach", "--no-checkout", "--"]);
+        add.arg(&tree).arg(export.base.as_str()).run("make a temporary checkout")?;
+        let commit = self.commit_in(&tree, export, message);
+        let removed = files::remove(&tree).and_then(|()| {
+            let git = self.git().args(["worktree", "remove", "--force", "--"]).arg(&tree);
+            git.run("remove the temporary checkout")
+        });
+        commit.and_then(|commit| removed.map(|_| commit))
+    }
+
+    fn commit_in(&self, tree: &Path, export: Export<'_>, message: &str) -> Result<Commit> {
+        let action = "commit the squashed change";
+        // A relative `core.hooksPath` often names untracked files of the user's own working tree.
+        let ask = self.git_as_user().args(["rev-parse", "--path-format=absolute", "--git-path"]);
+        let mut hooks = OsString::from("core.hooksPath=");
+        hooks.push(line_as_path(&ask.arg("hooks").run(action)?));
+
+        Git::within(tree).args(["read-tree", "--reset", "-u", export.head.as_str()]).run(action)?;
+        Git::as_user(tree)
+            .config(hooks)
+            .args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"])
+            .args(export.sign.then_some("--gpg-sign"))
+            .input(clean_message(message))
+            .run(action)?;
+        Git::within(tree).args(["rev-parse", "HEAD"]).text(action)?.parse()
+    }
+
+    /// Remakes `base..head` with the same trees, authors, messages and shape, signed.
+    fn sign_each(&self, base: &Commit, head: &Commit) -> Result<Commit> {
+        let log = self
+            .git()
+            .args(["rev-list", "--reverse", "--topo-order", "--no-commit-header", "--date=raw"])
+            .args(["--encoding=UTF-8", "--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00"])
+            .args([&format!("{base}..{head}"), "--"])
+            .text("list the commits to sign")?;
+        let fields: Vec<_> = log.split('\0').collect();
+        let mut signed = HashMap::<&str, String>::new();
+        for &[id, tree, parents, name, email, date, message] in fields.as_chunks().0 {
+            let id = id.trim_start();
+            let parents = parents.split_whitespace();
+            let parents = parents.map(|old| signed.get(old).map_or(old, String::as_str));
+            let new = self
+                .git_as_user()
+                .config("i18n.commitEncoding=UTF-8")
+                .env("GIT_AUTHOR_NAME", name)
+                .env("GIT_AUTHOR_EMAIL", email)
+                .env("GIT_AUTHOR_DATE", format!("@{date}"))
+                .args(["commit-tree", "--gpg-sign", tree])
+                .args(parents.flat_map(|parent| ["-p", parent]))
+                .input(message)
+                .text(&format!("sign {id}"))?;
+            signed.insert(id, new);
+        }
+        signed.get(head.as_str()).map_or(Ok(head.clone()), |new| new.parse())
+    }
+}

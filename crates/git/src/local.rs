@@ -1,0 +1,88 @@
+//! The user's own repository, as the command line reads it.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::command::{Git, as_path, fields, line_as_path};
+use crate::config::Config;
+use crate::remote::resolve_revision;
+use crate::{Commit, DiffOptions, Identity, Result, diff, files};
+
+/// A repository on this machine. Only [`export`](Self::export) writes to it.
+#[derive(Clone, Debug)]
+pub struct LocalRepo {
+    root: PathBuf,
+    is_bare: bool,
+}
+
+impl LocalRepo {
+    /// The repository that holds `dir`, if there is one.
+    pub fn discover(dir: &Path) -> Result<Option<Self>> {
+        if !dir.is_dir() {
+            return Ok(None);
+        }
+        let action = format!("find the repository of {}", dir.display());
+        let dir = files::absolute(dir)?;
+        let ask = |question| Git::within(&dir).args(["rev-parse", question]).output(&action);
+        let mut answer = ask("--show-toplevel")?;
+        if answer.stderr.contains("not a git repository") {
+            return Ok(None);
+        }
+        let is_bare = answer.stderr.contains("must be run in a work tree");
+        if is_bare {
+            answer = ask("--absolute-git-dir")?;
+        }
+        Ok(Some(Self { root: line_as_path(&answer.success(&action)?).to_owned(), is_bare }))
+    }
+
+    /// The top of the working tree, or the repository itself if it is bare. It is absolute.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The commit that `revision` names.
+    pub fn resolve(&self, revision: &str) -> Result<Commit> {
+        resolve_revision(self.git().offline(), &self.root, revision)
+    }
+
+    /// What differs from HEAD, relative to the root: edited, staged and untracked paths.
+    pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
+        if self.is_bare {
+            return Ok(Vec::new());
+        }
+        let git = self.git().args(["status", "--porcelain", "-z", "--no-renames"]);
+        let report = git.arg("--untracked-files=normal").run("look for uncommitted changes")?;
+        let paths = fields(&report).filter_map(|field| field.get(3..));
+        Ok(paths.map(|path| as_path(path).to_owned()).collect())
+    }
+
+    /// Its `user.name` and `user.email`, if both are set.
+    pub fn identity(&self) -> Result<Option<Identity>> {
+        let config = Config::read(self.git(), &[])?;
+        let get = |key| config.get(key).filter(|value| !value.is_empty()).map(str::to_owned);
+        Ok(get("user.name").zip(get("user.email")).map(|(name, email)| Identity { name, email }))
+    }
+
+    /// As [`Cache::diff`](crate::Cache::diff), for commits that this repository has.
+    pub fn diff(
+        &self,
+        from: &Commit,
+        to: &Commit,
+        options: DiffOptions,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        diff::write(self.git(), from, to, options, out)
+    }
+
+    pub(crate) fn git(&self) -> Git {
+        self.aim(Git::within(&self.root))
+    }
+
+    pub(crate) fn git_as_user(&self) -> Git {
+        self.aim(Git::as_user(&self.root))
+    }
+
+    fn aim(&self, git: Git) -> Git {
+        if self.is_bare { git.arg("--git-dir").arg(&self.root) } else { git }
+    }
+}

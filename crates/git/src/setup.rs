@@ -1,0 +1,81 @@
+//! What `setup` and `copy` put in a checkout, which is no part of the agent's work.
+
+use std::collections::HashSet;
+
+use crate::command::{fields, join_fields};
+use crate::index::{Entry, Index, RepoPath};
+use crate::{Checkout, Result, files, submodule};
+
+/// On disk, each item is a NUL-terminated field that starts with one of these.
+const CREATED: u8 = b'+';
+const CHANGED: u8 = b'~';
+const IN_SUBMODULE: u8 = b'>';
+
+#[derive(Default)]
+pub(crate) struct Setup {
+    /// Untracked files, ignored ones too: the agent may change what is ignored.
+    created: HashSet<RepoPath>,
+    /// Tracked files, as they were left.
+    changed: HashSet<Entry>,
+    /// What was not clean in submodules, as `submodule::Status` has it.
+    pub in_submodules: HashSet<Vec<u8>>,
+}
+
+impl Checkout {
+    /// Keeps out of every later snapshot what has been put in the tree since it was created,
+    /// restored or snapshotted. Call it after `copy` and `setup`, before the agent starts.
+    ///
+    /// A new file stays out for good. A change to a tracked file stays out unless the agent
+    /// changes that file further.
+    pub fn record_setup(&self) -> Result<()> {
+        let index = self.index().draft()?;
+        let before = index.write_tree()?;
+        let mut items = Vec::new();
+        let mut record = |kind: u8, item: &[u8]| items.push([&[kind], item].concat());
+        for entry in index.entries()?.iter().filter(|entry| entry.gitlink().is_some()) {
+            let status = submodule::Status::of(&index, &entry.path)?;
+            for item in status.iter().flat_map(|status| &status.unclean) {
+                record(IN_SUBMODULE, item);
+            }
+        }
+        index.update_tracked()?;
+        for (_, after) in index.changes_since(&before)? {
+            record(CHANGED, &after.to_field());
+        }
+        for path in index.list(&["--others"])? {
+            record(CREATED, &path);
+        }
+        files::update(&self.setup_file(), &join_fields(items))
+    }
+
+    pub(crate) fn setup(&self) -> Result<Setup> {
+        let mut setup = Setup::default();
+        for field in fields(&files::read_or_empty(&self.setup_file())?) {
+            match field {
+                [CREATED, path @ ..] => setup.created.extend([path.to_vec()]),
+                [CHANGED, entry @ ..] => setup.changed.extend(Entry::parse(entry)),
+                [IN_SUBMODULE, item @ ..] => setup.in_submodules.extend([item.to_vec()]),
+                _ => {}
+            }
+        }
+        Ok(setup)
+    }
+}
+
+impl Setup {
+    /// Whether it made `path`, or a nested repository that holds it.
+    pub fn created(&self, path: &[u8]) -> bool {
+        let mut dirs = (0..path.len()).filter(|&end| path[end] == b'/').map(|end| &path[..=end]);
+        self.created.contains(path) || dirs.any(|dir| self.created.contains(dir))
+    }
+
+    /// Puts back, as `origin` has them, the entries that are still as it left them.
+    pub fn undo_changes(&self, index: &Index, origin: &str) -> Result<()> {
+        if self.changed.is_empty() {
+            return Ok(());
+        }
+        let changes = index.changes_since(origin)?.into_iter();
+        let untouched = changes.filter(|(_, now)| self.changed.contains(now));
+        index.set(&untouched.map(|(original, _)| original).collect::<Vec<_>>())
+    }
+}
