@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! <dir>/tree/    the files, and a git directory that is the agent's to use or ruin
-//! <dir>/index    the files as Retake last wrote or read them
+//! <dir>/index    the files as Retake wrote them
+//! <dir>/last     the files as the last snapshot found them
 //! <dir>/setup    what was put there before the agent started
 //! <dir>/ready    written last, and removed first
 //! ```
@@ -21,11 +22,12 @@ use crate::{Cache, Commit, Error, Identity, Result, files};
 
 const TREE: &str = "tree";
 const INDEX: &str = "index";
+const LAST: &str = "last";
 const SETUP: &str = "setup";
 const READY: &str = "ready";
 
 /// A file in each git directory that Retake made, which tells it from one that an agent made.
-pub(crate) const OUR_MARK: &str = "retake";
+const OUR_MARK: &str = "retake";
 
 /// A working tree with a git directory of its own, which borrows objects from a [`Cache`].
 ///
@@ -47,7 +49,7 @@ impl Checkout {
         if checkout.dir.join(READY).exists() {
             return Err(Error::Invalid(format!("{} already holds a checkout", dir.display())));
         }
-        for name in [TREE, INDEX, "index.lock", SETUP] {
+        for name in [TREE, INDEX, "index.lock", LAST, SETUP] {
             files::remove(&checkout.dir.join(name))?;
         }
         let exclude = match cache.home() {
@@ -65,9 +67,17 @@ impl Checkout {
     }
 
     /// The checkout in `dir`, as it was left. `None` if there is none, or only part of one.
+    ///
+    /// Nothing may be running in it: the lock files of a killed git are cleared for the next agent.
     pub fn open(cache: &Cache, dir: &Path) -> Result<Option<Self>> {
         let checkout = Self::at(cache, dir)?;
-        Ok((checkout.dir.join(READY).exists() && checkout.tree.is_dir()).then_some(checkout))
+        if !checkout.dir.join(READY).exists() || !checkout.tree.is_dir() {
+            return Ok(None);
+        }
+        if checkout.has_our_git_dir() {
+            files::remove_git_locks(&checkout.git_dir())?;
+        }
+        Ok(Some(checkout))
     }
 
     /// Removes `dir` with all that is in it, read-only directories too. It need not exist.
@@ -89,6 +99,7 @@ impl Checkout {
     pub fn restore(&self, saved: &Commit) -> Result<()> {
         let index = self.index();
         let draft = index.draft()?;
+        files::remove(&self.last_snapshot().file)?;
         self.fill(&draft, saved)?;
         index.replace_with(&draft)
     }
@@ -108,6 +119,17 @@ impl Checkout {
 
     pub(crate) fn index(&self) -> Index<'_> {
         Index::new(&self.cache.store, &self.tree, self.dir.join(INDEX))
+    }
+
+    /// Later snapshots do not start from this index, or a file that the agent has since ignored
+    /// would stay tracked with no way for the agent to see it.
+    pub(crate) fn last_snapshot(&self) -> Index<'_> {
+        Index::new(&self.cache.store, &self.tree, self.dir.join(LAST))
+    }
+
+    /// Whether `.git` is still the one that the checkout was created with.
+    pub(crate) fn has_our_git_dir(&self) -> bool {
+        !self.git_dir().is_symlink() && self.git_dir().join(OUR_MARK).exists()
     }
 
     pub(crate) fn git_dir(&self) -> PathBuf {

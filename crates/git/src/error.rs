@@ -21,7 +21,7 @@ pub enum Error {
         stderr: String,
     },
     /// A remote answered, and said no.
-    #[error("could not {action}; check the address and your access to it: {stderr}")]
+    #[error("could not {action}: {stderr}")]
     Refused {
         /// What was tried.
         action: String,

@@ -95,6 +95,21 @@ fn make_writable(root: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Removes the lock files that a killed git left in `git_dir`, where no git may be writing now.
+pub(crate) fn remove_git_locks(git_dir: &Path) -> Result<()> {
+    let is_lock = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "lock");
+    let mut paths: Vec<_> = children(git_dir).filter(is_lock).collect();
+    paths.push(git_dir.join("refs"));
+    while let Some(path) = paths.pop() {
+        if is_lock(&path) {
+            remove(&path)?;
+        } else if !path.is_symlink() {
+            paths.extend(children(&path));
+        }
+    }
+    Ok(())
+}
+
 /// The paths in `dir`: none, if it cannot be read.
 pub(crate) fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())

@@ -5,7 +5,6 @@
 
 use std::collections::HashSet;
 
-use crate::checkout::OUR_MARK;
 use crate::command::{Git, fields, join_fields};
 use crate::index::{Entry, Index, RepoPath};
 use crate::setup::Setup;
@@ -49,15 +48,14 @@ impl Checkout {
         let origin_tree = about.next().unwrap_or_default();
         let parents = if amend { about.collect() } else { vec![origin.as_str()] };
 
-        let index = self.index();
-        let draft = index.draft()?;
+        let draft = self.index().draft()?;
         self.stage(&draft, origin)?;
         let tree = draft.write_tree()?;
         let unresolved = markers::added(&draft, base, &tree)?;
         let changed = tree != origin_tree;
         let commit =
             if changed { self.cache.commit(&tree, &parents, message)? } else { origin.clone() };
-        index.replace_with(&draft)?;
+        self.last_snapshot().replace_with(&draft)?;
         Ok(Candidate { commit, changed, unresolved })
     }
 
@@ -69,7 +67,7 @@ impl Checkout {
         let superproject = Superproject::of(&self.cache);
 
         let mut additions = superproject.keep_submodules(index, &gitmodules, &ours, &setup)?;
-        if self.git_dir().join(OUR_MARK).exists() {
+        if self.has_our_git_dir() {
             untrack_as_agent_did(index, &ours, &theirs)?;
         }
         index.update_tracked()?;

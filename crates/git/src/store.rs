@@ -125,18 +125,8 @@ impl Store {
     }
 
     fn remove_stale_locks(&self) -> Result<()> {
-        for name in ["config.lock", "packed-refs.lock", "packed-refs.new", "shallow.lock"] {
-            files::remove(&self.path(name))?;
-        }
-        let mut paths = vec![self.path("refs")];
-        while let Some(path) = paths.pop() {
-            if path.extension().is_some_and(|extension| extension == "lock") {
-                files::remove(&path)?;
-            } else if path.is_dir() {
-                paths.extend(files::children(&path));
-            }
-        }
-        Ok(())
+        files::remove(&self.path("packed-refs.new"))?;
+        files::remove_git_locks(&self.dir)
     }
 }
 

@@ -117,3 +117,26 @@ fn the_users_own_excludes_hold() {
     assert_eq!(job.agent.git(&["status", "--porcelain"]), "");
     assert!(!job.snapshot().changed);
 }
+
+#[test]
+fn g3_a_reopened_checkout_has_no_lock_left_for_the_next_agent() {
+    let world = World::new();
+    let job = world.start(&world.repo("repo").url());
+    job.agent.sh("git checkout -qb x; touch Cargo.lock .git/index.lock .git/refs/heads/x.lock");
+    Checkout::open(&job.cache, &job.dir).unwrap().unwrap();
+    assert_eq!(job.agent.files(&job.agent.commit("Go on")), ["Cargo.lock", "README.md"]);
+}
+
+#[test]
+fn a_later_turn_keeps_earlier_work_and_may_ignore_some_of_it() {
+    let world = World::new();
+    let job = world.start(&world.repo("repo").url());
+    job.agent.sh("touch work junk; echo edited > README.md");
+    job.snapshot();
+    job.agent.write("from-setup", "");
+    job.checkout.record_setup().unwrap();
+    job.agent.write(".gitignore", "junk");
+    let commit = job.snapshot().commit.to_string();
+    assert_eq!(job.agent.files(&commit), [".gitignore", "README.md", "work"]);
+    assert_eq!(job.agent.show(&commit, "README.md"), "edited");
+}
