@@ -2,9 +2,16 @@
 //!
 //! Nothing here does I/O, reads a clock, or knows of tokio or prost.
 
+pub mod attempt;
+pub mod audit;
+pub mod decide;
+pub mod event;
 mod ids;
 pub mod outcome;
 pub mod plan;
+pub mod prompt;
+pub mod reconcile;
+pub mod run;
 pub mod text;
 mod time;
 mod usage;

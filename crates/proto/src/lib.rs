@@ -3,9 +3,14 @@
 //!
 //! It does no I/O and decides nothing.
 
+mod assignment;
+mod convert;
+mod event;
 mod keys;
 mod plan;
+mod result;
 pub mod time;
+pub mod view;
 
 /// The package `retake.v1`. Messages also serialize in protobuf's JSON mapping.
 #[expect(clippy::all, clippy::too_many_lines, reason = "generated")]
@@ -14,6 +19,9 @@ pub mod v1 {
     include!(concat!(env!("OUT_DIR"), "/retake.v1.serde.rs"));
 }
 
+pub use assignment::assignment;
+pub use convert::Malformed;
+pub use event::{decode_events, encode_events};
 pub use pbjson_types::{Duration, Timestamp};
 
 /// The encoded descriptors of `retake.v1`, for reflection.

@@ -36,3 +36,13 @@ pub fn to_duration(duration: &crate::Duration) -> Duration {
     let seconds = Duration::from_secs(u64::try_from(duration.seconds).unwrap_or(0));
     seconds.saturating_add(Duration::from_nanos(u64::try_from(duration.nanos).unwrap_or(0)))
 }
+
+/// A time of `retake-core` as a message.
+pub fn from_time(time: retake_core::Time) -> Timestamp {
+    from_micros(time.0)
+}
+
+/// A message as a time of `retake-core`.
+pub fn to_time(time: Timestamp) -> retake_core::Time {
+    retake_core::Time(to_micros(&time))
+}

@@ -1,0 +1,84 @@
+//! The two gates: a task starts when what it needs has landed, and a roll-up goes on when its
+//! subtasks have.
+
+use super::{Decided, Decider, Remark};
+use crate::TaskId;
+use crate::event::EventKind;
+use crate::run::{Phase, Stage};
+
+impl Decider {
+    /// Starts a pending task, if its parent has started and what it needs has landed.
+    pub(super) fn try_start(&mut self, task: TaskId) -> Decided {
+        let position = self.run.position(task);
+        let needs = position.needs.clone();
+        let parent_is_open = position.parent.is_none_or(|id| self.run[id].stage == Stage::Blocked);
+        // From the end, where the unfinished one of a long list usually is.
+        let needs = needs.iter().rev().copied();
+        if self.run[task].stage != Stage::Pending || !parent_is_open || !self.all_completed(needs) {
+            return Ok(());
+        }
+        if self.run.has_repo() && self.run.base.is_none() {
+            return self.enter(task, Phase::Prepare);
+        }
+        self.start(task)
+    }
+
+    /// Starts a task from its parent's head, which has the code of all that it needs.
+    pub(super) fn start(&mut self, task: TaskId) -> Decided {
+        if let Some(head) = self.run.parent_head(task) {
+            self.emit(task, EventKind::TaskStarted(head.clone()))?;
+        }
+        if self.run[task].subtasks.is_empty() {
+            return self.enter(task, Phase::Build);
+        }
+        self.block(task)
+    }
+
+    /// Has a task wait for its subtasks, and starts those that can.
+    pub(super) fn block(&mut self, task: TaskId) -> Decided {
+        self.move_to(task, Stage::Blocked)?;
+        self.run[task].subtasks.clone().into_iter().try_for_each(|subtask| self.try_start(subtask))
+    }
+
+    /// Completes a task that has landed, and opens the gates that waited for it.
+    pub(super) fn complete(&mut self, task: TaskId) -> Decided {
+        self.move_to(task, Stage::Completed)?;
+        let position = self.run.position(task);
+        let parent = position.parent.filter(|&parent| self.run[parent].open_subtasks == 0);
+        position.needed_by.clone().iter().try_for_each(|&dependent| self.try_start(dependent))?;
+        parent.map_or(Ok(()), |parent| self.try_roll_up(parent))
+    }
+
+    /// Lets a blocked task go on, if the current attempt of every subtask is completed.
+    pub(super) fn try_roll_up(&mut self, task: TaskId) -> Decided {
+        let subtasks = self.run[task].subtasks.clone();
+        if self.run[task].stage != Stage::Blocked || !self.all_completed(subtasks.into_iter().rev())
+        {
+            return Ok(());
+        }
+        // One whose agent made the subtasks takes its next turn, even if the plan gave it no prompt.
+        if self.run.position(task).spec.prompt.trim().is_empty() && self.run[task].built.is_none() {
+            return self.check(task);
+        }
+        self.enter(task, Phase::Build)
+    }
+
+    /// Tries every gate. A consistent log leaves none open, so this repairs rather than drives.
+    pub(super) fn revisit(&mut self) -> Decided {
+        (1..self.run.next_task_id().0).map(TaskId).try_for_each(|task| {
+            self.try_start(task)?;
+            self.try_roll_up(task)
+        })
+    }
+
+    /// A superseded task counts for nothing, even a completed one.
+    fn all_completed(&mut self, mut anchors: impl Iterator<Item = TaskId>) -> bool {
+        anchors.all(|anchor| match self.run.current(anchor) {
+            Ok(current) => current.stage == Stage::Completed,
+            Err(error) => {
+                self.remarks.push(Remark::GateShut(error));
+                false
+            }
+        })
+    }
+}

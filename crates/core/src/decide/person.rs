@@ -1,0 +1,184 @@
+//! A person speaks: finding the task, and the words that only inform it.
+
+use std::sync::Arc;
+
+use super::{Decided, Decider, Refusal};
+use crate::event::{EventKind, Word, WordKind};
+use crate::outcome::MAX_TEXT;
+use crate::plan::Budget;
+use crate::run::{Ask, Phase, RunState, Stage};
+use crate::{TaskId, text};
+
+const MAX_NAME: usize = 200;
+/// The most words of guidance that one task takes, since each goes into its prompts.
+const MAX_GUIDANCE: usize = 100;
+
+/// A person's word.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Command {
+    /// Their name.
+    pub person: String,
+    /// The position. If empty, the root, or the one task that waits for this word.
+    pub path: String,
+    /// What they do.
+    pub action: Action,
+}
+
+/// What a person can do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Answer a task's question.
+    Answer(String),
+    /// Approve a candidate, or a list of subtasks.
+    Approve {
+        /// The commit that they saw, or its start, if they say.
+        commit: String,
+        /// Whether to land a task that failed on its checks or its review.
+        override_rejection: bool,
+    },
+    /// Reject with this feedback.
+    Reject(String),
+    /// Give guidance.
+    Tell {
+        /// The guidance.
+        text: String,
+        /// Whether to start the next turn now.
+        interrupt: bool,
+    },
+    /// Reopen what failed or was cancelled.
+    Retry {
+        /// Guidance, if any.
+        feedback: String,
+        /// Another agent.
+        agent: Option<String>,
+        /// New limits.
+        budget: Budget,
+    },
+    /// Cancel a subtree.
+    Cancel,
+    /// Delete the run.
+    Delete {
+        /// Whether to leave its refs.
+        keep_refs: bool,
+    },
+}
+
+impl Decider {
+    pub(super) fn obey(&mut self, command: Command) -> Decided {
+        validate_name("person", &command.person)?;
+        let task = self.addressee(&command)?;
+        let Command { person, action, .. } = command;
+        let word = |kind, text: &str| Word::new(&person, kind, text);
+        match action {
+            Action::Delete { keep_refs } => self.delete(word(WordKind::Delete, ""), keep_refs),
+            _ if self.run.state == RunState::Deleting => {
+                Err(Refusal::NotNow("the run is being deleted".into()))
+            }
+            Action::Answer(text) => self.answer(task, word(WordKind::Answer, required(&text)?)),
+            Action::Approve { commit, override_rejection } => {
+                self.approve(task, word(WordKind::Approve, ""), &commit, override_rejection)
+            }
+            Action::Reject(text) => self.turn_down(task, word(WordKind::Reject, required(&text)?)),
+            Action::Tell { text, interrupt } => {
+                self.tell(task, word(WordKind::Tell, required(&text)?), interrupt)
+            }
+            Action::Retry { feedback, agent, budget } => self
+                .retry(task, Word { agent, budget, ..word(WordKind::Retry, bounded(&feedback)?) }),
+            Action::Cancel => self.cancel(task, word(WordKind::Cancel, "")),
+        }
+    }
+
+    /// The current attempt that a command is for.
+    fn addressee(&self, Command { path, action, .. }: &Command) -> Result<TaskId, Refusal> {
+        let awaits = |stage: &Stage| match action {
+            Action::Answer(_) => *stage == Stage::Waiting(Ask::Answer),
+            Action::Approve { .. } | Action::Reject(_) => *stage != Stage::Waiting(Ask::Answer),
+            _ => false,
+        };
+        let mut waiting = self.run.waiting_tasks().filter(|t| path.is_empty() && awaits(&t.stage));
+        match (waiting.next(), waiting.next()) {
+            (Some(only), None) => Ok(only.id),
+            (Some(one), Some(other)) => {
+                let [one, other] = [one, other].map(|task| &self.run.position(task.id).path);
+                Err(Refusal::Invalid(format!(
+                    "several tasks wait: name one, such as `{one}` or `{other}`"
+                )))
+            }
+            (None, _) => {
+                let unknown = || {
+                    Refusal::NotFound(format!("the run has no task `{}`", text::head(path, 200)))
+                };
+                Ok(self.run.current(self.run.find(path).ok_or_else(unknown)?)?.id)
+            }
+        }
+    }
+
+    pub(super) fn record(&mut self, task: TaskId, word: Word) -> Decided {
+        self.emit(task, EventKind::WordGiven(Arc::new(word)))
+    }
+
+    /// Says where a task stands, and then `why` that is no place for the command.
+    pub(super) fn not_now(&self, task: TaskId, why: &str) -> Refusal {
+        let (path, stage) = (&self.run.position(task).path, &self.run[task].stage);
+        Refusal::NotNow(format!("`{path}` is {stage}: {why}"))
+    }
+
+    fn answer(&mut self, task: TaskId, word: Word) -> Decided {
+        if self.run[task].stage != Stage::Waiting(Ask::Answer) {
+            return Err(self.not_now(task, "it has no open question; `tell` gives it guidance"));
+        }
+        let question = self.run[task].built.as_ref().and_then(|built| built.question.clone());
+        self.record(task, Word { subject: question.unwrap_or_default(), ..word })?;
+        self.enter(task, Phase::Build)
+    }
+
+    fn tell(&mut self, task: TaskId, word: Word, interrupt: bool) -> Decided {
+        if self.run[task].stage == Stage::Completed {
+            return Err(self.not_now(task, "`reject` gives it a fix attempt"));
+        }
+        if self.run[task].words.len() >= MAX_GUIDANCE {
+            return Err(self.not_now(
+                task,
+                &format!("it has had {MAX_GUIDANCE} words, the most that it takes"),
+            ));
+        }
+        self.record(task, word)?;
+        if interrupt && can_take_a_turn(&self.run[task].stage) {
+            return self.enter(task, Phase::Build);
+        }
+        Ok(())
+    }
+}
+
+/// Whether a task in this stage can go back to its agent: it has started, has no subtasks under
+/// way, and has not landed.
+pub(super) fn can_take_a_turn(stage: &Stage) -> bool {
+    match stage {
+        Stage::Ready(phase) => (Phase::Build..=Phase::Land).contains(phase),
+        Stage::Waiting(_) => true,
+        _ => false,
+    }
+}
+
+pub(super) fn validate_name(field: &str, name: &str) -> Decided {
+    if name.len() > MAX_NAME || name.contains(char::is_control) {
+        return Err(Refusal::Invalid(format!("`{field}` is one line of at most {MAX_NAME} bytes")));
+    }
+    Ok(())
+}
+
+fn bounded(text: &str) -> Result<&str, Refusal> {
+    if text.len() > MAX_TEXT {
+        return Err(Refusal::Invalid(format!(
+            "the text is longer than {MAX_TEXT} bytes: shorten it"
+        )));
+    }
+    Ok(text.trim())
+}
+
+fn required(text: &str) -> Result<&str, Refusal> {
+    match bounded(text)? {
+        "" => Err(Refusal::Invalid("the text is empty: say what the agent should know".into())),
+        text => Ok(text),
+    }
+}

@@ -1,0 +1,86 @@
+//! A candidate's way from its build to its landing. Each step is skipped if the plan has no use for it.
+
+use super::{Decided, Decider};
+use crate::TaskId;
+use crate::event::{Rejection, RejectionCause};
+use crate::outcome::{Built, FailedCheck, Finding};
+use crate::run::{Ask, Phase, Stage};
+
+impl Decider {
+    /// An agent's turn has ended well.
+    pub(super) fn built(&mut self, task: TaskId, built: &Built) -> Decided {
+        if built.question.is_some() {
+            return self.move_to(task, Stage::Waiting(Ask::Answer));
+        }
+        if built.subtasks.is_empty() && self.fixes_nothing(task) {
+            let reason = "the fix attempt changed nothing, so it would only be rejected again";
+            return self.fail(task, reason);
+        }
+        if !built.unresolved_files.is_empty() {
+            return self.reject(task, unresolved(&built.unresolved_files));
+        }
+        if built.subtasks.is_empty() {
+            return self.check(task);
+        }
+        if self.run.settings(task).approve_subtasks {
+            return self.move_to(task, Stage::Waiting(Ask::SubtaskApproval));
+        }
+        self.create_subtasks(task, &built.subtasks)
+    }
+
+    fn fixes_nothing(&self, task: TaskId) -> bool {
+        let task = &self.run[task];
+        let rejected = task.supersedes.and_then(|earlier| self.run[earlier].rejected.as_ref());
+        self.run.has_repo() && rejected.is_some_and(|r| r.restart.commit == task.draft.commit)
+    }
+
+    /// A task has its candidate.
+    pub(super) fn check(&mut self, task: TaskId) -> Decided {
+        if self.run.settings(task).checks.is_empty() {
+            return self.checked(task, None);
+        }
+        self.enter(task, Phase::Check)
+    }
+
+    /// Evaluators are not paid to read code that fails its checks.
+    pub(super) fn checked(&mut self, task: TaskId, failed: Option<&FailedCheck>) -> Decided {
+        match failed {
+            Some(failed) => self.reject(task, failed_check(RejectionCause::Check, failed)),
+            None if self.run.settings(task).review.evaluators.is_empty() => self.approved(task),
+            None => self.enter(task, Phase::Evaluate),
+        }
+    }
+
+    /// A candidate has passed its checks and its review.
+    pub(super) fn approved(&mut self, task: TaskId) -> Decided {
+        if self.run.position(task).spec.approval {
+            return self.move_to(task, Stage::Waiting(Ask::Approval));
+        }
+        self.enter(task, Phase::Land)
+    }
+}
+
+pub(super) fn failed_check(cause: RejectionCause, failed: &FailedCheck) -> Rejection {
+    let when =
+        if cause.is_conflict() { " after merging with the work that landed meanwhile" } else { "" };
+    let finding =
+        Finding { text: failed.output.clone(), source: "check".into(), ..Finding::default() };
+    Rejection {
+        cause,
+        findings: vec![finding],
+        reason: format!("`{}` failed{when}", failed.command),
+    }
+}
+
+fn unresolved(files: &[String]) -> Rejection {
+    let text = "Conflict markers are still in this file. If they are meant to be there, give the file \
+                `conflict-marker-size=32` in .gitattributes.";
+    let reason = "conflict markers were left in the change".into();
+    Rejection { cause: RejectionCause::Check, findings: on_each(files, "check", text), reason }
+}
+
+/// The same finding about each of some files.
+pub(super) fn on_each(files: &[String], source: &str, text: &str) -> Vec<Finding> {
+    let finding = Finding { text: text.into(), source: source.into(), ..Finding::default() };
+    files.iter().map(|file| Finding { file: file.clone(), ..finding.clone() }).collect()
+}

@@ -1,0 +1,60 @@
+//! A candidate is turned down: the rejection, its findings and its fix attempt are one decision.
+
+use std::sync::Arc;
+
+use super::{Decided, Decider, Refusal};
+use crate::attempt::MAX_LINKS;
+use crate::event::{EventKind, Rejected, Rejection, RejectionCause};
+use crate::run::{Phase, Stage};
+use crate::{TaskId, text};
+
+impl Decider {
+    /// Rejects a task. Its fix attempt starts from the rejected commit.
+    pub(super) fn reject(&mut self, task: TaskId, rejection: Rejection) -> Decided {
+        self.reject_from(task, Rejected { rejection, restart: self.run[task].draft.clone() })
+    }
+
+    pub(super) fn reject_from(&mut self, task: TaskId, rejected: Rejected) -> Decided {
+        let rejected = Arc::new(rejected);
+        self.emit(task, EventKind::TaskRejected(rejected.clone()))?;
+        let Rejection { cause, reason, .. } = &rejected.rejection;
+        match self.spent_bound(task, *cause) {
+            Some(bound) => {
+                self.fail(task, format!("{bound}; last time, {}", text::head(reason, 500)))
+            }
+            None => self.supersede(task),
+        }
+    }
+
+    fn spent_bound(&self, task: TaskId, cause: RejectionCause) -> Option<String> {
+        let position = self.run.position(task);
+        let (count, max, bound) = match cause {
+            RejectionCause::Person => return None,
+            _ if self.run[task].attempt >= MAX_LINKS => {
+                (MAX_LINKS, MAX_LINKS, "the limit on attempts")
+            }
+            _ if cause.is_conflict() => {
+                (position.conflicts, position.settings.max_conflicts, "max_conflicts")
+            }
+            _ => (position.rejections, position.settings.max_attempts, "max_attempts"),
+        };
+        (count >= max).then(|| format!("{bound} ({max}) is spent"))
+    }
+
+    /// Gives a rejected task its fix attempt. A completed one stays completed.
+    pub(super) fn supersede(&mut self, task: TaskId) -> Decided {
+        if self.run[task].attempt >= MAX_LINKS {
+            let path = &self.run.position(task).path;
+            let advice = "submit a new run from its commit";
+            return Err(Refusal::NotNow(format!(
+                "`{path}` has had {MAX_LINKS} attempts: {advice}"
+            )));
+        }
+        if self.run[task].stage != Stage::Completed {
+            self.move_to(task, Stage::Rejected)?;
+        }
+        let fix = self.run.next_task_id();
+        self.emit(task, EventKind::FixAttemptCreated(fix))?;
+        self.enter(fix, Phase::Build)
+    }
+}

@@ -1,0 +1,76 @@
+//! A person reopens what failed or was cancelled.
+
+use std::collections::BTreeSet;
+
+use super::person::can_take_a_turn;
+use super::{Decided, Decider, Refusal};
+use crate::event::{Word, WordKind};
+use crate::plan::Budget;
+use crate::run::{Phase, Position};
+use crate::{TaskId, text};
+
+impl Decider {
+    /// Reopens the halted tasks at and below `target`, and those above that would hold them back.
+    pub(super) fn retry(&mut self, target: TaskId, word: Word) -> Decided {
+        if let Some(agent) =
+            word.agent.as_ref().filter(|name| self.run.plan().agent(name).is_none())
+        {
+            return Err(Refusal::Invalid(format!(
+                "the plan has no agent `{}`",
+                text::head(agent, 200)
+            )));
+        }
+        let mut halted: Vec<_> = (self.run.halted_tasks().map(|task| task.id))
+            .filter(|&task| self.is_within(task, target) || self.is_within(target, task))
+            .collect();
+        if halted.is_empty() && (word.budget.is_unlimited() || self.run[target].stage.has_ended()) {
+            return Err(self.not_now(target, "nothing in it has failed or was cancelled"));
+        }
+        halted.sort_by_cached_key(|&task| self.run.lineage(task).count());
+
+        let bare = Word::new(&word.person, WordKind::Retry, "");
+        if !word.budget.is_unlimited() {
+            for holder in self.budget_holders(target, &halted)? {
+                self.record(holder, Word { budget: word.budget, ..bare.clone() })?;
+            }
+        }
+        // Feedback is recorded once: prompts carry what was said to a task's ancestors.
+        self.record(target, Word { budget: Budget::default(), ..word.clone() })?;
+        for &task in &halted {
+            if word.agent.is_some() && task != target && self.is_within(task, target) {
+                self.record(task, Word { agent: word.agent.clone(), ..bare.clone() })?;
+            }
+            self.reopen(task, !word.text.is_empty())?;
+        }
+        halted.into_iter().try_for_each(|task| self.try_start(task))
+    }
+
+    fn is_within(&self, task: TaskId, subtree: TaskId) -> bool {
+        self.run.lineage(task).any(|position| position.anchor == self.run[subtree].anchor)
+    }
+
+    /// Whose budget a new one replaces: those that stopped the tasks, or else the nearest over the
+    /// target, or else the run's.
+    fn budget_holders(&self, target: TaskId, halted: &[TaskId]) -> Result<Vec<TaskId>, Refusal> {
+        let spent = |position: &&Position| position.exhausted_budget().is_some();
+        let over_halted = halted.iter().flat_map(|&task| self.run.lineage(task));
+        let mut anchors: BTreeSet<_> = over_halted.filter(spent).map(|over| over.anchor).collect();
+        if anchors.is_empty() {
+            let nearest = self.run.lineage(target).find(|over| !over.budget.is_unlimited());
+            anchors.insert(nearest.map_or(TaskId::ROOT, |over| over.anchor));
+        }
+        anchors.into_iter().map(|anchor| Ok(self.run.current(anchor)?.id)).collect()
+    }
+
+    /// A task goes on where it stopped, so that nothing is paid for twice. Only feedback sends it
+    /// back to its agent.
+    fn reopen(&mut self, id: TaskId, has_feedback: bool) -> Decided {
+        let task = &self.run[id];
+        match task.halted_in.clone() {
+            None => Ok(()),
+            Some(_) if task.rejected.is_some() => self.supersede(id),
+            Some(stage) if has_feedback && can_take_a_turn(&stage) => self.enter(id, Phase::Build),
+            Some(stage) => self.move_to(id, stage),
+        }
+    }
+}

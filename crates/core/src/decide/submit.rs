@@ -1,0 +1,40 @@
+//! A plan is submitted.
+
+use std::sync::Arc;
+
+use super::{Decider, Decision, Refusal, person};
+use crate::event::{Event, EventKind, Submission};
+use crate::plan::Settings;
+use crate::run::Run;
+use crate::{RunId, TaskId, Time};
+
+/// Decides how a run begins.
+pub fn submit(mut submission: Submission, now: Time) -> Result<Decision, Refusal> {
+    validate(&submission)?;
+    // Today's defaults are written into the plan, so that a replay never depends on tomorrow's.
+    let overrides = &mut submission.plan.root.overrides;
+    *overrides = Settings::default().with(overrides).into();
+
+    let kind = EventKind::RunSubmitted(Arc::new(submission));
+    let event = Event { time: now, task: TaskId::ROOT, kind };
+    let mut decider = Decider::new(Run::begin(&event)?, now);
+    decider.events.push(event);
+    decider.try_start(TaskId::ROOT)?;
+    decider.finish()
+}
+
+fn validate(submission: &Submission) -> Result<(), Refusal> {
+    let Submission { id, namespace, creator, credentials_id, plan } = submission;
+    if !RunId::is_valid(id.as_str()) {
+        return Err(Refusal::Invalid("a run's id is 6 to 40 lower-case letters and digits".into()));
+    }
+    // It names a directory of secrets on the executors.
+    let plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    if !(1..=63).contains(&namespace.len()) || !namespace.bytes().all(plain) {
+        let rule = "a namespace is 1 to 63 lower-case letters, digits and hyphens";
+        return Err(Refusal::Invalid(rule.into()));
+    }
+    person::validate_name("person", creator)?;
+    person::validate_name("credentials_id", credentials_id)?;
+    Ok(plan.validate()?)
+}

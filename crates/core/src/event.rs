@@ -1,0 +1,216 @@
+//! The facts that make up a run's log.
+//!
+//! An event says what happened, never what should: replaying it takes no judgement, so a log means
+//! the same under every later policy.
+
+use std::sync::Arc;
+
+use crate::outcome::{Finding, JobResult};
+use crate::plan::{Budget, Plan, TaskSpec};
+use crate::run::{Phase, RunState, Stage};
+use crate::{Commit, ExecutorId, JobId, RunId, TaskId, Time, Usage};
+
+/// The newest format of a run's log that this version knows.
+pub const FORMAT: u32 = 1;
+
+/// One fact.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// When it was decided.
+    pub time: Time,
+    /// The task that it concerns. Events of the whole run name the root's current attempt.
+    pub task: TaskId,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+/// What can happen to a run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum EventKind {
+    /// Always the first event.
+    RunSubmitted(Arc<Submission>),
+    /// The run as a whole changed state.
+    RunStateChanged {
+        /// The new state.
+        state: RunState,
+        /// Why it failed.
+        reason: String,
+    },
+    /// The task's starting commit was chosen.
+    TaskStarted(Commit),
+    /// The task changed state or phase.
+    TaskMoved(Stage),
+    /// A job went to an executor.
+    JobAssigned {
+        /// The new job.
+        job: JobId,
+        /// Its phase.
+        phase: Phase,
+        /// In [`Phase::Evaluate`], the evaluator's index.
+        evaluator: usize,
+        /// Its executor.
+        executor: ExecutorId,
+    },
+    /// The task moved on without this job.
+    JobStopRequested(JobId),
+    /// A job's first result, or its failure, was recorded.
+    JobEnded {
+        /// The result.
+        result: Arc<JobResult>,
+        /// What was made of it.
+        disposition: Disposition,
+        /// With a rate limit, until when its program and credential are paused.
+        pause_until: Option<Time>,
+    },
+    /// A job that had been given up reported what it cost.
+    LateUsageCounted(JobId, Usage),
+    /// The task's candidate was turned down.
+    TaskRejected(Arc<Rejected>),
+    /// The task was superseded by this new one.
+    FixAttemptCreated(TaskId),
+    /// The task's work was accepted, and this is its parent's new head.
+    TaskLanded(Option<Commit>),
+    /// The task gained subtasks.
+    SubtasksCreated(Arc<[TaskSpec]>),
+    /// A person spoke.
+    WordGiven(Arc<Word>),
+}
+
+/// What a run begins with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Submission {
+    /// The run.
+    pub id: RunId,
+    /// Its namespace.
+    pub namespace: String,
+    /// Who submitted it.
+    pub creator: String,
+    /// Tells the keys in the submitter's environment from others, without revealing them.
+    pub credentials_id: String,
+    /// The plan.
+    pub plan: Plan,
+}
+
+/// What was made of a job's result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disposition {
+    /// It is the phase's result.
+    Accepted,
+    /// A failure that counts against `retries`.
+    Charged,
+    /// A failure that counts against nothing.
+    Excused,
+    /// The phase had moved on.
+    Dropped,
+}
+
+/// A rejection, and where its fix attempt starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejected {
+    /// Why.
+    pub rejection: Rejection,
+    /// Where the fix attempt starts.
+    pub restart: Draft,
+}
+
+/// Why a candidate did not land.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    /// Which gate it failed.
+    pub cause: RejectionCause,
+    /// What the fix attempt must mend.
+    pub findings: Vec<Finding>,
+    /// The decision, in a sentence.
+    pub reason: String,
+}
+
+/// The gates that a candidate can fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RejectionCause {
+    /// A check failed, or conflict markers were left.
+    Check,
+    /// The review rejected it.
+    Review,
+    /// It conflicts with its parent's head.
+    Conflict,
+    /// A check failed only after merging.
+    MergedCheck,
+    /// A person rejected it.
+    Person,
+}
+
+impl RejectionCause {
+    /// Whether the candidate was good, and only the head that it met was not the one it started from.
+    pub fn is_conflict(self) -> bool {
+        matches!(self, Self::Conflict | Self::MergedCheck)
+    }
+}
+
+/// A task's work so far. Without a repository it has no commits.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Draft {
+    /// The commit that the change is measured from.
+    pub base: Option<Commit>,
+    /// The work: a candidate, or a roll-up's head.
+    pub commit: Option<Commit>,
+    /// Whether further work replaces `commit` instead of following it. That keeps whatever was
+    /// rejected out of the history that lands.
+    pub amend: bool,
+}
+
+impl Draft {
+    /// No work yet, on top of `base`.
+    pub fn on(base: Option<Commit>) -> Self {
+        Self { commit: base.clone(), base, amend: false }
+    }
+}
+
+/// What a person said about a task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Word {
+    /// Their name.
+    pub person: String,
+    /// What they did.
+    pub kind: WordKind,
+    /// Their answer, guidance or feedback.
+    pub text: String,
+    /// With an answer, the question. With an approval or a rejection, the commit that they saw.
+    pub subject: String,
+    /// With a retry, the agent to use from now on.
+    pub agent: Option<String>,
+    /// With a retry, limits that replace the position's own.
+    pub budget: Budget,
+}
+
+impl Word {
+    /// A word with nothing but its text.
+    pub fn new(person: &str, kind: WordKind, text: &str) -> Self {
+        Self {
+            person: person.to_owned(),
+            kind,
+            text: text.to_owned(),
+            subject: String::new(),
+            agent: None,
+            budget: Budget::default(),
+        }
+    }
+}
+
+/// What a person can do to a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WordKind {
+    /// Answer its question.
+    Answer,
+    /// Approve its candidate or its subtasks.
+    Approve,
+    /// Reject its candidate or its subtasks.
+    Reject,
+    /// Give guidance.
+    Tell,
+    /// Reopen it.
+    Retry,
+    /// Cancel it.
+    Cancel,
+    /// Delete its run.
+    Delete,
+}

@@ -1,0 +1,157 @@
+//! The parts that builders and reviewers both get.
+
+use super::page::Page;
+use crate::event::{RejectionCause, WordKind};
+use crate::outcome::Finding;
+use crate::run::{Run, Task};
+use crate::{TaskId, text};
+
+/// Background is cut to these sizes. The task's own prompt and its latest findings never are.
+const MAX_GOAL: usize = 16 * 1024;
+const MAX_SUMMARY: usize = 2_000;
+const MAX_SUMMARIES: usize = 100;
+const MAX_ROUNDS: usize = 10;
+const MAX_OLD_FINDINGS: usize = 30;
+const MAX_OLD_FINDING: usize = 1_500;
+
+/// The goals above the task, the work that it builds on, the task itself, and what people said.
+pub(super) fn assignment(page: &mut Page, run: &Run, task: TaskId) {
+    goals(page, run, task);
+    let position = run.position(task);
+    summaries(page, run, "Finished work that this task builds on", position.needs.iter());
+    subtasks(page, run, task);
+
+    page.heading("The task");
+    page.paragraph(&position.spec.title);
+    page.paragraph(&position.spec.prompt);
+    if position.spec.prompt.trim().is_empty() {
+        page.paragraph("The subtasks above must work together as one finished whole.");
+    }
+    words(page, run, task);
+}
+
+fn goals(page: &mut Page, run: &Run, task: TaskId) {
+    let mut above: Vec<_> = run.lineage(task).skip(1).map(|position| &position.spec).collect();
+    above.retain(|spec| !spec.title.is_empty() || !spec.prompt.is_empty());
+    if above.is_empty() {
+        return;
+    }
+    page.heading("Background");
+    page.paragraph(
+        "The task is one part of these goals, the widest first. Others do the other parts.",
+    );
+    for spec in above.into_iter().rev() {
+        let goal = format!("{}\n{}", spec.title, text::head(&spec.prompt, MAX_GOAL));
+        page.quote("-", goal.trim());
+    }
+}
+
+/// The subtasks of every attempt at the position: a roll-up's fix attempt keeps them in view.
+pub(super) fn subtasks(page: &mut Page, run: &Run, task: TaskId) {
+    let anchors = run.attempts(task).flat_map(|attempt| &attempt.subtasks);
+    summaries(page, run, "Subtasks that are finished", anchors);
+}
+
+fn summaries<'a>(
+    page: &mut Page,
+    run: &Run,
+    title: &str,
+    mut anchors: impl Iterator<Item = &'a TaskId>,
+) {
+    for (index, &anchor) in anchors.by_ref().take(MAX_SUMMARIES).enumerate() {
+        if index == 0 {
+            page.heading(title);
+        }
+        let position = run.position(anchor);
+        let summary = run.current(anchor).map_or("", |current| run.summary(current.id));
+        let label = format!("- `{}` ({}):", position.path, position.spec.headline());
+        page.quote(&label, &text::head(summary, MAX_SUMMARY));
+    }
+    if let more @ 1.. = anchors.count() {
+        page.paragraph(&format!("There are {more} more."));
+    }
+}
+
+/// What people said to any attempt at the position, and their guidance for those above it.
+pub(super) fn words(page: &mut Page, run: &Run, task: TaskId) {
+    let mut said = Vec::new();
+    for position in run.lineage(task) {
+        let own = position.anchor == run[task].anchor;
+        for attempt in run.current(position.anchor).into_iter().flat_map(|t| run.attempts(t.id)) {
+            let reaches = |kind| match kind {
+                WordKind::Tell | WordKind::Retry => true,
+                WordKind::Answer => own,
+                // Of a candidate, it is a finding. Only that of a list of subtasks is not.
+                WordKind::Reject => own && attempt.rejected.is_none(),
+                WordKind::Approve | WordKind::Cancel | WordKind::Delete => false,
+            };
+            said.extend(
+                attempt.words.iter().rev().filter(|w| reaches(w.kind) && !w.text.is_empty()),
+            );
+        }
+    }
+    if !said.is_empty() {
+        page.heading("From the people who run this task");
+        page.paragraph("Where this differs from the task, this counts.");
+    }
+    for word in said.into_iter().rev() {
+        let verb = match word.kind {
+            WordKind::Answer => {
+                page.quote("The builder asked:", &word.subject);
+                "answered"
+            }
+            WordKind::Reject => "turned down the proposed subtasks",
+            _ => "said",
+        };
+        page.quote(&format!("{} {verb}:", word.person), &word.text);
+    }
+}
+
+/// The rejections of `latest` and of the attempts before it, oldest first.
+pub(super) fn earlier_rounds(page: &mut Page, run: &Run, latest: Option<TaskId>) {
+    let attempts = latest.into_iter().flat_map(|latest| run.attempts(latest));
+    let rounds: Vec<&Task> = attempts.take(MAX_ROUNDS).collect();
+    if !rounds.is_empty() {
+        page.heading("Earlier rounds");
+    }
+    for attempt in rounds.into_iter().rev() {
+        let Some(rejected) = &attempt.rejected else { continue };
+        let rejection = &rejected.rejection;
+        page.quote(
+            &format!("## Attempt {}:", attempt.attempt),
+            &text::head(&rejection.reason, MAX_SUMMARY),
+        );
+        for finding in rejection.findings.iter().take(MAX_OLD_FINDINGS) {
+            // The end of a check's output says the most, and the start of anything else.
+            let is_output =
+                matches!(rejection.cause, RejectionCause::Check | RejectionCause::MergedCheck);
+            let cut = if is_output { text::tail } else { text::head };
+            page.finding(
+                "-",
+                &Finding { text: cut(&finding.text, MAX_OLD_FINDING), ..finding.clone() },
+            );
+        }
+        dismissed(page, run, attempt);
+    }
+}
+
+fn dismissed(page: &mut Page, run: &Run, attempt: &Task) {
+    let Some(arbitration) = &attempt.arbitration else { return };
+    let ruled = run.numbered_findings(attempt.id).filter_map(|(number, finding)| {
+        Some((finding, arbitration.ruling_on(number).filter(|ruling| !ruling.upheld)?))
+    });
+    for (finding, ruling) in ruled.take(MAX_OLD_FINDINGS) {
+        let text = text::head(&finding.text, MAX_OLD_FINDING);
+        page.finding("- Dismissed:", &Finding { text, ..finding });
+        page.quote("  The arbiter's reason:", &ruling.reason);
+    }
+}
+
+/// The plan's checks, after a sentence about them.
+pub(super) fn checks(page: &mut Page, run: &Run, task: TaskId, introduction: &str) {
+    let checks = &run.settings(task).checks;
+    if !checks.is_empty() {
+        page.paragraph(introduction);
+        checks.iter().for_each(|check| page.quote("- $", check));
+    }
+}

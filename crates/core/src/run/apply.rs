@@ -1,0 +1,304 @@
+//! How each event changes a run.
+
+use std::sync::Arc;
+
+use super::{Job, JobEnd, Phase, Run, Spent, Stage, Step, TaskSession, Turn};
+use crate::event::{Disposition, Draft, Event, EventKind, Rejected, RejectionCause, Word};
+use crate::outcome::{FailureKind, JobResult, Outcome};
+use crate::{Commit, ExecutorId, JobId, TaskId, Time, Usage};
+
+/// An event that does not fit the run: its log is damaged.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ApplyError {
+    /// The submission is missing, or is not the first event.
+    #[error("a log has one submission, as its first event")]
+    NoSubmission,
+    /// It names a task that does not exist.
+    #[error("there is no task {0}")]
+    UnknownTask(TaskId),
+    /// It names a job that is not in the state that it needs.
+    #[error("job {0} is unknown, out of order, or has already ended")]
+    BadJob(JobId),
+    /// The table of moves forbids it.
+    #[error("task {0} is {1} and cannot become {2}")]
+    BadMove(TaskId, Stage, Stage),
+    /// A key is repeated, or needed and missing.
+    #[error("the key `{0}` is repeated or missing")]
+    BadKey(String),
+    /// It supersedes a task that was not rejected, or that has a successor.
+    #[error("task {0} cannot be the fix attempt of task {1}")]
+    BadFixAttempt(TaskId, TaskId),
+}
+
+impl Run {
+    /// Applies the next event of the log. After an error the run must be thrown away.
+    pub fn apply(&mut self, event: &Event) -> Result<(), ApplyError> {
+        let &Event { time, task, ref kind } = event;
+        self.task(task).ok_or(ApplyError::UnknownTask(task))?;
+        match kind {
+            EventKind::RunSubmitted(_) => return Err(ApplyError::NoSubmission),
+            EventKind::RunStateChanged { state, reason } => {
+                self.state = *state;
+                self.reason = reason.as_str().into();
+            }
+            EventKind::TaskStarted(base) => {
+                self.task_mut(task).draft = Draft::on(Some(base.clone()))
+            }
+            EventKind::TaskMoved(stage) => self.move_task(task, stage, time)?,
+            &EventKind::JobAssigned { job, phase, evaluator, ref executor } => {
+                self.start_job(job, self.step(task, phase, evaluator), executor, time)?;
+            }
+            EventKind::JobStopRequested(job) => self.job_in_flight(task, *job)?.stopping = true,
+            &EventKind::JobEnded { ref result, disposition, .. } => {
+                self.end_job(task, JobEnd { time, result: result.clone(), disposition })?;
+            }
+            &EventKind::LateUsageCounted(job, usage) => self.count_late(job, usage)?,
+            EventKind::TaskRejected(rejected) => self.record_rejection(task, rejected),
+            EventKind::FixAttemptCreated(fix) => self.add_fix_attempt(task, *fix)?,
+            EventKind::TaskLanded(head) => self.move_head(task, head.as_ref()),
+            EventKind::SubtasksCreated(specs) => {
+                // They start from the task's commit, so it can no longer be replaced.
+                self.task_mut(task).draft.amend = false;
+                self.add_subtasks(task, specs)?;
+            }
+            EventKind::WordGiven(word) => self.record_word(task, word),
+        }
+        self.requeue(task);
+        self.version += 1;
+        self.update_time = time;
+        Ok(())
+    }
+
+    fn move_task(&mut self, id: TaskId, to: &Stage, time: Time) -> Result<(), ApplyError> {
+        let task = self.task_mut(id);
+        if !task.stage.may_become(to) {
+            return Err(ApplyError::BadMove(id, task.stage.clone(), to.clone()));
+        }
+        let from = std::mem::replace(&mut task.stage, to.clone());
+        task.earlier_jobs = task.jobs.len();
+        task.halted_in = to.is_halted().then(|| from.clone());
+        task.end_time = to.has_ended().then_some(time);
+        if matches!(to, Stage::Blocked | Stage::Ready(_)) {
+            task.start_time.get_or_insert(time);
+            task.rejected = None;
+        }
+        if *to == Stage::Ready(Phase::Build) {
+            task.verdicts.clear();
+            task.arbitration = None;
+        }
+        if matches!(from, Stage::Failed(_)) {
+            let position = self.position_mut(id);
+            (position.rejections, position.conflicts) = (0, 0);
+        }
+        self.index_move(id, &from, to);
+        Ok(())
+    }
+
+    /// Keeps up the sets and counts that spare decisions a walk over the tree.
+    fn index_move(&mut self, id: TaskId, from: &Stage, to: &Stage) {
+        match from {
+            Stage::Waiting(_) => drop(self.waiting.remove(&id)),
+            Stage::Failed(_) | Stage::Cancelled => drop(self.halted.remove(&id)),
+            _ => {}
+        }
+        match to {
+            Stage::Waiting(_) => drop(self.waiting.insert(id)),
+            Stage::Failed(_) | Stage::Cancelled => drop(self.halted.insert(id)),
+            Stage::Completed => self.completed_positions += 1,
+            _ => {}
+        }
+
+        let Some(parent) = self.position(id).parent else { return };
+        let landing = Stage::Ready(Phase::Land);
+        if *to == Stage::Completed {
+            self.task_mut(parent).open_subtasks -= 1;
+        }
+        if *from == landing {
+            let line = &mut self.task_mut(parent).landing;
+            if let Some(place) = line.index_of(&id) {
+                line.remove(place);
+            }
+            if let Some(&next) = line.front() {
+                self.requeue(next);
+            }
+        }
+        if *to == landing {
+            self.task_mut(parent).landing.push_back(id);
+        }
+    }
+
+    fn start_job(
+        &mut self,
+        id: JobId,
+        step: Step,
+        executor: &ExecutorId,
+        time: Time,
+    ) -> Result<(), ApplyError> {
+        let evaluators = self.settings(step.task).review.evaluators.len();
+        if id != self.next_job_id() || step.evaluator >= evaluators.max(1) {
+            return Err(ApplyError::BadJob(id));
+        }
+        let agent = self.agent_name(step).map(str::to_owned);
+        let task = self.task_mut(step.task);
+        task.jobs.push(id);
+        let mut turn = Turn { session: id, number: 1 };
+        if step.phase() == Phase::Build {
+            let fresh = TaskSession { turn: Turn { number: 0, ..turn }, kept: None };
+            let session = task.session.get_or_insert(fresh);
+            session.turn.number += 1;
+            turn = session.turn;
+        }
+        if agent.is_some() {
+            self.spend(step.task, |spent| spent.jobs += 1);
+        }
+        self.in_flight.insert(id);
+        self.jobs.push_back(Arc::new(Job {
+            id,
+            step,
+            executor: executor.clone(),
+            call: agent.map(|agent| (agent, turn)),
+            start_time: time,
+            stopping: false,
+            usage: Usage::default(),
+            end: None,
+        }));
+        Ok(())
+    }
+
+    fn job_in_flight(&mut self, task: TaskId, id: JobId) -> Result<&mut Job, ApplyError> {
+        if self.in_flight.contains(&id) && self[id].step.task == task {
+            return Ok(self.job_mut(id));
+        }
+        Err(ApplyError::BadJob(id))
+    }
+
+    fn end_job(&mut self, task: TaskId, end: JobEnd) -> Result<(), ApplyError> {
+        let (result, disposition) = (end.result.clone(), end.disposition);
+        let job = self.job_in_flight(task, result.job)?;
+        job.usage = result.usage;
+        job.end = Some(end);
+        let (step, executor) = (job.step, job.executor.clone());
+        self.in_flight.remove(&result.job);
+
+        if step.phase().has_agent() {
+            let excused = disposition == Disposition::Excused;
+            self.spend(task, |spent| {
+                spent.usage += result.usage;
+                spent.jobs -= u64::from(excused);
+                spent.unpriced_jobs += u64::from(!excused && result.usage.cost.is_none());
+            });
+        }
+        if step.phase() == Phase::Build {
+            self.keep_work(task, &result, executor);
+        }
+        if disposition == Disposition::Accepted {
+            self.accept(step, &result.outcome);
+        }
+        Ok(())
+    }
+
+    /// Remembers what a build left for the next to go on from, whatever was made of its result.
+    fn keep_work(&mut self, id: TaskId, result: &JobResult, executor: ExecutorId) {
+        let has_repo = self.has_repo();
+        let task = self.task_mut(id);
+        let (saved, kept) = match &result.outcome {
+            Outcome::Failure(failure) if failure.kind == FailureKind::NeverStarted => return,
+            Outcome::Failure(failure) => (failure.saved.as_ref(), failure.checkout_kept),
+            Outcome::Built(built) => (built.commit.as_ref(), false),
+            _ => (None, false),
+        };
+        if let Some(commit) = saved {
+            task.saved = Some((result.job, commit.clone()));
+        }
+        task.home = (kept || !has_repo).then(|| executor.clone());
+        if let (Some(session), Some(record)) = (&mut task.session, &result.session) {
+            session.kept = Some((executor, record.clone()));
+        }
+    }
+
+    fn accept(&mut self, step: Step, outcome: &Outcome) {
+        match outcome {
+            Outcome::Prepared(base) => {
+                (self.base, self.head) = (Some(base.clone()), Some(base.clone()))
+            }
+            Outcome::Published(branch) => self.branches.push(branch.as_str().into()),
+            Outcome::Built(built) => {
+                let task = self.task_mut(step.task);
+                task.draft.amend |= built.commit != task.draft.commit;
+                task.draft.commit.clone_from(&built.commit);
+                task.saved = None;
+                task.turn += 1;
+                if !built.summary.is_empty() {
+                    task.summary = built.summary.as_str().into();
+                }
+                task.built = Some(Arc::new(built.clone()));
+            }
+            Outcome::Verdict(verdict) if step.phase() == Phase::Evaluate => {
+                let verdicts = &mut self.task_mut(step.task).verdicts;
+                verdicts.resize(verdicts.len().max(step.evaluator + 1), None);
+                verdicts[step.evaluator] = Some(Arc::new(verdict.clone()));
+            }
+            Outcome::Verdict(verdict) => {
+                self.task_mut(step.task).arbitration = Some(Arc::new(verdict.clone()));
+            }
+            Outcome::Failure(_) | Outcome::Checked(_) | Outcome::Merged(_) | Outcome::CleanedUp => {
+            }
+        }
+    }
+
+    fn count_late(&mut self, id: JobId, usage: Usage) -> Result<(), ApplyError> {
+        let job = self.job(id).filter(|job| job.end.is_some() && job.usage.is_unknown());
+        let job = job.ok_or(ApplyError::BadJob(id))?;
+        let was_unpriced = job.call.is_some() && job.disposition() != Some(Disposition::Excused);
+        self.spend(job.step.task, |spent| {
+            spent.usage += usage;
+            spent.unpriced_jobs -= u64::from(was_unpriced && usage.cost.is_some());
+        });
+        self.job_mut(id).usage = usage;
+        Ok(())
+    }
+
+    /// Changes the account of a task's position, and of every position above it.
+    fn spend(&mut self, task: TaskId, change: impl Fn(&mut Spent)) {
+        let mut next = Some(task);
+        while let Some(task) = next {
+            let position = self.position_mut(task);
+            change(&mut position.spent);
+            next = position.parent;
+        }
+    }
+
+    fn record_rejection(&mut self, id: TaskId, rejected: &Arc<Rejected>) {
+        self.task_mut(id).rejected = Some(rejected.clone());
+        let position = self.position_mut(id);
+        match rejected.rejection.cause {
+            RejectionCause::Person => {}
+            cause if cause.is_conflict() => position.conflicts += 1,
+            _ => position.rejections += 1,
+        }
+    }
+
+    fn move_head(&mut self, id: TaskId, head: Option<&Commit>) {
+        let parent = self.position(id).parent;
+        if let Some(parent) = parent {
+            self.task_mut(parent).draft.commit = head.cloned();
+        }
+        if parent.is_none_or(|parent| self[parent].anchor == TaskId::ROOT) {
+            self.head = head.cloned();
+        }
+    }
+
+    fn record_word(&mut self, id: TaskId, word: &Arc<Word>) {
+        let task = self.task_mut(id);
+        task.words.push(word.clone());
+        task.turn += u32::from(!word.text.is_empty());
+        if let Some(agent) = &word.agent {
+            task.session = None;
+            Arc::make_mut(&mut self.position_mut(id).settings).agent.clone_from(agent);
+        }
+        if !word.budget.is_unlimited() {
+            let position = self.position_mut(id);
+            position.budget = word.budget.or(position.budget);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Adding tasks to a run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet, Vector};
+
+use super::{ApplyError, Position, Run, RunState, Spent, Stage, Task};
+use crate::TaskId;
+use crate::event::{Event, EventKind, Submission};
+use crate::plan::{Overrides, Plan, Settings, TaskSpec};
+
+impl Run {
+    /// The run that a log's first event begins.
+    pub fn begin(event: &Event) -> Result<Self, ApplyError> {
+        let EventKind::RunSubmitted(submission) = &event.kind else {
+            return Err(ApplyError::NoSubmission);
+        };
+        let mut run = Self {
+            submission: Arc::new(without_tasks(submission)),
+            version: 1,
+            state: RunState::Running,
+            reason: Arc::default(),
+            create_time: event.time,
+            update_time: event.time,
+            base: None,
+            head: None,
+            branches: Vec::new(),
+            positions: OrdMap::new(),
+            paths: OrdMap::new(),
+            tasks: Vector::new(),
+            jobs: Vector::new(),
+            queue: OrdMap::new(),
+            in_flight: OrdSet::new(),
+            waiting: OrdSet::new(),
+            halted: OrdSet::new(),
+            completed_positions: 0,
+        };
+        run.add_position(None, &submission.plan.root)?;
+        Ok(run)
+    }
+
+    /// Adds siblings under `parent`, each numbered before its own subtasks.
+    pub(super) fn add_subtasks(
+        &mut self,
+        parent: TaskId,
+        specs: &[TaskSpec],
+    ) -> Result<(), ApplyError> {
+        let mut anchors = BTreeMap::new();
+        for spec in specs {
+            let anchor = self.add_position(Some(parent), spec)?;
+            anchors.insert(spec.key.as_str(), anchor);
+            let parent = self.task_mut(parent);
+            parent.subtasks.push_back(anchor);
+            parent.open_subtasks += 1;
+        }
+
+        let find = |key: &String| {
+            anchors.get(key.as_str()).copied().ok_or_else(|| ApplyError::BadKey(key.clone()))
+        };
+        let mut needed_by: BTreeMap<TaskId, Vec<TaskId>> = BTreeMap::new();
+        for spec in specs.iter().filter(|spec| !spec.needs.is_empty()) {
+            let anchor = find(&spec.key)?;
+            let needs: Arc<[TaskId]> = spec.needs.iter().map(find).collect::<Result<_, _>>()?;
+            for &needed in needs.iter() {
+                needed_by.entry(needed).or_default().push(anchor);
+            }
+            self.position_mut(anchor).needs = needs;
+        }
+        for (needed, dependents) in needed_by {
+            self.position_mut(needed).needed_by = dependents.into();
+        }
+        Ok(())
+    }
+
+    fn add_position(
+        &mut self,
+        parent: Option<TaskId>,
+        spec: &TaskSpec,
+    ) -> Result<TaskId, ApplyError> {
+        let anchor = self.next_task_id();
+        let (path, inherited): (Arc<str>, _) = match parent.map(|parent| self.position(parent)) {
+            None => (".".into(), Arc::new(Settings::default())),
+            Some(root) if root.parent.is_none() => {
+                (spec.key.as_str().into(), root.settings.clone())
+            }
+            Some(above) => (format!("{}/{}", above.path, spec.key).into(), above.settings.clone()),
+        };
+        if self.paths.insert(path.clone(), anchor).is_some() {
+            return Err(ApplyError::BadKey(spec.key.clone()));
+        }
+        let inherits_all = spec.overrides == Overrides::default();
+        let position = Position {
+            anchor,
+            parent,
+            path,
+            spec: Arc::new(alone(spec)),
+            settings: if inherits_all {
+                inherited
+            } else {
+                Arc::new(inherited.with(&spec.overrides))
+            },
+            needs: Arc::default(),
+            needed_by: Arc::default(),
+            budget: spec.budget,
+            spent: Spent::default(),
+            rejections: 0,
+            conflicts: 0,
+        };
+        self.positions.insert(anchor, Arc::new(position));
+        self.tasks.push_back(Arc::new(Task::new(anchor, anchor)));
+        self.add_subtasks(anchor, &spec.tasks)?;
+        Ok(anchor)
+    }
+
+    pub(super) fn add_fix_attempt(&mut self, of: TaskId, id: TaskId) -> Result<(), ApplyError> {
+        let earlier = &self[of];
+        let rejected = earlier.rejected.as_ref().filter(|_| earlier.superseded_by.is_none());
+        let Some(rejected) = rejected.filter(|_| id == self.next_task_id()) else {
+            return Err(ApplyError::BadFixAttempt(id, of));
+        };
+        let fix = Task {
+            attempt: earlier.attempt + 1,
+            supersedes: Some(of),
+            draft: rejected.restart.clone(),
+            home: earlier.home.clone(),
+            ..Task::new(id, earlier.anchor)
+        };
+        if earlier.stage == Stage::Completed {
+            self.completed_positions -= 1;
+            if let Some(parent) = self.position(of).parent {
+                self.task_mut(parent).open_subtasks += 1;
+            }
+        }
+        self.task_mut(of).superseded_by = Some(id);
+        self.tasks.push_back(Arc::new(fix));
+        Ok(())
+    }
+}
+
+/// A copy that leaves out the subtasks, without copying them first.
+fn alone(spec: &TaskSpec) -> TaskSpec {
+    TaskSpec {
+        key: spec.key.clone(),
+        title: spec.title.clone(),
+        prompt: spec.prompt.clone(),
+        needs: spec.needs.clone(),
+        overrides: spec.overrides.clone(),
+        tasks: Vec::new(),
+        ..*spec
+    }
+}
+
+fn without_tasks(submission: &Submission) -> Submission {
+    let Submission { id, namespace, creator, credentials_id, plan } = submission;
+    Submission {
+        id: id.clone(),
+        namespace: namespace.clone(),
+        creator: creator.clone(),
+        credentials_id: credentials_id.clone(),
+        plan: Plan {
+            repo: plan.repo.clone(),
+            base: plan.base.clone(),
+            exchange: plan.exchange.clone(),
+            copy: plan.copy.clone(),
+            labels: plan.labels.clone(),
+            agents: plan.agents.clone(),
+            author: plan.author.clone(),
+            root: TaskSpec::default(),
+        },
+    }
+}

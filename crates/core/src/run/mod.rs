@@ -1,0 +1,237 @@
+//! The state of a run: what its events add up to.
+//!
+//! A [`Run`] is built of persistent collections, so a copy costs the same however large the tree is.
+//! That is what lets a decision be a pure function, and readers hold a snapshot without a lock.
+
+mod apply;
+mod grow;
+mod job_terms;
+mod queue;
+mod stage;
+mod task;
+mod verdicts;
+mod waiting;
+
+use std::ops::Index;
+use std::sync::Arc;
+
+pub use apply::ApplyError;
+use imbl::{OrdMap, OrdSet, Vector};
+pub use job_terms::{MAX_TURNS, RESULT_GRACE};
+pub use queue::{Need, Step};
+pub use stage::{Ask, Phase, RunState, Stage};
+pub use task::{Job, JobEnd, Position, Spent, Task, TaskSession, Turn};
+pub use waiting::Wait;
+
+use crate::attempt::{Edge, Lookup, Node, ResolveError, current_attempt};
+use crate::event::Submission;
+use crate::plan::{Plan, Settings};
+use crate::{Commit, JobId, RunId, TaskId, Time};
+
+/// One submitted plan and all that came of it. Only events change it.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// With a plan whose tasks have been moved into `positions`.
+    submission: Arc<Submission>,
+    /// How many events it has.
+    pub version: u64,
+    /// Where it stands.
+    pub state: RunState,
+    /// Why it failed.
+    pub reason: Arc<str>,
+    /// When it was submitted.
+    pub create_time: Time,
+    /// The time of its last event.
+    pub update_time: Time,
+    /// The commit that it started from.
+    pub base: Option<Commit>,
+    /// The commit that holds what has landed so far.
+    pub head: Option<Commit>,
+    /// The branches that it has published, oldest first.
+    pub branches: Vec<Arc<str>>,
+    positions: OrdMap<TaskId, Arc<Position>>,
+    paths: OrdMap<Arc<str>, TaskId>,
+    tasks: Vector<Arc<Task>>,
+    jobs: Vector<Arc<Job>>,
+    /// Steps that need an executor, by what they need of it.
+    queue: OrdMap<Need, OrdSet<Step>>,
+    in_flight: OrdSet<JobId>,
+    waiting: OrdSet<TaskId>,
+    halted: OrdSet<TaskId>,
+    completed_positions: usize,
+}
+
+impl Run {
+    /// Its id.
+    pub fn id(&self) -> &RunId {
+        &self.submission.id
+    }
+
+    /// Its namespace.
+    pub fn namespace(&self) -> &str {
+        &self.submission.namespace
+    }
+
+    /// Who submitted it.
+    pub fn creator(&self) -> &str {
+        &self.submission.creator
+    }
+
+    /// Its plan, but for the tasks, which are its positions.
+    pub fn plan(&self) -> &Plan {
+        &self.submission.plan
+    }
+
+    /// Whether it works in a repository.
+    pub fn has_repo(&self) -> bool {
+        self.plan().repo.is_some()
+    }
+
+    /// A task, if it has one of that id. Ids that came from the run itself can simply index it.
+    pub fn task(&self, id: TaskId) -> Option<&Task> {
+        self.tasks.get((id.0 as usize).checked_sub(1)?).map(Arc::as_ref)
+    }
+
+    /// A job, if it has one of that id.
+    pub fn job(&self, id: JobId) -> Option<&Job> {
+        self.jobs.get((id.0 as usize).checked_sub(1)?).map(Arc::as_ref)
+    }
+
+    /// Its tasks from `first` on, by id.
+    pub fn tasks_from(&self, first: TaskId) -> impl Iterator<Item = &Task> {
+        (first.0.max(1)..).map_while(|id| self.task(TaskId(id)))
+    }
+
+    /// The position that a task stands in.
+    pub fn position(&self, task: TaskId) -> &Position {
+        &self.positions[&self[task].anchor]
+    }
+
+    /// A task's position, and those above it up to the root's.
+    pub fn lineage(&self, task: TaskId) -> impl Iterator<Item = &Position> {
+        std::iter::successors(Some(self.position(task)), |position| {
+            position.parent.map(|parent| self.position(parent))
+        })
+    }
+
+    /// A task, and the attempts before it, latest first.
+    pub fn attempts(&self, task: TaskId) -> impl Iterator<Item = &Task> {
+        std::iter::successors(Some(&self[task]), |task| task.supersedes.map(|id| &self[id]))
+    }
+
+    /// What a task's agent says that it did, or else what the last attempt to say anything said.
+    pub fn summary(&self, task: TaskId) -> &str {
+        self.attempts(task).map(|task| &*task.summary).find(|text| !text.is_empty()).unwrap_or("")
+    }
+
+    /// The settings in force for a task.
+    pub fn settings(&self, task: TaskId) -> &Settings {
+        &self.position(task).settings
+    }
+
+    /// The current attempt at the position that `task` stands in.
+    pub fn current(&self, task: TaskId) -> Result<&Task, ResolveError> {
+        current_attempt(self, task).map(|id| &self[id])
+    }
+
+    /// The root's current attempt.
+    pub fn root(&self) -> Result<&Task, ResolveError> {
+        self.current(TaskId::ROOT)
+    }
+
+    /// The anchor of the position with this path. No path, or `.`, is the root.
+    pub fn find(&self, path: &str) -> Option<TaskId> {
+        match path.strip_prefix("./").unwrap_or(path).trim_matches('/') {
+            "" => Some(TaskId::ROOT),
+            path => self.paths.get(path).copied(),
+        }
+    }
+
+    /// Its jobs in flight.
+    pub fn jobs_in_flight(&self) -> impl ExactSizeIterator<Item = &Job> {
+        self.in_flight.iter().map(|&id| &self[id])
+    }
+
+    /// A task's jobs in flight.
+    pub fn jobs_in_flight_of(&self, task: TaskId) -> impl Iterator<Item = &Job> {
+        self[task].jobs.iter().filter(|&id| self.in_flight.contains(id)).map(|&id| &self[id])
+    }
+
+    /// The tasks that wait for a person.
+    pub fn waiting_tasks(&self) -> impl ExactSizeIterator<Item = &Task> {
+        self.waiting.iter().map(|&id| &self[id])
+    }
+
+    /// The tasks that failed or were cancelled.
+    pub fn halted_tasks(&self) -> impl ExactSizeIterator<Item = &Task> {
+        self.halted.iter().map(|&id| &self[id])
+    }
+
+    /// How many positions it has.
+    pub fn position_count(&self) -> usize {
+        self.positions.len()
+    }
+
+    /// How many positions have a current attempt that is completed.
+    pub fn completed_count(&self) -> usize {
+        self.completed_positions
+    }
+
+    /// How many tasks it has, counting every attempt.
+    pub fn task_count(&self) -> usize {
+        self.tasks.len()
+    }
+
+    pub(crate) fn next_task_id(&self) -> TaskId {
+        TaskId(self.tasks.len() as u32 + 1)
+    }
+
+    pub(crate) fn next_job_id(&self) -> JobId {
+        JobId(self.jobs.len() as u32 + 1)
+    }
+
+    fn task_mut(&mut self, id: TaskId) -> &mut Task {
+        Arc::make_mut(&mut self.tasks[id.0 as usize - 1])
+    }
+
+    fn job_mut(&mut self, id: JobId) -> &mut Job {
+        Arc::make_mut(&mut self.jobs[id.0 as usize - 1])
+    }
+
+    fn position_mut(&mut self, task: TaskId) -> &mut Position {
+        let anchor = self[task].anchor;
+        Arc::make_mut(&mut self.positions[&anchor])
+    }
+}
+
+impl Index<TaskId> for Run {
+    type Output = Task;
+
+    fn index(&self, id: TaskId) -> &Task {
+        &self.tasks[id.0 as usize - 1]
+    }
+}
+
+impl Index<JobId> for Run {
+    type Output = Job;
+
+    fn index(&self, id: JobId) -> &Job {
+        &self.jobs[id.0 as usize - 1]
+    }
+}
+
+impl Lookup for Run {
+    fn task(&self, id: TaskId) -> Result<Node, ResolveError> {
+        let task = self.task(id).ok_or(ResolveError::Unknown(id))?;
+        let position = self.position(id);
+        let dependencies = match task.supersedes {
+            Some(earlier) => vec![Edge::Supersedes(earlier)],
+            None => position.needs.iter().copied().map(Edge::Needs).collect(),
+        };
+        Ok(Node { parent: position.parent, dependencies })
+    }
+
+    fn dependents(&self, id: TaskId) -> Result<Vec<TaskId>, ResolveError> {
+        Ok(self.task(id).ok_or(ResolveError::Unknown(id))?.superseded_by.into_iter().collect())
+    }
+}

@@ -1,0 +1,118 @@
+//! The steps that need an executor.
+//!
+//! No event says that a step is ready. That follows from its task's stage and jobs, so a retry is
+//! simply a step that has neither a result nor a job in flight.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use imbl::OrdSet;
+
+use super::{Phase, Run, RunState, Stage};
+use crate::{ExecutorId, TaskId};
+
+/// What one job executes. Steps sort as they are served: later phases first, then in plan order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Step {
+    phase: Reverse<Phase>,
+    anchor: TaskId,
+    /// Its task.
+    pub task: TaskId,
+    /// In [`Phase::Evaluate`], the evaluator's index.
+    pub evaluator: usize,
+}
+
+impl Step {
+    /// Its phase.
+    pub fn phase(self) -> Phase {
+        self.phase.0
+    }
+}
+
+/// What a step needs of an executor.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Need {
+    /// It must have all these labels.
+    pub labels: Arc<[String]>,
+    /// It must be this one, for as long as this one is available.
+    pub home: Option<ExecutorId>,
+    /// No rate limit on this program and credential may be in force.
+    pub pause_key: Option<Arc<str>>,
+}
+
+impl Run {
+    /// What its ready steps need, without repeats.
+    pub fn needs(&self) -> impl Iterator<Item = &Need> {
+        self.queue.keys()
+    }
+
+    /// How many steps are ready.
+    pub fn ready_count(&self) -> usize {
+        self.queue.values().map(OrdSet::len).sum()
+    }
+
+    /// Its ready steps, in order, for each thing that they need.
+    pub(crate) fn ready(&self) -> impl Iterator<Item = (&Need, &OrdSet<Step>)> {
+        self.queue.iter()
+    }
+
+    /// Whether a step needs an executor now.
+    pub(crate) fn is_ready(&self, step: Step) -> bool {
+        self[step.task].queued.iter().any(|(_, queued)| *queued == step)
+    }
+
+    pub(crate) fn step(&self, task: TaskId, phase: Phase, evaluator: usize) -> Step {
+        Step { phase: Reverse(phase), anchor: self[task].anchor, task, evaluator }
+    }
+
+    /// Brings the queue in line with a task.
+    pub(super) fn requeue(&mut self, id: TaskId) {
+        let ready: Vec<_> = self.ready_steps(id).into_iter().map(|s| (self.need(s), s)).collect();
+        if ready == self[id].queued {
+            return;
+        }
+        for (need, step) in std::mem::replace(&mut self.task_mut(id).queued, ready.clone()) {
+            let Some(steps) = self.queue.get_mut(&need) else { continue };
+            steps.remove(&step);
+            if steps.is_empty() {
+                self.queue.remove(&need);
+            }
+        }
+        for (need, step) in ready {
+            self.queue.entry(need).or_default().insert(step);
+        }
+    }
+
+    fn ready_steps(&self, id: TaskId) -> Vec<Step> {
+        let task = &self[id];
+        let phase = match task.stage {
+            _ if self.state == RunState::Deleting && task.anchor == TaskId::ROOT => Phase::Cleanup,
+            Stage::Ready(Phase::Land) if !self.has_turn_to_land(id) => return Vec::new(),
+            Stage::Ready(phase) => phase,
+            _ => return Vec::new(),
+        };
+        // A job that is still stopping may yet save work that its successor must start from.
+        if self.jobs_in_flight_of(id).any(|job| job.stopping) {
+            return Vec::new();
+        }
+        let evaluating = phase == Phase::Evaluate;
+        (0..if evaluating { self.settings(id).review.evaluators.len() } else { 1 })
+            .filter(|&evaluator| !evaluating || task.verdict(evaluator).is_none())
+            .map(|evaluator| self.step(id, phase, evaluator))
+            .filter(|&step| self.jobs_in_flight_of(id).all(|job| job.step != step))
+            .collect()
+    }
+
+    pub(super) fn has_turn_to_land(&self, id: TaskId) -> bool {
+        self.position(id).parent.is_none_or(|parent| self[parent].landing.front() == Some(&id))
+    }
+
+    fn need(&self, step: Step) -> Need {
+        let needs_files = step.phase() == Phase::Build || !self.has_repo();
+        Need {
+            labels: self.settings(step.task).runs_on.clone(),
+            home: self[step.task].home.clone().filter(|_| needs_files),
+            pause_key: self.agent_name(step).and_then(|agent| self.pause_key(agent)),
+        }
+    }
+}

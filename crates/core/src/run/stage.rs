@@ -1,0 +1,140 @@
+//! Where a task stands, and where it may go from there.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// Where a task stands. One that is [`Ready`](Self::Ready) is *running* while it has a job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Its parent has not started, or what it needs has not landed.
+    Pending,
+    /// Its subtasks have not all landed.
+    Blocked,
+    /// It is in this phase.
+    Ready(Phase),
+    /// It needs a person.
+    Waiting(Ask),
+    /// It was approved and has landed.
+    Completed,
+    /// A fix attempt took its place.
+    Rejected,
+    /// A bound was spent, or a job cannot succeed.
+    Failed(Arc<str>),
+    /// A person stopped it.
+    Cancelled,
+}
+
+impl Stage {
+    /// The table of a task's moves.
+    pub fn may_become(&self, next: &Self) -> bool {
+        use Stage::{Blocked, Cancelled, Completed, Failed, Pending, Ready, Rejected, Waiting};
+        match self {
+            Pending => matches!(next, Blocked | Ready(_) | Cancelled),
+            Blocked => matches!(next, Ready(_) | Waiting(_) | Cancelled),
+            Ready(_) => !matches!(next, Pending),
+            Waiting(_) => matches!(next, Blocked | Ready(_) | Rejected | Cancelled),
+            Failed(_) => matches!(next, Ready(_) | Rejected),
+            Cancelled => matches!(next, Pending | Blocked | Ready(_) | Waiting(_)),
+            Completed | Rejected => false,
+        }
+    }
+
+    /// Whether only `retry` can move it.
+    pub fn is_halted(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Cancelled)
+    }
+
+    /// Whether it has ended, well or badly.
+    pub fn has_ended(&self) -> bool {
+        self.is_halted() || matches!(self, Self::Completed | Self::Rejected)
+    }
+}
+
+/// Completes "the task is …".
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pending => f.write_str("pending"),
+            Self::Blocked => f.write_str("blocked on its subtasks"),
+            Self::Ready(phase) => write!(f, "in its {phase} phase"),
+            Self::Waiting(Ask::Answer) => f.write_str("waiting for an answer"),
+            Self::Waiting(Ask::Approval) => f.write_str("waiting for approval"),
+            Self::Waiting(Ask::SubtaskApproval) => {
+                f.write_str("waiting for its subtasks' approval")
+            }
+            Self::Completed => f.write_str("completed"),
+            Self::Rejected => f.write_str("rejected"),
+            Self::Failed(_) => f.write_str("failed"),
+            Self::Cancelled => f.write_str("cancelled"),
+        }
+    }
+}
+
+/// A step of a task, in the order in which they come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// The root pins the plan's base.
+    Prepare,
+    /// The agent works.
+    Build,
+    /// The plan's commands run on the candidate.
+    Check,
+    /// The evaluators read the candidate.
+    Evaluate,
+    /// An agent weighs their verdicts.
+    Arbitrate,
+    /// The candidate is merged into the parent's head.
+    Land,
+    /// The root creates the run's branch.
+    Publish,
+    /// The root removes a deleted run's refs.
+    Cleanup,
+}
+
+impl Phase {
+    /// Whether its jobs start an agent, and so count against budgets.
+    pub fn has_agent(self) -> bool {
+        matches!(self, Self::Build | Self::Evaluate | Self::Arbitrate)
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// What a task wants of a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ask {
+    /// An answer to its agent's question.
+    Answer,
+    /// Approval of its candidate.
+    Approval,
+    /// Approval of its agent's subtasks.
+    SubtaskApproval,
+}
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunState {
+    /// It has jobs that run, or that wait for an executor.
+    Running,
+    /// It can only go on with a person's word.
+    Waiting,
+    /// The root landed, and was published.
+    Completed,
+    /// Nothing can move.
+    Failed,
+    /// A person cancelled the root.
+    Cancelled,
+    /// Its refs are being removed.
+    Deleting,
+}
+
+impl RunState {
+    /// Whether it has ended. A person may still reopen it.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+}

@@ -1,0 +1,58 @@
+//! What a task that is not moving waits for.
+
+use super::{Ask, Need, Phase, Run, Stage};
+use crate::TaskId;
+
+/// How many of the tasks in its way a [`Wait`] names.
+const NAMED: usize = 5;
+
+/// What a task waits for. Lists hold only the first few.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// Its parent, to start.
+    Parent(TaskId),
+    /// Siblings that it needs.
+    Needs(Vec<TaskId>),
+    /// Its subtasks.
+    Subtasks(Vec<TaskId>),
+    /// A sibling that is landing.
+    LandingTurn(TaskId),
+    /// An executor that has a free slot and meets this need.
+    Executor(Need),
+    /// A person.
+    Person(Ask),
+}
+
+impl Run {
+    /// What a task waits for. `None` if it has a job in flight, or has ended.
+    pub fn wait_of(&self, id: TaskId) -> Option<Wait> {
+        let (task, position) = (&self[id], self.position(id));
+        let unfinished = |anchor: &&TaskId| {
+            !self.current(**anchor).is_ok_and(|current| current.stage == Stage::Completed)
+        };
+        match task.stage {
+            Stage::Pending => match position.parent {
+                Some(parent) if self[parent].stage != Stage::Blocked => Some(Wait::Parent(parent)),
+                _ => {
+                    let needs = position.needs.iter().filter(unfinished);
+                    Some(Wait::Needs(needs.take(NAMED).copied().collect()))
+                }
+            },
+            Stage::Blocked => {
+                // From the end, where the unfinished ones of a long list are.
+                let subtasks = task.subtasks.iter().rev().filter(unfinished);
+                let mut named: Vec<_> =
+                    subtasks.take(NAMED.min(task.open_subtasks)).copied().collect();
+                named.reverse();
+                Some(Wait::Subtasks(named))
+            }
+            Stage::Waiting(ask) => Some(Wait::Person(ask)),
+            Stage::Ready(_) if self.jobs_in_flight_of(id).next().is_some() => None,
+            Stage::Ready(Phase::Land) if !self.has_turn_to_land(id) => {
+                self[position.parent?].landing.front().copied().map(Wait::LandingTurn)
+            }
+            Stage::Ready(_) => task.queued.first().map(|(need, _)| Wait::Executor(need.clone())),
+            Stage::Completed | Stage::Rejected | Stage::Failed(_) | Stage::Cancelled => None,
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! Events, to and from `retake-core`.
+
+use std::sync::Arc;
+
+use prost::Message;
+use retake_core::event::{
+    Disposition, Draft, Event, EventKind, Rejected, Rejection, RejectionCause, Submission, Word,
+    WordKind,
+};
+use retake_core::run::{Ask, Phase, RunState, Stage};
+use retake_core::{JobId, TaskId};
+
+use crate::convert::{Malformed, all, commit, commit_text, enums, try_all};
+use crate::time::{from_time, to_time};
+use crate::v1::event::Kind;
+use crate::v1::{self, TaskState, WaitReason};
+
+enums!(Disposition: Accepted, Charged, Excused, Dropped);
+enums!(Phase: Prepare, Build, Check, Evaluate, Arbitrate, Land, Publish, Cleanup);
+enums!(RejectionCause: Check, Review, Conflict, MergedCheck, Person);
+enums!(RunState: Running, Waiting, Completed, Failed, Cancelled, Deleting);
+enums!(WordKind: Answer, Approve, Reject, Tell, Retry, Cancel, Delete);
+
+/// The events of one commit, as the store keeps them.
+pub fn encode_events(events: &[Event]) -> Vec<u8> {
+    v1::EventBatch { events: all(events) }.encode_to_vec()
+}
+
+/// The events of one commit. One of an unknown kind is an error, and never skipped.
+pub fn decode_events(bytes: &[u8]) -> Result<Vec<Event>, Malformed> {
+    try_all(v1::EventBatch::decode(bytes)?.events)
+}
+
+impl From<&Event> for v1::Event {
+    fn from(event: &Event) -> Self {
+        Self {
+            time: Some(from_time(event.time)),
+            task_id: event.task.0,
+            kind: Some((&event.kind).into()),
+            ..Self::default()
+        }
+    }
+}
+
+impl TryFrom<v1::Event> for Event {
+    type Error = Malformed;
+
+    fn try_from(event: v1::Event) -> Result<Self, Malformed> {
+        Ok(Self {
+            time: to_time(event.time.ok_or(Malformed::Missing("time"))?),
+            task: TaskId(event.task_id),
+            kind: event.kind.ok_or(Malformed::Missing("kind"))?.try_into()?,
+        })
+    }
+}
+
+impl From<&EventKind> for Kind {
+    fn from(kind: &EventKind) -> Self {
+        match kind {
+            EventKind::RunSubmitted(submission) => Self::RunSubmitted(v1::RunSubmitted {
+                run_id: submission.id.to_string(),
+                namespace: submission.namespace.clone(),
+                creator: submission.creator.clone(),
+                credentials_id: submission.credentials_id.clone(),
+                plan: Some((&submission.plan).into()),
+            }),
+            EventKind::RunStateChanged { state, reason } => {
+                let state = v1::RunState::from(*state).into();
+                Self::RunStateChanged(v1::RunStateChanged { state, reason: reason.clone() })
+            }
+            EventKind::TaskStarted(base) => {
+                Self::TaskStarted(v1::TaskStarted { base_commit: base.to_string() })
+            }
+            EventKind::TaskMoved(stage) => Self::TaskMoved(stage.into()),
+            EventKind::JobAssigned { job, phase, evaluator, executor } => {
+                Self::JobAssigned(v1::JobAssigned {
+                    job_id: job.0,
+                    phase: v1::Phase::from(*phase).into(),
+                    evaluator: *evaluator as u32,
+                    executor_id: executor.to_string(),
+                })
+            }
+            EventKind::JobStopRequested(job) => {
+                Self::JobStopRequested(v1::JobStopRequested { job_id: job.0 })
+            }
+            EventKind::JobEnded { result, disposition, pause_until } => {
+                Self::JobEnded(v1::JobEnded {
+                    result: Some(result.as_ref().into()),
+                    disposition: v1::Disposition::from(*disposition).into(),
+                    pause_end_time: pause_until.map(from_time),
+                })
+            }
+            EventKind::LateUsageCounted(job, usage) => {
+                let usage = v1::Usage::known(*usage);
+                Self::LateUsageCounted(v1::LateUsageCounted { job_id: job.0, usage })
+            }
+            EventKind::TaskRejected(rejected) => Self::TaskRejected(v1::TaskRejected {
+                rejection: Some((&rejected.rejection).into()),
+                base_commit: commit_text(rejected.restart.base.as_ref()),
+                origin_commit: commit_text(rejected.restart.commit.as_ref()),
+                amend: rejected.restart.amend,
+            }),
+            EventKind::FixAttemptCreated(fix) => {
+                Self::FixAttemptCreated(v1::FixAttemptCreated { fix_task_id: fix.0 })
+            }
+            EventKind::TaskLanded(head) => {
+                Self::TaskLanded(v1::TaskLanded { head_commit: commit_text(head.as_ref()) })
+            }
+            EventKind::SubtasksCreated(specs) => {
+                Self::SubtasksCreated(v1::SubtasksCreated { tasks: all(specs.iter()) })
+            }
+            EventKind::WordGiven(word) => Self::WordGiven(word.as_ref().into()),
+        }
+    }
+}
+
+impl TryFrom<Kind> for EventKind {
+    type Error = Malformed;
+
+    fn try_from(kind: Kind) -> Result<Self, Malformed> {
+        Ok(match kind {
+            Kind::RunSubmitted(submitted) => Self::RunSubmitted(Arc::new(Submission {
+                id: submitted.run_id.as_str().into(),
+                namespace: submitted.namespace,
+                creator: submitted.creator,
+                credentials_id: submitted.credentials_id,
+                plan: submitted.plan.ok_or(Malformed::Missing("plan"))?.try_into()?,
+            })),
+            Kind::RunStateChanged(changed) => {
+                Self::RunStateChanged { state: changed.state().try_into()?, reason: changed.reason }
+            }
+            Kind::TaskStarted(started) => {
+                Self::TaskStarted(commit(&started.base_commit)?.ok_or(Malformed::Missing("base"))?)
+            }
+            Kind::TaskMoved(moved) => Self::TaskMoved(moved.try_into()?),
+            Kind::JobAssigned(assigned) => Self::JobAssigned {
+                job: JobId(assigned.job_id),
+                phase: assigned.phase().try_into()?,
+                evaluator: assigned.evaluator as usize,
+                executor: assigned.executor_id.as_str().into(),
+            },
+            Kind::JobStopRequested(stop) => Self::JobStopRequested(JobId(stop.job_id)),
+            Kind::JobEnded(ended) => Self::JobEnded {
+                disposition: ended.disposition().try_into()?,
+                pause_until: ended.pause_end_time.map(to_time),
+                result: Arc::new(ended.result.ok_or(Malformed::Missing("result"))?.read()?),
+            },
+            Kind::LateUsageCounted(late) => {
+                Self::LateUsageCounted(JobId(late.job_id), late.usage.unwrap_or_default().into())
+            }
+            Kind::TaskRejected(rejected) => Self::TaskRejected(Arc::new(Rejected {
+                rejection: rejected.rejection.ok_or(Malformed::Missing("rejection"))?.try_into()?,
+                restart: Draft {
+                    base: commit(&rejected.base_commit)?,
+                    commit: commit(&rejected.origin_commit)?,
+                    amend: rejected.amend,
+                },
+            })),
+            Kind::FixAttemptCreated(created) => {
+                Self::FixAttemptCreated(TaskId(created.fix_task_id))
+            }
+            Kind::TaskLanded(landed) => Self::TaskLanded(commit(&landed.head_commit)?),
+            Kind::SubtasksCreated(created) => Self::SubtasksCreated(try_all(created.tasks)?.into()),
+            Kind::WordGiven(word) => Self::WordGiven(Arc::new(word.try_into()?)),
+        })
+    }
+}
+
+impl From<&Stage> for v1::TaskMoved {
+    fn from(stage: &Stage) -> Self {
+        let mut moved = Self::default();
+        let state = match stage {
+            Stage::Pending => TaskState::Pending,
+            Stage::Blocked => TaskState::Blocked,
+            Stage::Ready(phase) => {
+                moved.set_phase((*phase).into());
+                TaskState::Ready
+            }
+            Stage::Waiting(ask) => {
+                moved.set_wait_reason((*ask).into());
+                TaskState::Waiting
+            }
+            Stage::Completed => TaskState::Completed,
+            Stage::Rejected => TaskState::Rejected,
+            Stage::Failed(reason) => {
+                moved.reason = reason.to_string();
+                TaskState::Failed
+            }
+            Stage::Cancelled => TaskState::Cancelled,
+        };
+        Self { state: state.into(), ..moved }
+    }
+}
+
+impl TryFrom<v1::TaskMoved> for Stage {
+    type Error = Malformed;
+
+    fn try_from(moved: v1::TaskMoved) -> Result<Self, Malformed> {
+        Ok(match moved.state() {
+            TaskState::Pending => Self::Pending,
+            TaskState::Blocked => Self::Blocked,
+            TaskState::Ready => Self::Ready(moved.phase().try_into()?),
+            TaskState::Waiting => Self::Waiting(match moved.wait_reason() {
+                WaitReason::Answer => Ask::Answer,
+                WaitReason::Approval => Ask::Approval,
+                WaitReason::SubtaskApproval => Ask::SubtaskApproval,
+                _ => return Err(Malformed::Missing("wait_reason")),
+            }),
+            TaskState::Completed => Self::Completed,
+            TaskState::Rejected => Self::Rejected,
+            TaskState::Failed => Self::Failed(moved.reason.into()),
+            TaskState::Cancelled => Self::Cancelled,
+            TaskState::Unspecified | TaskState::Running => return Err(Malformed::Missing("state")),
+        })
+    }
+}
+
+impl From<Ask> for WaitReason {
+    fn from(ask: Ask) -> Self {
+        match ask {
+            Ask::Answer => Self::Answer,
+            Ask::Approval => Self::Approval,
+            Ask::SubtaskApproval => Self::SubtaskApproval,
+        }
+    }
+}
+
+impl From<&Rejection> for v1::Rejection {
+    fn from(rejection: &Rejection) -> Self {
+        Self {
+            cause: v1::RejectionCause::from(rejection.cause).into(),
+            findings: all(&rejection.findings),
+            reason: rejection.reason.clone(),
+        }
+    }
+}
+
+impl TryFrom<v1::Rejection> for Rejection {
+    type Error = Malformed;
+
+    fn try_from(rejection: v1::Rejection) -> Result<Self, Malformed> {
+        Ok(Self {
+            cause: rejection.cause().try_into()?,
+            findings: rejection.findings.into_iter().map(Into::into).collect(),
+            reason: rejection.reason,
+        })
+    }
+}
+
+impl From<&Word> for v1::Word {
+    fn from(word: &Word) -> Self {
+        Self {
+            person: word.person.clone(),
+            kind: v1::WordKind::from(word.kind).into(),
+            text: word.text.clone(),
+            subject: word.subject.clone(),
+            agent: word.agent.clone().unwrap_or_default(),
+            budget: (!word.budget.is_unlimited()).then(|| (&word.budget).into()),
+        }
+    }
+}
+
+impl TryFrom<v1::Word> for Word {
+    type Error = Malformed;
+
+    fn try_from(word: v1::Word) -> Result<Self, Malformed> {
+        Ok(Self {
+            kind: word.kind().try_into()?,
+            person: word.person,
+            text: word.text,
+            subject: word.subject,
+            agent: Some(word.agent).filter(|agent| !agent.is_empty()),
+            budget: word.budget.unwrap_or_default().try_into()?,
+        })
+    }
+}
