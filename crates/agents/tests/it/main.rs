@@ -1,0 +1,12 @@
+//! The adapters against written streams, captured ones, and the real programs.
+#![cfg(test)]
+
+mod acp;
+mod any_kind;
+mod captures;
+mod claude;
+mod codex;
+mod driver;
+mod real_programs;
+mod rendering;
+mod replay;
