@@ -304,3 +304,90 @@ fn duration(duration: crate::Duration) -> Result<Duration, PlanError> {
     }
     Ok(to_duration(&duration))
 }
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+    use retake_core::plan::{Preset, parse};
+
+    use super::*;
+
+    const FULL: &str = "
+{ repo: ., base: main, exchange: ../x, copy: .env, labels: {a: b}, author: {name: n, email: e},
+  agents: { sh: {command: c}, gemini: {model: m, env: {A: '', B: {secret: s}}},
+            claude: {program: /c}, codex: {args: x} },
+  title: t, prompt: p, approval: true, split: true, budget: {usd: 0.07, tokens: 2, jobs: 3},
+  agent: sh, setup: s, timeout: 1500ms, idle_timeout: 2s, setup_timeout: 3s, retries: 4,
+  max_attempts: 5, max_conflicts: 6, checks: c, runs_on: l, approve_subtasks: true,
+  review: {evaluators: [{name: e, agent: codex, prompt: q}], arbiter: {agent: sh, prompt: r}},
+  tasks: [
+    {key: unset, prompt: p},
+    {key: empty, prompt: p, setup: '', idle_timeout: 0, retries: 0, checks: [], runs_on: [],
+     review: none, approve_subtasks: false},
+    {key: deep, needs: unset, review: standard,
+     tasks: [{key: leaf, prompt: p, review: {preset: light, arbiter: majority}}]} ] }";
+
+    fn over_the_wire(plan: &Plan) -> Plan {
+        let bytes = v1::Plan::from(plan).encode_to_vec();
+        v1::Plan::decode(&*bytes).unwrap().try_into().unwrap()
+    }
+
+    #[test]
+    fn a_plan_comes_back_exactly_even_if_it_is_not_valid() {
+        for plan in [parse(FULL).unwrap(), Plan::default()] {
+            assert_eq!(over_the_wire(&plan), plan);
+        }
+    }
+
+    #[test]
+    fn every_amount_up_to_the_largest_budget_comes_back_exactly() {
+        let largest = 10u64.pow(15);
+        for micros in (1..2_000).chain(largest - 2_000..=largest) {
+            let budget = Budget { usd: Some(Money(micros)), ..Budget::default() };
+            assert_eq!(v1::Budget::from(&budget).try_into(), Ok(budget));
+        }
+    }
+
+    #[test]
+    fn subtask_limits_come_back_exactly() {
+        let (agents, taken_keys) = (vec!["a".into()], vec!["k".into()]);
+        let limits = SubtaskLimits { agents, taken_keys, depth_left: 1, tasks_left: 2 };
+        assert_eq!(v1::SubtaskLimits::from(&limits).try_into(), Ok(limits));
+    }
+
+    #[test]
+    fn a_message_may_leave_out_what_has_a_default() {
+        let review = v1::Review { preset: "Standard".into(), ..Default::default() };
+        assert_eq!(Review::try_from(review), Ok(Preset::Standard.into()));
+        let script = v1::Agent { command: "c".into(), ..Default::default() };
+        assert_eq!(script.try_into(), Ok(Agent::new(AgentKind::Command, "c")));
+        let codex = v1::Agent { kind: v1::AgentKind::Codex.into(), ..Default::default() };
+        assert_eq!(codex.try_into(), Ok(Agent::new(AgentKind::Codex, "codex")));
+    }
+
+    #[test]
+    fn what_cannot_be_represented_is_refused_by_its_field() {
+        let refused = |damage: &dyn Fn(&mut v1::TaskSpec)| {
+            let mut plan = v1::Plan::from(&parse(FULL).unwrap());
+            damage(&mut plan.root.as_mut().unwrap().tasks[2]);
+            Plan::try_from(plan).unwrap_err().field
+        };
+        for usd in [f64::NAN, f64::INFINITY, -1.0] {
+            let field = refused(&|task| task.budget.get_or_insert_default().usd = Some(usd));
+            assert_eq!(field, "tasks[2].budget.usd");
+        }
+        for preset in ["thorough", "light"] {
+            let field = refused(&|task| task.review.as_mut().unwrap().preset = preset.into());
+            assert_eq!(field, "tasks[2].review.preset");
+        }
+        let field = refused(&|task| task.timeout = Some(crate::Duration { seconds: 0, nanos: -1 }));
+        assert_eq!(field, "tasks[2].timeout");
+        let rule = || Some(v1::review::Arbiter::Rule(9));
+        let field = refused(&|task| task.review.as_mut().unwrap().arbiter = rule());
+        assert_eq!(field, "tasks[2].review.arbiter.rule");
+
+        let agents = [("a".into(), v1::Agent { kind: 9, ..Default::default() })].into();
+        let error = Plan::try_from(v1::Plan { agents, ..Default::default() }).unwrap_err();
+        assert_eq!(error.field, "agents.a.kind");
+    }
+}

@@ -25,6 +25,19 @@ pub struct Location {
     pub column: u32,
 }
 
+impl Location {
+    pub(super) fn new(line: usize, column: usize) -> Self {
+        let narrow = |n| u32::try_from(n).unwrap_or(u32::MAX);
+        Self { line: narrow(line), column: narrow(column) }
+    }
+
+    /// The place of whatever follows `text`.
+    pub(super) fn after(text: &str) -> Self {
+        let last_line = text.rsplit('\n').next().unwrap_or(text);
+        Self::new(text.matches('\n').count() + 1, last_line.chars().count() + 1)
+    }
+}
+
 impl PlanError {
     /// An error about the value at hand. [`Self::under`] says where that is.
     pub fn new(cause: impl Into<String>) -> Self {
@@ -39,6 +52,11 @@ impl PlanError {
     /// The same error, seen from the list that holds its value at `index`.
     pub fn item(self, index: usize) -> Self {
         self.prefixed(format!("[{index}]"))
+    }
+
+    /// The same error at `location`, unless it has a place already.
+    pub(super) fn at(self, location: Location) -> Self {
+        Self { location: self.location.or(Some(location)), ..self }
     }
 
     fn prefixed(self, step: String) -> Self {

@@ -1,16 +1,24 @@
 //! What a user submits: one root task, nested to any depth.
 
 mod agent;
+mod defaults;
+mod duration;
 mod error;
+mod file;
 mod repo;
 mod review;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use std::collections::BTreeMap;
 
 pub use agent::{Agent, AgentKind, EnvValue};
+pub use defaults::Defaults;
+pub use duration::parse_duration;
 pub use error::{Location, PlanError};
+pub use file::{PlanFile, decode, parse, parse_defaults, parse_subtasks};
 pub use repo::is_local_path;
 pub use review::{Arbiter, Evaluator, Preset, Review};
 pub use settings::{Overrides, Settings};

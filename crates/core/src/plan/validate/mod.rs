@@ -12,8 +12,8 @@ use settings::Agents;
 use values::{each, fits, no_nul, require, too_large};
 
 use super::error::Under;
+use super::{Defaults, Plan, PlanError, SubtaskLimits, TaskSpec};
 use super::{MAX_DEPTH, MAX_PLAN_BYTES, MAX_SUBTASKS_BYTES, MAX_TASKS};
-use super::{Plan, PlanError, SubtaskLimits, TaskSpec};
 
 type Checked = Result<(), PlanError>;
 
@@ -51,6 +51,15 @@ pub fn validate_subtasks(tasks: &[TaskSpec], limits: &SubtaskLimits) -> Result<(
     .under("tasks")?;
     let agents = Agents::with(&limits.agents);
     Tree { origin: Origin::Agent(limits), agents, tasks: 0, bytes: 0 }.list(tasks, 1).under("tasks")
+}
+
+/// Checks defaults by the rules for a plan, as far as those hold without one.
+pub(super) fn defaults(defaults: &Defaults) -> Checked {
+    let mut plan = Plan { repo: Some(".".into()), ..Plan::default() };
+    plan.fill_in(defaults.clone());
+    root::fields(&plan)?;
+    settings::overrides(&defaults.overrides, &Agents::with(defaults.agents.keys()))?;
+    settings::budget(&defaults.budget).under("budget")
 }
 
 /// Who wrote the tasks, which decides their limits.

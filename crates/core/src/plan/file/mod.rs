@@ -1,0 +1,80 @@
+//! Plans as text, in YAML or JSON.
+//!
+//! The text becomes a bounded tree of nodes ([`yaml`]), and the tree a plan ([`schema`]). An error
+//! from any later step names a field, and the tree gives that field's line.
+
+mod encoding;
+mod node;
+mod schema;
+mod values;
+mod yaml;
+
+pub use encoding::decode;
+use node::{Entry, Node, Value};
+
+use super::validate::{self, Origin};
+use super::{Defaults, Plan, PlanError, SubtaskLimits, TaskSpec, validate_subtasks};
+
+/// Reads and validates a plan.
+pub fn parse(text: &str) -> Result<Plan, PlanError> {
+    PlanFile::read(text)?.finish()
+}
+
+/// Reads and validates the subtasks that an agent made: a list, or a mapping with `tasks`.
+pub fn parse_subtasks(text: &str, limits: &SubtaskLimits) -> Result<Vec<TaskSpec>, PlanError> {
+    let origin = Origin::Agent(limits);
+    let mut root = yaml::load(text, origin)?;
+    if !matches!(root.value, Value::Map(_)) {
+        root.value = Value::Map([Entry { key: "tasks".into(), node: root.clone() }].into());
+    }
+    schema::subtasks(&root, origin)
+        .and_then(|tasks| validate_subtasks(&tasks, limits).map(|()| tasks))
+        .map_err(|error| root.locate(error))
+}
+
+/// Reads and validates a defaults file. It has to define the agents that it names.
+pub fn parse_defaults(text: &str) -> Result<Defaults, PlanError> {
+    let root = yaml::load(text, Origin::Plan)?;
+    schema::defaults(&root)
+        .and_then(|defaults| validate::defaults(&defaults).map(|()| defaults))
+        .map_err(|error| root.locate(error))
+}
+
+/// A plan that has been read but not yet validated, and that still knows its lines.
+///
+/// In between, a caller can look at `repo`, resolve paths and fill in that repository's defaults.
+#[derive(Debug)]
+pub struct PlanFile<'a> {
+    /// The plan so far.
+    pub plan: Plan,
+    root: Node<'a>,
+}
+
+impl<'a> PlanFile<'a> {
+    /// Reads a plan, and refuses only what is not in a plan's shape.
+    pub fn read(text: &'a str) -> Result<Self, PlanError> {
+        let root = yaml::load(text, Origin::Plan)?;
+        let plan = schema::plan(&root).map_err(|error| root.locate(error))?;
+        Ok(Self { plan, root })
+    }
+
+    /// As [`Plan::fill_in`], except that a written `copy: []` wins too.
+    pub fn fill_in(&mut self, mut defaults: Defaults) {
+        if schema::has_copy(&self.root) {
+            defaults.copy.clear();
+        }
+        self.plan.fill_in(defaults);
+    }
+
+    /// Gives an error the line of its field, as in
+    /// `file.locate(PlanError::new("no such repository").under("repo"))`.
+    pub fn locate(&self, error: PlanError) -> PlanError {
+        self.root.locate(error)
+    }
+
+    /// Validates the plan.
+    pub fn finish(self) -> Result<Plan, PlanError> {
+        self.plan.validate().map_err(|error| self.locate(error))?;
+        Ok(self.plan)
+    }
+}
