@@ -1,0 +1,135 @@
+//! The one repair for every kind of break.
+
+use std::convert::Infallible;
+use std::io;
+use std::time::Duration;
+
+use fail::fail_point;
+use retake_proto::v1::{self, ReconcileRequest, RegisterRequest};
+use retake_rpc::{Backoff, RecoveryClient, WorkClient, describe};
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tonic::Code;
+use tracing::{debug, info, warn};
+
+use crate::Error;
+use crate::jobs::Jobs;
+use crate::runs::Runs;
+use crate::status::{Link, Status};
+use crate::stream::Stream;
+
+/// A stream that lasted this long was sound, and its end is a new outage.
+const SOUND: Duration = Duration::from_secs(1);
+
+/// An executor's dealings with the scheduler and with recovery.
+pub(crate) struct Connection {
+    pub executor: v1::Executor,
+    pub heartbeat: Duration,
+    pub scheduler: WorkClient,
+    pub recovery: RecoveryClient,
+    pub jobs: Jobs,
+    pub runs: Runs,
+    pub status: watch::Sender<Status>,
+}
+
+/// Why there is no stream.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Break {
+    #[error("the call to {} failed: {}", .0, describe(.1))]
+    Call(&'static str, tonic::Status),
+    #[error("the scheduler ended the stream")]
+    Closed,
+    #[error("the scheduler does not answer")]
+    Silent,
+    #[error("a job's result cannot be read")]
+    Unreadable,
+    #[error(transparent)]
+    Disk(#[from] io::Error),
+}
+
+impl Break {
+    pub fn scheduler(status: tonic::Status) -> Self {
+        Self::Call("the scheduler", status)
+    }
+
+    fn recovery(status: tonic::Status) -> Self {
+        Self::Call("the recovery service", status)
+    }
+
+    /// The error, if trying again cannot help.
+    fn fatal(&self) -> Option<Error> {
+        let Self::Call(peer, status) = self else { return None };
+        let reason = match status.code() {
+            Code::Unauthenticated | Code::PermissionDenied => describe(status),
+            Code::Unimplemented => "another service is at that address; check it".to_owned(),
+            _ => return None,
+        };
+        Some(Error::Refused { peer, reason })
+    }
+}
+
+/// What lasts from one try to the next.
+struct Tries {
+    registered: bool,
+    opened: Option<Instant>,
+    backoff: Backoff,
+}
+
+impl Connection {
+    /// Keeps a stream open, until a server refuses this executor.
+    pub async fn keep(mut self) -> Error {
+        // Jobs can be watched and stopped with no server. A scan that fails is repeated below.
+        self.jobs.scan().await.ok();
+        let mut tries = Tries { registered: false, opened: None, backoff: Backoff::default() };
+        loop {
+            let Err(cause) = self.connect(&mut tries).await;
+            self.status.send_modify(|status| status.link = Link::Away);
+            if let Some(error) = cause.fatal() {
+                return error;
+            }
+            if tries.opened.take().is_some_and(|opened| opened.elapsed() >= SOUND) {
+                tries.backoff = Backoff::default();
+            }
+            if tries.backoff.is_fresh() {
+                warn!("{cause}. Jobs go on, and this executor tries until it is connected");
+            } else {
+                debug!("{cause}");
+            }
+            tries.backoff.pause().await;
+        }
+    }
+
+    async fn connect(&mut self, tries: &mut Tries) -> Result<Infallible, Break> {
+        self.jobs.finish_starts().await;
+        let number = self.register(!tries.registered).await?;
+        tries.registered = true;
+        self.jobs.scan().await?;
+        self.reconcile(number).await?;
+        let stream = Stream::open(self, number).await?;
+        tries.opened = Some(Instant::now());
+        stream.handle().await
+    }
+
+    async fn register(&mut self, restarted: bool) -> Result<u64, Break> {
+        fail_point!("executor.before-register");
+        let request = RegisterRequest { executor: Some(self.executor.clone()), restarted };
+        let response = self.recovery.register(request).await.map_err(Break::recovery)?;
+        fail_point!("executor.after-register");
+        Ok(response.into_inner().connection)
+    }
+
+    async fn reconcile(&mut self, connection: u64) -> Result<(), Break> {
+        let (executor_id, evidence) = (self.executor.id.clone(), self.jobs.evidence());
+        let results = evidence.iter().filter(|it| it.result.is_some()).count();
+        fail_point!("executor.before-reconcile");
+        let request = ReconcileRequest { executor_id, connection, evidence };
+        let response = self.recovery.reconcile(request).await.map_err(Break::recovery)?;
+        fail_point!("executor.after-reconcile");
+        if results > 0 {
+            info!(results, "handed pending results to recovery");
+        }
+        self.jobs.acknowledge_all();
+        self.jobs.stop(&response.into_inner().unwanted_jobs);
+        Ok(())
+    }
+}

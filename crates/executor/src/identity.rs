@@ -1,0 +1,79 @@
+//! Who an executor is: an id, kept in its directory and tied to that very directory.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use retake_supervisor::Home;
+use tempfile::NamedTempFile;
+use tracing::warn;
+
+const FILE: &str = "identity";
+
+/// What tells a directory from its copies. The device's number is no part of it, because that
+/// changes when a volume is mounted again.
+#[derive(Clone, Copy, Debug)]
+struct Fingerprint {
+    inode: u64,
+    /// In nanoseconds. Zero where the file system does not say.
+    born: u128,
+}
+
+impl Fingerprint {
+    fn of(directory: &Path) -> io::Result<Self> {
+        let metadata = directory.metadata()?;
+        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Ok(Self { inode: metadata.ino(), born: born.unwrap_or_default().as_nanos() })
+    }
+
+    fn matches(self, other: Self) -> bool {
+        self.inode == other.inode && (self.born == other.born || self.born.min(other.born) == 0)
+    }
+}
+
+/// The directory's id. A new directory gets a new one, and so does a copy.
+pub(crate) fn establish(home: &Home) -> io::Result<String> {
+    let here = Fingerprint::of(home.path())?;
+    let file = home.path().join(FILE);
+    match read(&file)? {
+        Some((id, there)) if here.matches(there) => return Ok(id),
+        Some((original, _)) => {
+            warn!(
+                original,
+                "{} is a copy of another executor's directory: it gets a new identity, and leaves \
+                 that executor's jobs to it",
+                home.path().display()
+            );
+            // Here they would look like dead jobs, whose processes are to be killed.
+            home.task_dirs()?.iter().try_for_each(|dir| dir.remove())?;
+        }
+        None => {}
+    }
+    let id = uuid::Uuid::new_v4().simple().to_string();
+    let mut draft = NamedTempFile::new_in(home.path())?;
+    writeln!(draft, "{id} {} {}", here.inode, here.born)?;
+    draft.as_file().sync_all()?;
+    draft.persist(file)?;
+    File::open(home.path())?.sync_all()?;
+    Ok(id)
+}
+
+fn read(file: &Path) -> io::Result<Option<(String, Fingerprint)>> {
+    let bytes = match fs::read(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        bytes => bytes?,
+    };
+    let damaged = || {
+        let message = format!("its file `{FILE}` is damaged; remove that to get a new identity");
+        io::Error::new(ErrorKind::InvalidData, message)
+    };
+    parse(&bytes).map(Some).ok_or_else(damaged)
+}
+
+fn parse(bytes: &[u8]) -> Option<(String, Fingerprint)> {
+    let mut words = str::from_utf8(bytes).ok()?.strip_suffix('\n')?.split(' ');
+    let (id, inode, born) = (words.next()?, words.next()?, words.next()?);
+    Some((id.to_owned(), Fingerprint { inode: inode.parse().ok()?, born: born.parse().ok()? }))
+}

@@ -1,0 +1,246 @@
+//! The jobs that an executor holds, and how far each has been reported.
+//!
+//! A job's stage moves only when this table is asked for news. So a job that was running in the
+//! evidence is still running in the `Hello`, and its result comes on the stream.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use retake_proto::v1::{Evidence, Job, JobKey, JobResult};
+use retake_supervisor::TaskDir;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::{debug, error, warn};
+
+use crate::blocking;
+use crate::job::{Context, Event, Life, Origin, Signals};
+use crate::supervisor::{self, End, Supervisor, Unstartable};
+
+pub(crate) struct Jobs {
+    context: Context,
+    entries: HashMap<JobKey, Entry>,
+    /// Task directories of a newer format, which are left as they are.
+    newer: HashSet<JobKey>,
+    stop_all: CancellationToken,
+    starts: TaskTracker,
+    lives: JoinSet<()>,
+    /// Each job sends two at most.
+    events: (mpsc::UnboundedSender<Event>, mpsc::UnboundedReceiver<Event>),
+}
+
+struct Entry {
+    stage: Stage,
+    signals: Signals,
+}
+
+enum Stage {
+    Running,
+    Ended(Box<JobResult>),
+    Acknowledged,
+}
+
+/// What a task directory holds when this process first sees it.
+enum Found {
+    Running { frames: u64, stopping: bool },
+    Ended(End),
+    Acknowledged,
+}
+
+impl Jobs {
+    pub fn new(context: Context, stop_all: CancellationToken) -> Self {
+        Self {
+            context,
+            entries: HashMap::new(),
+            newer: HashSet::new(),
+            stop_all,
+            starts: TaskTracker::new(),
+            lives: JoinSet::new(),
+            events: mpsc::unbounded_channel(),
+        }
+    }
+
+    /// Starts a job. If that cannot be done, its result says why.
+    pub fn start(&mut self, job: Job) {
+        let key = job.key();
+        if self.entries.contains_key(&key) {
+            warn!(job = %key, "a job was assigned twice; it runs once");
+            return;
+        }
+        debug!(job = %key, task = job.task_path, "starting");
+        let directory = Arc::clone(&self.context.directory);
+        let draining = self.context.status.borrow().draining;
+        let start = self.starts.spawn_blocking(move || {
+            if draining {
+                let cause = io::Error::other("it is draining");
+                return Err(Box::new(Unstartable::new(&job.key(), &cause)));
+            }
+            Supervisor::start(&directory, &job)
+        });
+        self.hold(key, Stage::Running, Origin::Assigned(start));
+    }
+
+    /// Returns when no assignment can still create a task directory.
+    pub async fn finish_starts(&self) {
+        self.starts.close();
+        self.starts.wait().await;
+        self.starts.reopen();
+    }
+
+    /// Brings the table up to date, and adopts every task directory that is not in it.
+    pub async fn scan(&mut self) -> io::Result<()> {
+        while let Ok(event) = self.events.1.try_recv() {
+            self.note(event);
+        }
+        let home = self.context.directory.home.clone();
+        let mut dirs = blocking(move || home.task_dirs()).await?;
+        self.newer.retain(|key| dirs.iter().any(|dir| dir.key() == key));
+        dirs.retain(|dir| !self.entries.contains_key(dir.key()) && !self.newer.contains(dir.key()));
+        let find_all = move || Ok(Vec::from_iter(dirs.into_iter().map(|dir| (find(&dir), dir))));
+        for (found, dir) in blocking(find_all).await? {
+            self.adopt(dir, found);
+        }
+        self.context.status.send_if_modified(|status| std::mem::take(&mut status.unscanned));
+        Ok(())
+    }
+
+    /// For each job whose result has not been acknowledged.
+    pub fn evidence(&self) -> Vec<Evidence> {
+        let evidence = |key: &JobKey, result: Option<&JobResult>| Evidence {
+            job: Some(key.clone()),
+            alive: result.is_none(),
+            result: result.cloned(),
+        };
+        let held = self.entries.iter().filter_map(|(key, entry)| match &entry.stage {
+            Stage::Running => Some(evidence(key, None)),
+            Stage::Ended(result) => Some(evidence(key, Some(result))),
+            Stage::Acknowledged => None,
+        });
+        held.chain(self.newer.iter().map(|key| evidence(key, None))).collect()
+    }
+
+    /// The jobs that have no result yet.
+    pub fn running(&self) -> Vec<JobKey> {
+        let running = self.entries.iter().filter(|(_, it)| matches!(it.stage, Stage::Running));
+        running.map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Waits for the next job to end. Safe to cancel.
+    pub async fn next_end(&mut self) -> End {
+        loop {
+            if let Some(end) = self.events.1.recv().await.and_then(|event| self.note(event)) {
+                return end;
+            }
+        }
+    }
+
+    /// Notes that a job's result is stored.
+    pub fn acknowledge(&mut self, key: &JobKey) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.acknowledge();
+        }
+    }
+
+    /// Notes that every result in the evidence is stored.
+    pub fn acknowledge_all(&mut self) {
+        self.entries.values_mut().for_each(Entry::acknowledge);
+    }
+
+    pub fn stop(&self, keys: &[JobKey]) {
+        keys.iter().filter_map(|key| self.entries.get(key)).for_each(|it| it.signals.stop.cancel());
+    }
+
+    pub fn stop_runs(&self, run_ids: &[String]) {
+        let entries = self.entries.iter().filter(|(key, _)| run_ids.contains(&key.run_id));
+        entries.for_each(|(_, entry)| entry.signals.stop.cancel());
+    }
+
+    fn adopt(&mut self, dir: TaskDir, found: Found) {
+        let key = dir.key().clone();
+        match found {
+            Found::Running { frames, stopping } => {
+                let signals = self.hold(key, Stage::Running, Origin::Running(dir, frames));
+                if stopping {
+                    signals.stop.cancel();
+                }
+            }
+            Found::Ended(End::Result(result)) => {
+                self.hold(key, Stage::Ended(result), Origin::Ended(dir));
+            }
+            Found::Ended(End::Newer) => self.leave_alone(key),
+            Found::Acknowledged => {
+                self.hold(key, Stage::Acknowledged, Origin::Ended(dir)).acknowledged.cancel();
+            }
+        }
+    }
+
+    fn hold(&mut self, key: JobKey, stage: Stage, origin: Origin) -> Signals {
+        let signals =
+            Signals { stop: self.stop_all.child_token(), acknowledged: CancellationToken::new() };
+        self.context.status.send_modify(|status| {
+            status.held += 1;
+            status.running += usize::from(origin.is_running());
+        });
+        self.entries.insert(key.clone(), Entry { stage, signals: signals.clone() });
+        let (context, events) = (self.context.clone(), self.events.0.clone());
+        self.lives.spawn(Life { key, context, signals: signals.clone(), events }.live(origin));
+        signals
+    }
+
+    fn leave_alone(&mut self, key: JobKey) {
+        error!(
+            job = %key,
+            "a newer Retake wrote this job's task directory, which is left as it is: \
+             upgrade this executor to finish the job"
+        );
+        self.entries.remove(&key);
+        self.newer.insert(key);
+    }
+
+    fn note(&mut self, event: Event) -> Option<End> {
+        match event {
+            Event::Ended(key, End::Result(result)) => {
+                self.entries.get_mut(&key)?.stage = Stage::Ended(result.clone());
+                Some(End::Result(result))
+            }
+            Event::Ended(key, End::Newer) => {
+                self.leave_alone(key);
+                Some(End::Newer)
+            }
+            Event::Over(key) => {
+                self.entries.remove(&key);
+                while self.lives.try_join_next().is_some() {}
+                None
+            }
+        }
+    }
+}
+
+impl Entry {
+    fn acknowledge(&mut self) {
+        if matches!(self.stage, Stage::Ended(_)) {
+            self.stage = Stage::Acknowledged;
+            self.signals.acknowledged.cancel();
+        }
+    }
+}
+
+/// This blocks.
+fn find(dir: &TaskDir) -> Found {
+    if dir.job().is_err_and(|error| error.kind() == ErrorKind::Unsupported) {
+        return Found::Ended(End::Newer);
+    }
+    if dir.is_acknowledged() {
+        return Found::Acknowledged;
+    }
+    match supervisor::examine(dir) {
+        Ok(Some(end)) => Found::Ended(end),
+        // One that cannot be read now is waited for, like one that runs.
+        Ok(None) | Err(_) => Found::Running {
+            frames: dir.frames().metadata().map_or(0, |file| file.len()),
+            stopping: dir.stop_requested(),
+        },
+    }
+}

@@ -1,0 +1,188 @@
+//! A supervisor as its executor sees it: starting it, stopping it, and learning how it ended.
+
+use std::convert::Infallible;
+use std::io::{self, ErrorKind};
+use std::process::Child;
+use std::time::Duration;
+use std::{fs, thread};
+
+use fail::fail_point;
+use retake_proto::v1::job_result::Outcome;
+use retake_proto::v1::{Failure, FailureKind, Job, JobKey, JobResult};
+use retake_supervisor::{Created, State, TaskDir};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::sync::oneshot;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::{error, warn};
+
+use crate::blocking;
+use crate::directory::Directory;
+
+/// How long a supervisor that was asked to stop has to save and push its work.
+pub(crate) const STOP_LIMIT: Duration = Duration::from_secs(60);
+/// The pause before a step that the system refused is tried again.
+pub(crate) const RETRY: Duration = Duration::from_secs(1);
+const WAITER_STACK: usize = 128 << 10;
+
+/// A supervisor that may be alive.
+pub(crate) struct Supervisor {
+    pub dir: TaskDir,
+    /// Absent if an earlier executor started it.
+    child: Option<Child>,
+}
+
+/// A job that could not be started.
+pub(crate) struct Unstartable {
+    pub result: JobResult,
+    pub dir: Option<TaskDir>,
+}
+
+/// How a supervisor ended.
+pub(crate) enum End {
+    Result(Box<JobResult>),
+    /// It wrote a format that this executor does not know.
+    Newer,
+}
+
+impl Supervisor {
+    pub fn adopt(dir: TaskDir) -> Self {
+        Self { dir, child: None }
+    }
+
+    /// Makes the job's task directory and starts its supervisor. This blocks.
+    pub fn start(directory: &Directory, job: &Job) -> Result<Self, Box<Unstartable>> {
+        let refuse = |error| Box::new(Unstartable::new(&job.key(), &error));
+        let program = directory.program().map_err(refuse)?;
+        fail_point!("executor.before-task-dir");
+        let unstarted = match directory.home.create(job).map_err(refuse)? {
+            Created::New(unstarted) => unstarted,
+            Created::Existing(dir) => return Ok(Self::adopt(dir)),
+        };
+        fail_point!("executor.after-task-dir");
+        let dir = unstarted.dir().clone();
+        match unstarted.spawn(&program) {
+            Ok(child) => {
+                fail_point!("executor.after-spawn");
+                Ok(Self { dir, child: Some(child) })
+            }
+            Err(error) => {
+                let result = refuse(error).result;
+                // Without it, the next executor reports the job as lost, which is retried too.
+                dir.finish(&result).ok();
+                Err(Box::new(Unstartable { result, dir: Some(dir) }))
+            }
+        }
+    }
+
+    /// Returns when it and all that it started are gone. It is stopped once `stop` is cancelled.
+    pub async fn end(self, stop: &CancellationToken) -> End {
+        let Self { dir, child } = self;
+        let pid = child.as_ref().map(Pid::from_child);
+        tokio::select! {
+            end = wait(&dir, child) => end,
+            never = enforce(&dir, pid, stop) => match never {},
+        }
+    }
+}
+
+impl Unstartable {
+    pub fn new(key: &JobKey, cause: &io::Error) -> Self {
+        let kind = match cause.kind() {
+            ErrorKind::Unsupported => FailureKind::Permanent,
+            _ => FailureKind::NeverStarted,
+        };
+        let message = format!("the executor could not start the job: {cause}");
+        let failure = Failure { kind: kind.into(), message, ..Failure::default() };
+        let result = JobResult {
+            run_id: key.run_id.clone(),
+            job_id: key.job_id,
+            outcome: Some(Outcome::Failure(failure)),
+            ..JobResult::default()
+        };
+        Self { result, dir: None }
+    }
+}
+
+/// How a task directory's supervisor ended, unless it lives. Ends what a dead one left running.
+/// This blocks.
+pub(crate) fn examine(dir: &TaskDir) -> io::Result<Option<End>> {
+    let cause = match dir.state()? {
+        State::Alive => return Ok(None),
+        State::Done(result) => return Ok(Some(End::Result(result))),
+        State::Newer(_) => return Ok(Some(End::Newer)),
+        State::Gone if dir.stop_requested() => "the job's supervisor was killed while it stopped",
+        State::Gone => "the job's supervisor ended without a result",
+        // The retry finds, beside the checkout, that the agent has finished.
+        State::Damaged => "the job's result is damaged on the executor's disk",
+    };
+    warn!(job = %dir.key(), "{cause}");
+    if let Err(error) = dir.end_leftovers() {
+        error!(job = %dir.key(), %error, "cannot end all of the job's processes");
+    }
+    Ok(Some(End::Result(Box::new(dir.lost(cause)))))
+}
+
+async fn wait(dir: &TaskDir, mut child: Option<Child>) -> End {
+    let mut complained = false;
+    loop {
+        let examined = dir.clone();
+        let end = match exit(dir.clone(), child.take()).await {
+            Ok(()) => blocking(move || examine(&examined)).await,
+            Err(error) => Err(error),
+        };
+        match end {
+            Ok(Some(end)) => return end,
+            // A result that cannot be read now is not a lost one.
+            Err(error) if !std::mem::replace(&mut complained, true) => {
+                error!(job = %dir.key(), %error, "cannot tell how the job stands; trying again");
+            }
+            _ => {}
+        }
+        sleep(RETRY).await;
+    }
+}
+
+/// Waits on a thread of its own, since a runtime does not shut down while its pool is blocked.
+async fn exit(dir: TaskDir, child: Option<Child>) -> io::Result<()> {
+    let (exited, exit) = oneshot::channel();
+    thread::Builder::new().name("job-waiter".into()).stack_size(WAITER_STACK).spawn(move || {
+        // This reaps it. Whether it is gone is for the lock to say.
+        child.map(|mut child| child.wait());
+        exited.send(dir.wait()).ok();
+    })?;
+    exit.await.map_err(io::Error::other)?
+}
+
+async fn enforce(dir: &TaskDir, child: Option<Pid>, stop: &CancellationToken) -> Infallible {
+    stop.cancelled().await;
+    let asked = dir.clone();
+    // One that is suspended would not hear the request.
+    let ask = move || asked.request_stop().and(signal(&asked, child, Signal::CONT));
+    if let Err(error) = blocking(ask).await {
+        warn!(job = %dir.key(), %error, "cannot ask the job to stop");
+    }
+    loop {
+        sleep(STOP_LIMIT).await;
+        warn!(job = %dir.key(), "the job has not stopped in {STOP_LIMIT:?}: killing it");
+        let killed = dir.clone();
+        if let Err(error) = blocking(move || signal(&killed, child, Signal::KILL)).await {
+            error!(job = %dir.key(), %error, "cannot kill the job's supervisor");
+        }
+    }
+}
+
+/// Signals the supervisor only while it holds its lock, and so its pid.
+fn signal(dir: &TaskDir, child: Option<Pid>, signal: Signal) -> io::Result<()> {
+    let recorded = || {
+        let text = fs::read_to_string(dir.path().join("meta/ai.pid")).ok()?;
+        text.strip_suffix('\n')?.parse().ok().filter(|&pid| pid > 1).and_then(Pid::from_raw)
+    };
+    match child.or_else(recorded) {
+        Some(pid) if dir.is_alive()? => match kill_process(pid, signal) {
+            Ok(()) | Err(rustix::io::Errno::SRCH) => Ok(()),
+            Err(error) => Err(error.into()),
+        },
+        _ => Ok(()),
+    }
+}
