@@ -1,1 +1,25 @@
-//! Retake's store service.
+//! Retake's store service: the only code that talks to a database, SQLite or PostgreSQL.
+//!
+//! [`Store`] is the gRPC service. [`Database`] is the same calls, made synchronously on one
+//! connection. `store_service.proto` specifies both.
+//!
+//! It holds no orchestration rule, never decodes an event, summary or result, and does not listen.
+
+mod commit;
+mod connection;
+mod database;
+mod error;
+mod group;
+mod location;
+mod page;
+mod row;
+mod service;
+mod sql;
+mod tables;
+mod text;
+mod workers;
+
+pub use database::Database;
+pub use error::Error;
+pub use location::Location;
+pub use service::Store;

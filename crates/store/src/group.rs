@@ -1,0 +1,77 @@
+//! Transactions: of one write, or of a group that shares one sync.
+//!
+//! A write checks before it changes anything, so a refusal needs no savepoint. If one fails
+//! halfway, which is rare, the group is rolled back and each write is made again by itself.
+
+use crate::connection::Connection;
+use crate::error::{Error, Result};
+
+/// How often a write is tried that keeps losing a race or a deadlock.
+const ATTEMPTS: usize = 10;
+
+/// A write that waits for its transaction.
+pub(crate) trait Write: Send {
+    /// Makes the change, and keeps the answer in place of any earlier one.
+    fn apply(&mut self, db: &mut Connection) -> Result<()>;
+
+    /// Gives the caller the answer that was kept, or the error.
+    fn finish(self: Box<Self>, outcome: Result<()>);
+}
+
+/// Makes one write in a transaction of its own.
+pub(crate) fn write_alone<T>(
+    db: &mut Connection,
+    mut write: impl FnMut(&mut Connection) -> Result<T>,
+) -> Result<T> {
+    for _ in 0..ATTEMPTS {
+        db.begin()?;
+        match write(db) {
+            Ok(answer) => return db.commit().map(|()| answer),
+            Err(Error::Contended) => db.roll_back(),
+            Err(error) => {
+                db.roll_back();
+                return Err(error);
+            }
+        }
+    }
+    Err(Error::Contended)
+}
+
+/// Makes writes in order, in one transaction if they allow it, and answers each.
+pub(crate) fn write_together(db: &mut Connection, mut writes: Vec<Box<dyn Write>>) {
+    if let Err(error) = db.begin() {
+        return fail_all(writes, &error);
+    }
+    let apply = |write: &mut Box<dyn Write>| match write.apply(db) {
+        Err(error) if !error.is_refusal() => Err(error),
+        outcome => Ok(outcome),
+    };
+    match writes.iter_mut().map(apply).collect::<Result<Vec<_>>>() {
+        Ok(outcomes) => match db.commit() {
+            Ok(()) => writes.into_iter().zip(outcomes).for_each(|(w, outcome)| w.finish(outcome)),
+            // It may have reached the disk, so a second try could answer "conflict" falsely.
+            Err(error) => fail_all(writes, &error),
+        },
+        Err(_) => {
+            db.roll_back();
+            write_each_alone(db, writes);
+        }
+    }
+}
+
+fn write_each_alone(db: &mut Connection, writes: Vec<Box<dyn Write>>) {
+    let mut writes = writes.into_iter();
+    while let Some(mut write) = writes.next() {
+        match write_alone(db, |db| write.apply(db)) {
+            // The rest would each wait for the same timeout.
+            Err(error) if !db.is_connected() => {
+                return fail_all(std::iter::once(write).chain(writes), &error);
+            }
+            outcome => write.finish(outcome),
+        }
+    }
+}
+
+fn fail_all(writes: impl IntoIterator<Item = Box<dyn Write>>, error: &Error) {
+    writes.into_iter().for_each(|write| write.finish(Err(error.clone())));
+}

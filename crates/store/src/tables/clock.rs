@@ -1,0 +1,75 @@
+//! `service_clock`: the microseconds during which there was work and someone was sweeping.
+
+use retake_proto::v1::{SweepRequest, SweepResponse};
+use retake_proto::{Timestamp, time};
+
+use super::jobs;
+use crate::connection::Connection;
+use crate::error::{Error, Result, required};
+use crate::sql::{micros, sql};
+
+/// The service clock and the wall clock at one moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    elapsed: i64,
+    wall: i64,
+}
+
+impl Reading {
+    /// What the service clock would show at `wall`, had it run ever since.
+    fn projected_to(self, wall: i64) -> i64 {
+        self.elapsed.saturating_add(wall.saturating_sub(self.wall))
+    }
+}
+
+pub(crate) fn read(db: &mut Connection) -> Result<i64> {
+    db.value(sql!("SELECT elapsed FROM service_clock WHERE id = 1"))?.ok_or_else(missing)
+}
+
+pub(crate) fn sweep(
+    db: &mut Connection,
+    request: &SweepRequest,
+    now: Timestamp,
+) -> Result<SweepResponse> {
+    let max_step = micros(required(&request.max_step, "max_step")?);
+    let wall = time::to_micros(&now);
+    let has_work = has_work(db)?;
+    let elapsed = if has_work { advance(db, wall, max_step)? } else { read(db)? };
+    db.last_sweep = Some(Reading { elapsed, wall });
+    if !has_work {
+        return Ok(SweepResponse::default());
+    }
+    Ok(SweepResponse {
+        overdue_jobs: jobs::overdue(db, elapsed)?,
+        orphaned_jobs: jobs::orphaned(db, elapsed)?,
+    })
+}
+
+fn has_work(db: &mut Connection) -> Result<bool> {
+    db.exists(sql!(
+        "SELECT 1 WHERE EXISTS (SELECT 1 FROM jobs) OR EXISTS (SELECT 1 FROM runs WHERE has_ready_jobs)"
+    ))
+}
+
+fn advance(db: &mut Connection, wall: i64, max_step: i64) -> Result<i64> {
+    let stored = sql!("SELECT elapsed, sweep_time FROM service_clock WHERE id = 1").for_update();
+    let stored = db.one(stored, |row| Ok((row.take::<i64>()?, row.nullable()?)))?;
+    let (elapsed, sweep_time) = stored.ok_or_else(missing)?;
+    // The last sweep by anyone may have been timed by a slower wall clock. Our own last sweep was
+    // not, so it keeps skew between stores from passing for time, sweep after sweep.
+    let by_anyone = sweep_time.map(|wall| Reading { elapsed, wall });
+    let projections =
+        by_anyone.into_iter().chain(db.last_sweep).map(|last| last.projected_to(wall));
+    let elapsed =
+        projections.min().unwrap_or(elapsed).clamp(elapsed, elapsed.saturating_add(max_step));
+    db.execute(sql!(
+        "UPDATE service_clock SET elapsed = ?, sweep_time = ? WHERE id = 1",
+        elapsed,
+        wall
+    ))?;
+    Ok(elapsed)
+}
+
+fn missing() -> Error {
+    Error::Internal("the table service_clock has lost its row".into())
+}

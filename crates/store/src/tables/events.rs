@@ -1,0 +1,43 @@
+//! `event_batches`: each run's log, a row for each commit.
+
+use retake_proto::v1::{ReadEventsRequest, ReadEventsResponse, StoredBatch};
+
+use crate::connection::Connection;
+use crate::error::{Error, Result};
+use crate::page::{Limit, MIB};
+use crate::sql::sql;
+
+pub(crate) fn append(db: &mut Connection, run_id: &str, version: u64, events: &[u8]) -> Result<()> {
+    db.execute(sql!(
+        "INSERT INTO event_batches (run_id, version, events) VALUES (?, ?, ?)",
+        run_id,
+        version,
+        events,
+    ))
+    .map(drop)
+}
+
+pub(crate) fn read(db: &mut Connection, request: &ReadEventsRequest) -> Result<ReadEventsResponse> {
+    let ReadEventsRequest { run_id, after_version } = request;
+    let head = sql!("SELECT version, format FROM runs WHERE id = ?", run_id);
+    let head = db.one(head, |row| Ok((row.take()?, row.take()?)))?;
+    let (version, format) = head.ok_or_else(|| Error::unknown_run(run_id))?;
+    if version <= *after_version {
+        return Ok(ReadEventsResponse { version, format, batches: Vec::new() });
+    }
+    let page = db.page(
+        sql!(
+            "SELECT version, events FROM event_batches WHERE run_id = ? AND version > ?
+             ORDER BY version",
+            run_id,
+            *after_version,
+        ),
+        Limit { items: 1_000, bytes: MIB },
+        |row| Ok(StoredBatch { version: row.take()?, events: row.take()? }),
+    )?;
+    if page.items.is_empty() {
+        // It was deleted between the two reads.
+        return Err(Error::unknown_run(run_id));
+    }
+    Ok(ReadEventsResponse { version, format, batches: page.items })
+}

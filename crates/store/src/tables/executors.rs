@@ -1,0 +1,164 @@
+//! `executors`: their connection numbers and leases.
+
+use prost::Message;
+use retake_proto::Timestamp;
+use retake_proto::v1::{
+    ConnectExecutorRequest, ConnectExecutorResponse, Executor, ListExecutorsResponse,
+    MarkDrainingRequest, MarkDrainingResponse, QueryExecutorsRequest, QueryExecutorsResponse,
+    RenewLeaseRequest, RenewLeaseResponse,
+};
+
+use super::{clock, jobs, pauses, runs};
+use crate::connection::Connection;
+use crate::error::{Error, Result, required};
+use crate::page::{Limit, parse_token};
+use crate::row::Row;
+use crate::sql::{Sql, micros, sql};
+use crate::text::check_key;
+
+/// Waits for every transaction that holds the old number, by [`hold_connection`].
+pub(crate) fn connect(
+    db: &mut Connection,
+    request: &ConnectExecutorRequest,
+    now: Timestamp,
+) -> Result<ConnectExecutorResponse> {
+    let Executor { id, name, labels, slots, .. } = required(&request.executor, "executor")?;
+    let lease = micros(required(&request.lease, "lease")?);
+    if id.is_empty() {
+        return Err(Error::Invalid("the executor has no id".into()));
+    }
+    check_key("the executor's id", id)?;
+    check_key("the executor's name", name)?;
+    let offer = Executor { labels: labels.clone(), slots: *slots, ..Executor::default() };
+    let offer = offer.encode_to_vec();
+    let lease_end = clock::read(db)? + lease;
+    let connection = db.value(sql!(
+        "INSERT INTO executors
+             (id, name, offer, connection, draining, lease, lease_end, heartbeat_time)
+         VALUES (?, ?, ?, 1, FALSE, ?, ?, ?)
+         ON CONFLICT (id) DO UPDATE SET
+             name = excluded.name,
+             offer = excluded.offer,
+             connection = executors.connection + 1,
+             draining = executors.draining AND NOT ?,
+             lease = excluded.lease,
+             lease_end = excluded.lease_end,
+             heartbeat_time = excluded.heartbeat_time
+         RETURNING connection",
+        id,
+        name,
+        &offer,
+        lease,
+        lease_end,
+        now,
+        request.restarted,
+    ))?;
+    let missing = || Error::Internal(format!("executor {id:?} was not stored"));
+    Ok(ConnectExecutorResponse { connection: connection.ok_or_else(missing)? })
+}
+
+/// The fence: whether `connection` is the executor's newest. If so, it is until the transaction ends.
+pub(crate) fn hold_connection(db: &mut Connection, id: &str, connection: u64) -> Result<bool> {
+    let newest =
+        db.value(sql!("SELECT connection FROM executors WHERE id = ?", id).for_key_share())?;
+    Ok(newest == Some(connection))
+}
+
+/// Writes nothing while the service clock stands still.
+pub(crate) fn renew_lease(
+    db: &mut Connection,
+    request: &RenewLeaseRequest,
+    now: Timestamp,
+) -> Result<RenewLeaseResponse> {
+    let (id, connection) = (&request.executor_id, request.connection);
+    let clock = clock::read(db)?;
+    db.execute(sql!(
+        "UPDATE executors SET lease_end = ? + lease, heartbeat_time = ?
+         WHERE id = ? AND connection = ? AND lease_end < ? + lease",
+        clock,
+        now,
+        id,
+        connection,
+        clock,
+    ))?;
+    let draining =
+        sql!("SELECT draining FROM executors WHERE id = ? AND connection = ?", id, connection);
+    let Some(draining) = db.value(draining)? else {
+        return Err(Error::StaleConnection(format!(
+            "connection {connection} is not the newest of executor {id:?}; connect again"
+        )));
+    };
+    Ok(RenewLeaseResponse {
+        jobs: jobs::of_executor(db, id)?,
+        draining,
+        deleted_run_ids: runs::deleted_among(db, &request.run_ids)?,
+    })
+}
+
+pub(crate) fn mark_draining(
+    db: &mut Connection,
+    request: &MarkDrainingRequest,
+) -> Result<MarkDrainingResponse> {
+    let wanted = &request.executor;
+    let id: Option<String> = db.value(sql!(
+        "SELECT id FROM executors WHERE id = ? OR name = ?
+         ORDER BY id = ? DESC, heartbeat_time DESC, id LIMIT 1",
+        wanted,
+        wanted,
+        wanted,
+    ))?;
+    let id =
+        id.ok_or_else(|| Error::NotFound(format!("no executor has the id or name {wanted:?}")))?;
+    db.execute(sql!("UPDATE executors SET draining = TRUE WHERE id = ?", &id))?;
+    let query = select(clock::read(db)?).then(sql!("WHERE id = ?", &id));
+    Ok(MarkDrainingResponse { executor: db.one(query, executor)? })
+}
+
+/// The ids of those whose lease holds and that are not draining.
+pub(crate) fn available(db: &mut Connection) -> Result<Vec<String>> {
+    let clock = clock::read(db)?;
+    let query = sql!("SELECT id FROM executors WHERE lease_end > ? AND NOT draining", clock);
+    let mut ids = db.all(query, |row| row.take::<String>())?;
+    ids.sort();
+    Ok(ids)
+}
+
+pub(crate) fn query(
+    db: &mut Connection,
+    request: &QueryExecutorsRequest,
+    now: Timestamp,
+) -> Result<QueryExecutorsResponse> {
+    let query = request.query.clone().unwrap_or_default();
+    let (_, [after]) = parse_token::<1>(&query.page_token)?.unwrap_or_default();
+    let statement = select(clock::read(db)?).then(sql!("WHERE id > ? ORDER BY id", after));
+    let page = db.page(statement, Limit::requested(query.page_size), executor)?;
+    let page = ListExecutorsResponse {
+        next_page_token: page.next_token(|executor| (0, [&executor.id])),
+        executors: page.items,
+        pauses: pauses::in_force(db, now)?,
+    };
+    Ok(QueryExecutorsResponse { page: Some(page) })
+}
+
+fn select(clock: i64) -> Sql<'static> {
+    sql!(
+        "SELECT offer, id, name, (SELECT count(*) FROM jobs WHERE executor_id = executors.id),
+                draining, lease_end > ?, heartbeat_time
+         FROM executors",
+        clock,
+    )
+}
+
+fn executor(row: &mut Row<'_>) -> Result<Executor> {
+    let offer = Executor::decode(row.take::<Vec<u8>>()?.as_slice())
+        .map_err(|cause| Error::Internal(format!("a stored executor is damaged: {cause}")))?;
+    Ok(Executor {
+        id: row.take()?,
+        name: row.take()?,
+        running_jobs: row.take()?,
+        draining: row.take()?,
+        live: row.take()?,
+        heartbeat_time: row.nullable()?,
+        ..offer
+    })
+}

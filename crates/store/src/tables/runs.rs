@@ -1,0 +1,106 @@
+//! `runs`, with `labels` and `run_ids`: a summary of each run, and the ids that are taken.
+
+use std::collections::BTreeMap;
+
+use retake_proto::v1::RunRow;
+
+use crate::connection::Connection;
+use crate::error::Result;
+use crate::sql::{Sql, sql};
+
+/// Whether the id was free. If not, nothing was changed.
+pub(crate) fn create(
+    db: &mut Connection,
+    run: &RunRow,
+    labels: &BTreeMap<String, String>,
+) -> Result<bool> {
+    let claim = sql!("INSERT INTO run_ids (id) VALUES (?) ON CONFLICT DO NOTHING", &run.run_id);
+    if db.execute(claim)? == 0 {
+        return Ok(false);
+    }
+    let create_time = run.create_time.unwrap_or_default();
+    db.execute(sql!(
+        "INSERT INTO runs (id, version, format, namespace, state, needs_person, has_ready_jobs,
+                           create_time, update_time, summary)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        &run.run_id,
+        run.version,
+        run.format,
+        &run.namespace,
+        run.state,
+        run.needs_person,
+        run.has_ready_jobs,
+        create_time,
+        run.update_time.unwrap_or_default(),
+        &run.summary,
+    ))?;
+    for (key, value) in labels {
+        db.execute(sql!(
+            "INSERT INTO labels (run_id, key, value, run_create_time) VALUES (?, ?, ?, ?)",
+            &run.run_id,
+            key,
+            value,
+            create_time,
+        ))?;
+    }
+    Ok(true)
+}
+
+/// Whether the run was at `expected_version`. If not, nothing was changed.
+pub(crate) fn update(db: &mut Connection, run: &RunRow, expected_version: u64) -> Result<bool> {
+    let updated = db.execute(sql!(
+        "UPDATE runs SET version = ?, format = ?, state = ?, needs_person = ?, has_ready_jobs = ?,
+                         update_time = ?, summary = ?
+         WHERE id = ? AND version = ?",
+        run.version,
+        run.format,
+        run.state,
+        run.needs_person,
+        run.has_ready_jobs,
+        run.update_time.unwrap_or_default(),
+        &run.summary,
+        &run.run_id,
+        expected_version,
+    ))?;
+    Ok(updated == 1)
+}
+
+/// Whether the run is at `version`, where zero means that its id is free.
+pub(crate) fn is_at(db: &mut Connection, id: &str, version: u64) -> Result<bool> {
+    match version {
+        0 => Ok(!db.exists(sql!("SELECT id FROM run_ids WHERE id = ?", id))?),
+        _ => db.exists(sql!("SELECT id FROM runs WHERE id = ? AND version = ?", id, version)),
+    }
+}
+
+/// Whether the run exists. If so, it does until the transaction ends.
+pub(crate) fn hold(db: &mut Connection, id: &str) -> Result<bool> {
+    db.exists(sql!("SELECT id FROM runs WHERE id = ?", id).for_key_share())
+}
+
+/// Its labels, events, jobs, logs, task sessions and subagent contexts follow by cascade.
+pub(crate) fn delete(db: &mut Connection, id: &str) -> Result<()> {
+    db.execute(sql!("DELETE FROM runs WHERE id = ?", id)).map(drop)
+}
+
+pub(crate) fn deleted_among(db: &mut Connection, ids: &[String]) -> Result<Vec<String>> {
+    let mut deleted = Vec::new();
+    for ids in ids.chunks(500) {
+        let query = sql!(
+            "SELECT id FROM run_ids
+             WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = run_ids.id) AND id IN"
+        );
+        deleted.extend(db.all(query.then(Sql::list(ids)), |row| row.take::<String>())?);
+    }
+    deleted.sort();
+    deleted.dedup();
+    Ok(deleted)
+}
+
+/// The versions of the oldest runs that have ready jobs.
+pub(crate) fn ready(db: &mut Connection) -> Result<BTreeMap<String, u64>> {
+    let query = sql!(
+        "SELECT id, version FROM runs WHERE has_ready_jobs ORDER BY create_time, id LIMIT 10000"
+    );
+    Ok(db.all(query, |row| Ok((row.take()?, row.take()?)))?.into_iter().collect())
+}
