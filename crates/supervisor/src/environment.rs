@@ -7,6 +7,8 @@ pub(crate) type Variables = Vec<(OsString, OsString)>;
 
 /// Carried by every process of a job, with a value that no other job has.
 pub(crate) const MARK: &str = "RETAKE_MARK";
+/// Tells an agent's reports where to go.
+pub(crate) const TASK_DIR: &str = "RETAKE_TASK_DIR";
 /// Tells a supervisor where secrets are.
 pub(crate) const SECRETS_DIR: &str = "RETAKE_SECRETS_DIR";
 /// Shortens the grace periods, for tests.

@@ -144,6 +144,14 @@ impl Home {
         Ok(self.root.join("checkouts").join(valid_run(run_id)?))
     }
 
+    pub(crate) fn git_caches(&self) -> PathBuf {
+        self.root.join("git")
+    }
+
+    pub(crate) fn caches(&self) -> PathBuf {
+        self.root.join("cache")
+    }
+
     pub(crate) fn programs(&self) -> PathBuf {
         self.root.join("bin")
     }

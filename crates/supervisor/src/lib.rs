@@ -1,19 +1,28 @@
 //! Runs one Retake job from start to end, and owns the files that it leaves.
 //!
 //! An executor makes a [`TaskDir`] in its [`Home`], starts a supervisor on it, and from then on only
-//! reads files. The supervisor is a process of its own, which outlives the executor.
+//! reads files. The supervisor is a process of its own, which outlives the executor: see
+//! [`supervise`]. Its agent talks back through [`report`](report()) and [`serve_mcp`].
 //!
 //! Everything here blocks. Nothing here talks to a service or a database, or decides what happens
 //! to a task.
 
+mod child;
 mod environment;
 mod files;
 mod home;
+mod job;
+mod log;
+mod mask;
 mod processes;
 mod program;
+mod report;
 mod sealed;
 mod task_dir;
+mod watch;
 
 pub use home::Home;
+pub use job::supervise;
 pub use program::Program;
+pub use report::{ReportArgs, report, serve_mcp};
 pub use task_dir::{Created, State, TaskDir, Unstarted};

@@ -1,10 +1,11 @@
 //! Finds and ends the processes of a job.
 //!
-//! All that needs Linux is here. Elsewhere there is no `/proc`, so nothing is found, and a job's
-//! processes are reached only through their process group.
+//! All that needs Linux is here. Elsewhere `ps` stands in for `/proc`: it finds descendants and
+//! process groups, but no mark.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -22,6 +23,14 @@ const KILL_LIMIT: Duration = Duration::from_secs(10);
 pub(crate) fn own_image() -> io::Result<PathBuf> {
     let image = Path::new("/proc/self/exe");
     if image.exists() { Ok(image.to_owned()) } else { std::env::current_exe() }
+}
+
+/// Makes this process the parent of its orphaned descendants, and says whether the system can.
+pub(crate) fn adopt_orphans() -> bool {
+    #[cfg(target_os = "linux")]
+    return rustix::process::set_child_subreaper(Some(getpid())).is_ok();
+    #[cfg(not(target_os = "linux"))]
+    false
 }
 
 /// One process, which no later process with its pid can be taken for.
@@ -59,7 +68,7 @@ impl Family<'_> {
         let (own_pid, own_group) = (getpid().as_raw_pid(), getpgrp().as_raw_pid());
         let root = self.root.map(Pid::as_raw_pid);
         let (mut found, mut others): (Vec<_>, Vec<_>) =
-            Process::all().partition(|it| Some(it.pid) == root || it.carries(&entry));
+            Process::all().into_iter().partition(|it| Some(it.pid) == root || it.carries(&entry));
         let (mut pids, mut groups) = (HashSet::new(), HashSet::new());
         let mut members = Vec::new();
         while !found.is_empty() {
@@ -108,9 +117,23 @@ struct Process {
 }
 
 impl Process {
-    fn all() -> impl Iterator<Item = Self> {
+    fn all() -> Vec<Self> {
+        if !cfg!(target_os = "linux") {
+            let listed = Command::new("ps")
+                .args(["-A", "-opid=", "-oppid=", "-opgid=", "-ostate="])
+                .output();
+            let table = listed.map(|listed| listed.stdout).unwrap_or_default();
+            return String::from_utf8_lossy(&table).lines().filter_map(Self::from_ps).collect();
+        }
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| Self::read(entry.file_name().to_str()?.parse().ok()?))
+        entries.filter_map(|entry| Self::read(entry.file_name().to_str()?.parse().ok()?)).collect()
+    }
+
+    fn from_ps(row: &str) -> Option<Self> {
+        let mut fields = row.split_ascii_whitespace();
+        let mut number = || fields.next()?.parse().ok();
+        let (pid, parent, group) = (number()?, number()?, number()?);
+        Some(Self { pid, alive: !fields.next()?.starts_with('Z'), parent, group, started: 0 })
     }
 
     fn read(pid: i32) -> Option<Self> {
@@ -127,5 +150,18 @@ impl Process {
     fn carries(&self, entry: &str) -> bool {
         let environment = fs::read(format!("/proc/{}/environ", self.pid)).unwrap_or_default();
         environment.split(|&byte| byte == 0).any(|candidate| candidate == entry.as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_of_ps_gives_a_process_with_its_parent_and_group() {
+        let read = |row| Process::from_ps(row).map(|it| (it.pid, it.parent, it.group, it.alive));
+        assert_eq!(read("  412     1   400 Ss"), Some((412, 1, 400, true)));
+        assert_eq!(read("413 412 400 Z+"), Some((413, 412, 400, false)));
+        assert_eq!(read("PID PPID PGID STAT"), None);
     }
 }

@@ -32,6 +32,11 @@ pub(crate) fn write(file: &Path, value: &impl Serialize) -> io::Result<()> {
     files::replace(file, content.as_bytes())
 }
 
+pub(crate) fn remove(file: &Path) -> io::Result<()> {
+    files::remove(&spare(file))?;
+    files::remove(file)
+}
+
 /// Reads whichever copy is intact.
 pub(crate) fn read<T: DeserializeOwned>(file: &Path) -> io::Result<Sealed<T>> {
     let first = match read_copy(file) {

@@ -1,5 +1,6 @@
 //! A job's task directory: all that an executor and a supervisor share.
 
+mod inside;
 mod launch;
 
 use std::fs::{self, File, TryLockError};
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::launch::{Created, Unstarted};
 use crate::processes::{Family, Identity};
+use crate::report::Reports;
 use crate::sealed::{self, Format, Sealed};
 use crate::{Home, files, home};
 
@@ -40,7 +42,8 @@ const SUPERVISOR_LOG: &str = "meta/supervisor.log";
 /// meta/…               what is needed to stop the job, or to clean up after it
 /// output, prompt, diff the logs
 /// subagents.jsonl      subagent frames
-/// reports/             what the agent reported
+/// prompt.txt           the prompt, for the agent to read
+/// reports.json         what the agent reported
 /// ```
 #[derive(Clone, Debug)]
 pub struct TaskDir {
@@ -202,12 +205,12 @@ impl TaskDir {
             checkout_kept: self.job().map_or(true, |job| matches!(job.work, Some(Work::Build(_)))),
             ..Failure::default()
         };
-        let Spent { usage, session } = self.spent();
+        let spent = self.spent();
         JobResult {
             run_id: self.key.run_id.clone(),
             job_id: self.key.job_id,
-            usage,
-            session,
+            usage: self.usage_with(&spent),
+            session: spent.session,
             output_size: self.output_size(),
             outcome: Some(Outcome::Failure(failure)),
         }
@@ -215,7 +218,7 @@ impl TaskDir {
 
     /// What the job has used so far.
     pub fn usage(&self) -> Option<Usage> {
-        self.spent().usage
+        self.usage_with(&self.spent())
     }
 
     /// Writes the job's result, on disk. Only its supervisor may, or anyone once that is gone.
@@ -237,6 +240,8 @@ impl TaskDir {
 
     /// Removes it, at once as far as readers can tell. Safe to repeat.
     pub fn remove(&self) -> io::Result<()> {
+        // A killed supervisor leaves its checkout behind. One that resists goes with the run.
+        files::remove(&self.throwaway_checkout()?).ok();
         // A full disk may have no room for the scratch directory, and needs this most.
         let moved = self.home.scratch().and_then(|to| fs::rename(&self.path, &to).map(|()| to));
         files::remove(moved.as_ref().unwrap_or(&self.path))
@@ -246,7 +251,19 @@ impl TaskDir {
         fs::read_link(self.path.join(PROGRAM)).ok()
     }
 
-    pub(crate) fn spent(&self) -> Spent {
+    /// Where a job works whose changes are not kept.
+    pub(crate) fn throwaway_checkout(&self) -> io::Result<PathBuf> {
+        Ok(self.home.checkouts(&self.key.run_id)?.join(format!("job-{}", self.key.job_id)))
+    }
+
+    /// What the agent's output showed, and what it reported.
+    pub(crate) fn usage_with(&self, spent: &Spent) -> Option<Usage> {
+        let mut usage = retake_core::Usage::from(spent.usage.unwrap_or_default());
+        usage += Reports::read(self).unwrap_or_default().usage();
+        Usage::known(usage)
+    }
+
+    fn spent(&self) -> Spent {
         files::read_json(&self.path.join(SPENT)).ok().flatten().unwrap_or_default()
     }
 

@@ -1,0 +1,196 @@
+//! The supervisor: one job, from its task directory to its result.
+
+mod agent;
+mod build;
+mod check;
+mod copy;
+mod git;
+mod land;
+mod redact;
+mod refs;
+mod review;
+mod secrets;
+mod shell;
+mod workspace;
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use retake_core::JobId;
+use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
+use retake_proto::v1::job::Work;
+use retake_proto::v1::{self, Job, LogStream};
+
+use self::secrets::Secrets;
+use crate::TaskDir;
+use crate::log::Log;
+use crate::mask::Mask;
+use crate::task_dir::Spent;
+use crate::watch::{Watch, say};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+const DEFAULT_SETUP_TIMEOUT: Duration = Duration::from_secs(1800);
+/// Longer than any job, and short enough to add to the clock.
+const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+/// The result of a step of a job.
+type Step<T> = Result<T, Failure>;
+
+/// `retake supervise <task dir>`, as [`Unstarted::spawn`](crate::Unstarted::spawn) starts it.
+///
+/// It takes over the process: its session, its signals and its children. It fails only if it could
+/// write no result.
+pub fn supervise(task_dir: &Path) -> ExitCode {
+    match TaskDir::open(task_dir).and_then(|dir| run(&dir)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            say(&error.to_string());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(dir: &TaskDir) -> io::Result<()> {
+    let watch = Watch::start(dir)?;
+    let mut output = Log::open(&dir.log(LogStream::Output))?;
+    let mut spent = Spent::default();
+    let mut outcome = match dir.job() {
+        Ok(job) => perform(&job, dir, &watch, &mut output, &mut spent),
+        Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
+        Err(error) => Err(crashed(error)),
+    }
+    .unwrap_or_else(Outcome::Failure);
+    outcome.clip();
+    if let Err(error) = watch.end_descendants() {
+        say(&error.to_string());
+    }
+    let result = v1::JobResult {
+        run_id: dir.key().run_id.clone(),
+        usage: dir.usage_with(&spent),
+        session: spent.session,
+        ..(&JobResult::new(JobId(dir.key().job_id), outcome)).into()
+    };
+    watch.insist(|| {
+        // The end of a log is not worth a result.
+        output.close().ok();
+        dir.finish(&v1::JobResult { output_size: dir.output_size(), ..result.clone() })
+    })
+}
+
+fn perform(
+    job: &Job,
+    dir: &TaskDir,
+    watch: &Watch,
+    output: &mut Log,
+    spent: &mut Spent,
+) -> Step<Outcome> {
+    let secrets = &Secrets::of(job)?;
+    let mask = &secrets.mask(job)?;
+    let setup_timeout = limit(job.setup_timeout.as_ref()).unwrap_or(DEFAULT_SETUP_TIMEOUT);
+    let mut supervisor = Supervisor {
+        job,
+        dir,
+        watch,
+        secrets,
+        mask,
+        output,
+        spent,
+        timeout: limit(job.timeout.as_ref()).unwrap_or(DEFAULT_TIMEOUT),
+        setup_timeout,
+        setup_deadline: Instant::now() + setup_timeout,
+    };
+    let mut outcome = supervisor.work().unwrap_or_else(Outcome::Failure);
+    redact::outcome(mask, &mut outcome);
+    Ok(outcome)
+}
+
+/// What every step of a job can use.
+struct Supervisor<'a> {
+    job: &'a Job,
+    dir: &'a TaskDir,
+    watch: &'a Watch,
+    secrets: &'a Secrets,
+    mask: &'a Mask,
+    output: &'a mut Log,
+    spent: &'a mut Spent,
+    /// For the agent, or for all the checks.
+    timeout: Duration,
+    setup_timeout: Duration,
+    /// For all that comes before the agent or the checks.
+    setup_deadline: Instant,
+}
+
+impl Supervisor<'_> {
+    fn work(&mut self) -> Step<Outcome> {
+        let outcome = match &self.job.work {
+            Some(Work::Prepare(prepare)) => self.prepare(prepare),
+            Some(Work::Build(build)) => self.build(build),
+            Some(Work::Check(check)) => self.check(check),
+            Some(Work::Evaluate(review) | Work::Arbitrate(review)) => self.review(review),
+            Some(Work::Land(land)) => self.land(land),
+            Some(Work::Publish(publish)) => self.publish(publish),
+            Some(Work::Cleanup(_)) => self.clean_up(),
+            None => Err(permanent("this executor does not know this kind of job: upgrade it")),
+        }?;
+        self.prune();
+        Ok(outcome)
+    }
+
+    /// Adds a line of Retake's own to the output.
+    fn note(&mut self, text: impl Display) {
+        self.output.note(&self.mask.text(&text.to_string()));
+    }
+}
+
+/// The job's `RETAKE_PHASE`.
+pub(crate) fn phase(job: &Job) -> &'static str {
+    match job.work {
+        Some(Work::Prepare(_)) => "prepare",
+        Some(Work::Build(_)) => "build",
+        Some(Work::Check(_)) => "check",
+        Some(Work::Evaluate(_)) => "evaluate",
+        Some(Work::Arbitrate(_)) => "arbitrate",
+        Some(Work::Land(_)) => "land",
+        Some(Work::Publish(_)) => "publish",
+        Some(Work::Cleanup(_)) => "cleanup",
+        None => "unknown",
+    }
+}
+
+/// The agent that the job runs, if it runs one.
+pub(crate) fn call(job: &Job) -> Option<&v1::AgentCall> {
+    match job.work.as_ref()? {
+        Work::Build(build) => build.call.as_ref(),
+        Work::Evaluate(review) | Work::Arbitrate(review) => review.call.as_ref(),
+        _ => None,
+    }
+}
+
+/// A time limit, unless it is absent or zero.
+fn limit(duration: Option<&retake_proto::Duration>) -> Option<Duration> {
+    let duration = retake_proto::time::to_duration(duration?);
+    (!duration.is_zero()).then(|| duration.min(FOREVER))
+}
+
+/// `None` for text that was not given.
+fn given(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn crashed(cause: impl Display) -> Failure {
+    Failure::new(FailureKind::Crashed, cause.to_string())
+}
+
+fn permanent(cause: impl Display) -> Failure {
+    Failure::new(FailureKind::Permanent, cause.to_string())
+}
+
+/// `what` took longer than `limit`, which the plan's `setting` sets.
+fn timed_out(what: &str, limit: Duration, setting: &str) -> Failure {
+    let limit = humantime::format_duration(limit);
+    let message = format!("{what} for more than {limit}. Raise `{setting}` if that is expected.");
+    Failure::new(FailureKind::TimedOut, message)
+}

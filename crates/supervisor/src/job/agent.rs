@@ -1,0 +1,176 @@
+//! One turn of an agent: its process, its session and what came of it.
+
+mod convert;
+mod lines;
+mod reader;
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::time::{Instant, SystemTime};
+
+use retake_agents::{Cause, Ending, Invocation, Kind, Launch, McpServer, Resume};
+use retake_core::Money;
+use retake_core::outcome::Failure;
+use retake_proto::v1::env_value::Value;
+use retake_proto::v1::{self, AgentCall, AgentSession, LogStream};
+
+use self::reader::Reader;
+use super::{Step, Supervisor, call, crashed, given, limit, permanent, timed_out};
+use crate::child::{Child, End, Limits};
+use crate::environment::{self, Variables};
+use crate::files;
+use crate::log::Log;
+
+/// How a shell says that it did not find a command.
+const NOT_FOUND: i32 = 127;
+
+/// A job's agent, with its secrets looked up.
+pub(super) struct Agent<'a> {
+    pub call: &'a AgentCall,
+    spec: &'a v1::Agent,
+    kind: Kind,
+    variables: Variables,
+}
+
+/// What came of one process.
+enum Ended {
+    /// The final message, or the failure.
+    With(Step<String>),
+    /// It did nothing, as it no longer has the session.
+    SessionUnknown,
+}
+
+impl<'a> Supervisor<'a> {
+    pub(super) fn agent(&self) -> Step<Agent<'a>> {
+        let named = call(self.job).and_then(|call| Some((call, call.agent.as_ref()?)));
+        let (call, spec) = named.ok_or_else(|| permanent("the job names no agent"))?;
+        let mut variables = Variables::new();
+        for (name, value) in &spec.env {
+            let value = match &value.value {
+                Some(Value::Secret(secret)) => self.secrets.get(secret)?,
+                Some(Value::Text(text)) => text.into(),
+                None => "".into(),
+            };
+            variables.push((name.into(), value));
+        }
+        Ok(Agent { call, spec, kind: convert::kind(spec)?, variables })
+    }
+
+    /// Runs the agent in `dir`, in `session` if it still has that, and gives its final message.
+    pub(super) fn run_agent(
+        &mut self,
+        agent: &Agent<'_>,
+        dir: &Path,
+        session: Option<&AgentSession>,
+    ) -> Step<String> {
+        let idle = limit(self.job.idle_timeout.as_ref());
+        let limits = Limits { deadline: Instant::now() + self.timeout, idle };
+        let mut prompts = Log::open(&self.dir.log(LogStream::Prompt)).map_err(crashed)?;
+        let mut session = session.filter(|it| !it.id.is_empty() && agent.kind != Kind::Command);
+        loop {
+            self.watch.check()?;
+            let invocation = self.invocation(agent, dir, session)?;
+            files::replace(&self.dir.prompt_file(), &invocation.prompt).map_err(crashed)?;
+            prompts.write(&self.mask.bytes(&invocation.prompt));
+            prompts.close().map_err(crashed)?;
+            if let Ended::With(outcome) = self.converse(agent, invocation, limits)? {
+                return outcome;
+            }
+            let note = "the agent no longer has its session, so it starts a new one";
+            self.note(note);
+            prompts.note(note);
+            (session, self.spent.session) = (None, None);
+        }
+    }
+
+    fn invocation(
+        &self,
+        agent: &Agent<'_>,
+        dir: &Path,
+        session: Option<&AgentSession>,
+    ) -> Step<Invocation> {
+        let Agent { call, spec, kind, .. } = *agent;
+        // The short prompt assumes what the session that the job names has heard.
+        let is_named = session.zip(call.session.as_ref()).is_some_and(|(a, b)| a.id == b.id);
+        let prompt = given(&call.resume_prompt).filter(|_| is_named).unwrap_or(&call.prompt);
+        let task_dir = self.dir.path();
+        let mcp_server = self.dir.program().map(|program| McpServer {
+            program,
+            args: vec!["mcp".to_owned()],
+            env: vec![(environment::TASK_DIR.to_owned(), task_dir.to_string_lossy().into_owned())],
+        });
+        let program = if kind == Kind::Command { &spec.command } else { &spec.program };
+        Ok(Invocation {
+            program: given(program).map(str::to_owned),
+            args: spec.args.clone(),
+            model: given(&spec.model).map(str::to_owned),
+            writable_dirs: vec![task_dir.to_owned(), self.cache_dir()?],
+            mcp_server,
+            resume: session.map(|session| Resume {
+                session_id: session.id.clone(),
+                earlier_usage: convert::from_usage(session.total),
+            }),
+            budget_micro_usd: call.usd_left.map(|usd| Money::from_usd(usd).0),
+            ..Invocation::new(kind, dir, prompt)
+        })
+    }
+
+    fn converse(&mut self, agent: &Agent<'_>, asked: Invocation, limits: Limits) -> Step<Ended> {
+        let start = retake_agents::start(&asked).map_err(permanent)?;
+        let Invocation { working_dir, resume, prompt, .. } = asked;
+        drop(prompt);
+        let frames = reader::open_frames(self.dir).map_err(crashed)?;
+        let child = self.launch(agent, start.launch, &working_dir)?;
+        let (watch, timeout) = (self.watch, self.timeout);
+        let mut reader = Reader::new(self, agent.kind, start.conversation, resume.as_ref(), frames);
+        let control = reader.begin(start.actions);
+        let (end, status) = child.follow(limits, control, &mut reader);
+        let outstayed_verdict = end == End::GivenUp && reader.outstayed_verdict();
+        let tail = reader.finish();
+        let after_grace = end == End::Lingered || outstayed_verdict;
+        let ending = Ending { status, stderr_tail: &tail, after_grace, now: SystemTime::now() };
+        let outcome = match (end, reader.conclude(&ending)) {
+            (End::Stopped, _) => Err(watch.stopped()),
+            (End::TimedOut, _) => Err(timed_out("the agent ran", timeout, "timeout")),
+            (End::Silent, _) => {
+                let idle = limits.idle.unwrap_or_default();
+                Err(timed_out("the agent printed nothing", idle, "idle_timeout"))
+            }
+            (_, Ok(message)) => Ok(message),
+            (_, Err(_)) if outstayed_verdict => Ok(String::new()),
+            (_, Err(it)) if it.cause == Cause::UnknownSession && resume.is_some() => {
+                return Ok(Ended::SessionUnknown);
+            }
+            (_, Err(it)) if agent.kind == Kind::Command && status.code() == Some(NOT_FOUND) => {
+                let name = &agent.call.name;
+                Err(permanent(format!("a program that agent `{name}` needs is missing: {it}")))
+            }
+            (_, Err(it)) => Err(convert::failure(it)),
+        };
+        Ok(Ended::With(outcome))
+    }
+
+    fn launch(&self, agent: &Agent<'_>, launch: Launch, dir: &Path) -> Step<Child<'a>> {
+        let defaults = launch.env.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
+        let defaults = defaults.map(|(name, value)| (name.into(), value.into()));
+        let variables = defaults.chain(agent.variables.iter().cloned()).collect();
+        let mut command = self.command(&launch.program, dir, &variables)?;
+        command.args(launch.args).env("RETAKE_PROMPT_FILE", self.dir.prompt_file());
+        let child = self.spawn(command, agent.kind != Kind::Command);
+        child.map_err(|error| not_started(&agent.call.name, &launch.program, &error))
+    }
+}
+
+fn not_started(name: &str, program: &str, error: &io::Error) -> Failure {
+    let message = format!("could not start `{program}` for the agent `{name}`: {error}");
+    match error.kind() {
+        ErrorKind::NotFound => permanent(format!(
+            "`{program}`, the program of the agent `{name}`, was not found on this executor. \
+             Install it, put it on PATH, or set the agent's `program`."
+        )),
+        ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::ArgumentListTooLong => {
+            permanent(message)
+        }
+        _ => crashed(message),
+    }
+}

@@ -1,0 +1,84 @@
+//! The build job: runs a task's agent, and makes one commit of what it leaves.
+
+mod diff;
+mod ledger;
+mod tree;
+
+use std::path::Path;
+
+use retake_core::outcome::{Built, Failure, Outcome};
+use retake_proto::v1::{AgentSession, BuildJob};
+
+use self::ledger::{Ledger, Stage, Turn};
+use super::agent::Agent;
+use super::{Step, Supervisor, crashed, given, redact};
+use crate::report::Reports;
+
+impl Supervisor<'_> {
+    pub(super) fn build(&mut self, build: &BuildJob) -> Step<Outcome> {
+        // Until the ledger is read, work may be here.
+        let mut ledger = self.open_ledger(build).map_err(|failure| kept(failure, true))?;
+        let built = match self.job.repository {
+            Some(_) => self.build_commit(build, &mut ledger),
+            None => self.build_in_place(build, &mut ledger),
+        };
+        let is_kept = self.job.repository.is_none() || ledger.holds_checkout();
+        built.map(Outcome::Built).map_err(|failure| kept(failure, is_kept))
+    }
+
+    fn build_in_place(&mut self, build: &BuildJob, ledger: &mut Ledger) -> Step<Built> {
+        if let Some(turn) = self.finished_turn(build, ledger) {
+            return turn.built();
+        }
+        let (agent, dir) = (self.agent()?, self.plain_dir()?);
+        if let Some(failed) = self.set_up(&dir)? {
+            return Err(setup_failed(&failed.output));
+        }
+        let session = ledger.session(agent.call);
+        self.take_turn(build, ledger, &agent, &dir, session)?.built()
+    }
+
+    /// This turn, if an earlier job's agent finished it. That job was charged for it.
+    fn finished_turn(&mut self, build: &BuildJob, ledger: &Ledger) -> Option<Turn> {
+        let turn = ledger.finished_turn(build.turn)?;
+        self.note("the agent finished this turn in an earlier job, so it is not run again");
+        self.spent.session = ledger.last_session();
+        Some(turn)
+    }
+
+    /// Runs the agent, and records that it has finished before anything else can go wrong.
+    fn take_turn(
+        &mut self,
+        build: &BuildJob,
+        ledger: &mut Ledger,
+        agent: &Agent<'_>,
+        dir: &Path,
+        session: Option<AgentSession>,
+    ) -> Step<Turn> {
+        ledger.record(Stage::Working, session.as_ref()).map_err(crashed)?;
+        let final_message = self.run_agent(agent, dir, session.as_ref())?;
+        let reported = Reports::read(self.dir).and_then(|reports| reports.built(build));
+        let unusable = |error| crashed(format!("the agent's reports cannot be used: {error}"));
+        let mut built = reported.map_err(unusable)?;
+        let message = self.mask.text(given(&built.summary).unwrap_or(&build.default_message));
+        if built.summary.is_empty() {
+            built.summary = final_message;
+        }
+        redact::built(self.mask, &mut built);
+        let turn = Turn::new(build.turn, message, built);
+        let session = self.spent.session.as_ref();
+        let recorded = self.watch.insist(|| ledger.record(Stage::Finished(turn.clone()), session));
+        if let Err(error) = recorded {
+            self.note(error);
+        }
+        Ok(turn)
+    }
+}
+
+fn kept(failure: Failure, checkout_kept: bool) -> Failure {
+    Failure { checkout_kept, ..failure }
+}
+
+fn setup_failed(output: &str) -> Failure {
+    crashed(format!("`setup` failed:\n{output}"))
+}

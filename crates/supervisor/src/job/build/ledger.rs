@@ -1,0 +1,204 @@
+//! What a task's build jobs on one executor tell each other, whatever became of their results.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use retake_core::outcome::Built;
+use retake_core::plan::TaskSpec;
+use retake_proto::v1::{self, AgentCall, AgentSession, BuildJob};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+use crate::job::{Step, Supervisor, crashed, permanent, timed_out};
+use crate::processes::Family;
+use crate::sealed::{self, Sealed};
+
+/// How often a job looks whether its predecessor has let go.
+const LOCK_POLL: Duration = Duration::from_millis(50);
+
+/// The record beside a task's checkout, and the sole right to both.
+pub(super) struct Ledger {
+    _lock: File,
+    file: PathBuf,
+    /// Where the checkout is, or will be.
+    pub checkout: PathBuf,
+    /// This job, as its entries name it.
+    own: Writer,
+    last: Option<Entry>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    writer: Writer,
+    stage: Stage,
+    session: Option<AgentSession>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Writer {
+    job_id: u32,
+    task_id: u32,
+    origin: String,
+    agent: String,
+    mark: String,
+}
+
+/// How far the work has come.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Stage {
+    /// The checkout is set up, and an agent has started in it.
+    Working,
+    /// The agent has finished, and its work is only in the checkout.
+    Finished(Turn),
+    /// Unfinished work is pushed, and the checkout is no longer needed.
+    Saved { commit: String },
+    /// The candidate is pushed, and the checkout is no longer needed.
+    Pushed { turn: Turn, commit: String, unresolved: Vec<String> },
+}
+
+/// A turn that an agent finished, with what it reported.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Turn {
+    number: u32,
+    /// The commit message.
+    pub message: String,
+    summary: String,
+    question: Option<String>,
+    subtasks: Vec<v1::TaskSpec>,
+}
+
+impl Turn {
+    pub fn new(number: u32, message: String, built: Built) -> Self {
+        let subtasks = built.subtasks.iter().map(Into::into).collect();
+        Self { number, message, summary: built.summary, question: built.question, subtasks }
+    }
+
+    /// The result, without its commit.
+    pub fn built(self) -> Step<Built> {
+        let subtasks = self.subtasks.into_iter().map(TaskSpec::try_from);
+        let subtasks = subtasks.collect::<Result<_, _>>().map_err(crashed)?;
+        Ok(Built { summary: self.summary, question: self.question, subtasks, ..Built::default() })
+    }
+}
+
+impl Supervisor<'_> {
+    /// Waits until no other job works on the task here, and reads what the last one left.
+    pub(super) fn open_ledger(&self, build: &BuildJob) -> Step<Ledger> {
+        let job = self.job;
+        let checkout = match job.repository {
+            Some(_) => self.checkouts()?.join(format!("task-{}", job.task_id)),
+            None => self.plain_dir()?,
+        };
+        let lock = files::open_lock(&checkout.with_extension("lock")).map_err(crashed)?;
+        self.lock(&lock)?;
+        let own = Writer {
+            job_id: job.job_id,
+            task_id: job.task_id,
+            origin: build.origin_commit.clone(),
+            agent: build.call.as_ref().map(|call| call.name.clone()).unwrap_or_default(),
+            mark: self.watch.mark.clone(),
+        };
+        let file = checkout.with_extension("json");
+        let last = match sealed::read::<Entry>(&file).map_err(crashed)? {
+            Sealed::Intact(entry) => Some(entry),
+            Sealed::Absent => None,
+            // The checkout may hold work, of a job that is not known.
+            Sealed::Damaged => {
+                let writer = Writer { job_id: 0, ..own.clone() };
+                Some(Entry { writer, stage: Stage::Working, session: None })
+            }
+            Sealed::Newer(_) => {
+                let file = file.display();
+                return Err(permanent(format!(
+                    "a newer Retake wrote {file}: upgrade this executor"
+                )));
+            }
+        };
+        if let Some(Entry { writer, stage: Stage::Working, .. }) = &last {
+            // If its supervisor was killed, its agent may still be writing.
+            Family { mark: &writer.mark, root: None }.kill().map_err(crashed)?;
+        }
+        // Work from another origin would undo what this origin has gained since.
+        let last =
+            last.filter(|it| it.writer.task_id == own.task_id && it.writer.origin == own.origin);
+        Ok(Ledger { _lock: lock, file, checkout, own, last })
+    }
+
+    fn lock(&self, file: &File) -> Step<()> {
+        loop {
+            self.watch.check()?;
+            match file.try_lock() {
+                Ok(()) => return Ok(()),
+                Err(TryLockError::Error(error)) => return Err(crashed(error)),
+                Err(TryLockError::WouldBlock) if Instant::now() >= self.setup_deadline => {
+                    let what = "an earlier job held the checkout";
+                    return Err(timed_out(what, self.setup_timeout, "setup_timeout"));
+                }
+                Err(TryLockError::WouldBlock) => self.watch.pause(LOCK_POLL),
+            }
+        }
+    }
+}
+
+impl Ledger {
+    pub fn stage(&self) -> Option<&Stage> {
+        self.last.as_ref().map(|entry| &entry.stage)
+    }
+
+    /// Whether the checkout may hold work that is nowhere else.
+    pub fn holds_checkout(&self) -> bool {
+        matches!(self.stage(), Some(Stage::Working | Stage::Finished(_)))
+    }
+
+    /// Whether what is here is at least as fresh as what that job saved.
+    pub fn is_as_fresh_as(&self, job_id: u32) -> bool {
+        self.last.as_ref().is_some_and(|entry| entry.writer.job_id >= job_id)
+    }
+
+    pub fn finished_turn(&self, number: u32) -> Option<Turn> {
+        match self.stage()? {
+            Stage::Finished(turn) | Stage::Pushed { turn, .. } if turn.number == number => {
+                Some(turn.clone())
+            }
+            _ => None,
+        }
+    }
+
+    /// The session that this job's agent last had here.
+    pub fn last_session(&self) -> Option<AgentSession> {
+        self.last.as_ref().filter(|entry| entry.writer.agent == self.own.agent)?.session.clone()
+    }
+
+    /// The session to continue. The job's own is out of date if a result never arrived.
+    pub fn session(&self, call: &AgentCall) -> Option<AgentSession> {
+        let spent = |session: &AgentSession| {
+            let usage = retake_core::Usage::from(session.total.unwrap_or_default());
+            (usage.cost, usage.tokens.map(retake_core::Tokens::total))
+        };
+        match (call.session.clone(), self.last_session()) {
+            (Some(named), Some(here)) if named.id == here.id && spent(&here) > spent(&named) => {
+                Some(here)
+            }
+            (named, here) => named.or(here),
+        }
+    }
+
+    pub fn record(&mut self, stage: Stage, session: Option<&AgentSession>) -> io::Result<()> {
+        let entry = Entry { writer: self.own.clone(), stage, session: session.cloned() };
+        sealed::write(&self.file, &entry)?;
+        self.last = Some(entry);
+        Ok(())
+    }
+
+    /// Withdraws any claim that the checkout holds work, before the checkout is replaced.
+    pub fn release_checkout(&mut self) -> io::Result<()> {
+        if self.holds_checkout() || self.last.is_none() {
+            sealed::remove(&self.file)?;
+            self.last = None;
+        }
+        Ok(())
+    }
+}

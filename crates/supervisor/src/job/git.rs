@@ -1,0 +1,148 @@
+//! Git's steps, each under a time limit.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use retake_core::outcome::{Failure, FailureKind};
+use retake_git::{Cache, Commit, Error, Identity, LocalRepo, Repository};
+use retake_proto::v1::job::Work;
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::Signal;
+
+use super::{Step, Supervisor, crashed, given, permanent, timed_out};
+use crate::processes::PATIENCE;
+
+/// The least time for a step that saves work, and the most once the job is told to end.
+pub(super) const SAVE_LIMIT: Duration = Duration::from_secs(60);
+/// The pauses between the tries of a push, in tenths of a grace.
+const PUSH_PAUSES: [u32; 2] = [1, 4];
+
+impl Supervisor<'_> {
+    /// The cache of the job's repository, if it has one.
+    pub(super) fn cache(&self) -> Step<Option<Cache>> {
+        let Some(repository) = &self.job.repository else { return Ok(None) };
+        let identity = match (&repository.author, &self.job.work) {
+            (Some(it), _) => Some(Identity { name: it.name.clone(), email: it.email.clone() }),
+            (None, Some(Work::Build(_) | Work::Land(_))) => {
+                self.git(|| Ok(local_identity(Path::new(&repository.url))))?
+            }
+            (None, _) => None,
+        };
+        let exchange = given(&repository.exchange).map(str::to_owned);
+        let repository = Repository { url: repository.url.clone(), exchange, identity };
+        Cache::open(&self.dir.home().git_caches(), &repository).map(Some).map_err(failure)
+    }
+
+    pub(super) fn required_cache(&self) -> Step<Cache> {
+        self.cache()?.ok_or_else(|| permanent("this job needs a repository, and names none"))
+    }
+
+    /// A step that can be repeated, so that a stop ends it at once.
+    pub(super) fn git<T: Send>(&self, step: impl FnOnce() -> Result<T, Error> + Send) -> Step<T> {
+        self.git_until(self.setup_deadline, step)
+    }
+
+    pub(super) fn git_until<T: Send>(
+        &self,
+        deadline: Instant,
+        step: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> Step<T> {
+        self.watch.check()?;
+        self.bounded(deadline, Duration::ZERO, step)?.ok_or_else(|| {
+            let late = timed_out("git was at work", self.setup_timeout, "setup_timeout");
+            self.watch.check().err().unwrap_or(late)
+        })
+    }
+
+    /// A step that saves an agent's work, which a stop only hurries.
+    pub(super) fn git_saving<T: Send>(
+        &self,
+        step: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> Step<T> {
+        let limit = self.setup_timeout.max(SAVE_LIMIT);
+        self.bounded(Instant::now() + limit, SAVE_LIMIT, step)?.ok_or_else(|| {
+            let limit = if self.watch.is_stopping() { SAVE_LIMIT } else { limit };
+            timed_out("git was saving the work", limit, "setup_timeout")
+        })
+    }
+
+    /// Pushes to the job's ref, and tries again after a failure that may pass.
+    pub(super) fn push(&mut self, cache: &Cache, commit: &Commit) -> Step<()> {
+        let (run, job) = (&self.job.run_id, self.job.job_id.to_string());
+        let push = || cache.push(commit, run, &job);
+        let is_work = matches!(self.job.work, Some(Work::Build(_)));
+        let mut pauses = PUSH_PAUSES.into_iter();
+        loop {
+            let pushed = if is_work { self.git_saving(push) } else { self.git(push) };
+            match (pushed, pauses.next()) {
+                (Err(failure), Some(pause)) if failure.kind == FailureKind::Crashed => {
+                    self.note(format_args!("trying again: {}", failure.message));
+                    self.watch.pause(self.watch.grace * pause / 10);
+                }
+                (pushed, _) => return pushed,
+            }
+        }
+    }
+
+    /// Runs `step` in a thread, and cuts it short by ending the processes that it waits for: at
+    /// `deadline`, or `after_stop` once the job is told to end. Then it gives `None`, since what a
+    /// killed git seems to say cannot be trusted.
+    fn bounded<T: Send>(
+        &self,
+        mut deadline: Instant,
+        after_stop: Duration,
+        step: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> Step<Option<T>> {
+        let (done, at_work) = io::pipe().map_err(crashed)?;
+        let is_done = |until| self.watch.wait(vec![PollFd::new(&done, PollFlags::IN)], until);
+        thread::scope(|scope| {
+            let worker = thread::Builder::new().spawn_scoped(scope, move || {
+                let _closed_when_done = at_work;
+                step()
+            });
+            let worker = worker.map_err(crashed)?;
+            loop {
+                if self.watch.is_stopping() {
+                    deadline = deadline.min(Instant::now() + after_stop);
+                }
+                if is_done(deadline) {
+                    let result = worker.join().map_err(|_| crashed("a git step panicked"))?;
+                    return result.map(Some).map_err(failure);
+                }
+                if Instant::now() >= deadline {
+                    break;
+                }
+            }
+            // Git removes its lock files on SIGTERM.
+            let kill_at = Instant::now() + self.watch.grace;
+            while !is_done(Instant::now() + PATIENCE) {
+                let signal = if Instant::now() < kill_at { Signal::TERM } else { Signal::KILL };
+                self.watch.family().signal(signal);
+            }
+            drop(worker.join());
+            Ok(None)
+        })
+    }
+}
+
+/// A commit that a job names.
+pub(super) fn commit(id: &str) -> Step<Commit> {
+    id.parse().map_err(failure)
+}
+
+pub(super) fn failure(error: Error) -> Failure {
+    match error {
+        Error::RepositoryMissing(path) => permanent(format!(
+            "this executor cannot see a git repository at {path}: \
+             check the path, or use a URL that every executor can reach"
+        )),
+        error if error.is_permanent() => permanent(error),
+        error => crashed(error),
+    }
+}
+
+fn local_identity(repository: &Path) -> Option<Identity> {
+    let repository = repository.is_absolute().then(|| LocalRepo::discover(repository))?;
+    repository.ok()??.identity().ok()?
+}

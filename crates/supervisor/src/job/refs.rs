@@ -1,0 +1,52 @@
+//! The jobs that only read and write refs.
+
+use std::time::Instant;
+
+use retake_core::outcome::Outcome;
+use retake_proto::v1::{PrepareJob, PublishJob};
+
+use super::git::{SAVE_LIMIT, commit};
+use super::{Step, Supervisor, given};
+
+impl Supervisor<'_> {
+    pub(super) fn prepare(&mut self, prepare: &PrepareJob) -> Step<Outcome> {
+        let cache = self.required_cache()?;
+        let base = self.git(|| cache.pin(given(&prepare.base)))?;
+        self.push(&cache, &base)?;
+        Ok(Outcome::Prepared(base.as_str().into()))
+    }
+
+    pub(super) fn publish(&self, publish: &PublishJob) -> Step<Outcome> {
+        let (cache, head, run) =
+            (self.required_cache()?, commit(&publish.commit)?, &self.job.run_id);
+        self.git(|| {
+            cache.ensure(run, &[&head])?;
+            cache.publish(&head, &publish.branch)
+        })?;
+        Ok(Outcome::Published(publish.branch.clone()))
+    }
+
+    pub(super) fn clean_up(&self) -> Step<Outcome> {
+        let run = &self.job.run_id;
+        if let Some(cache) = self.cache()? {
+            self.git(|| cache.delete_refs(run))?;
+        }
+        Ok(Outcome::CleanedUp)
+    }
+
+    /// Deletes the refs that have landed. A failure leaves them to a later job.
+    pub(super) fn prune(&mut self) {
+        let Some(head) = given(&self.job.prune_below) else { return };
+        let run = &self.job.run_id;
+        let pruned = commit(head).and_then(|head| {
+            let cache = self.required_cache()?;
+            self.git_until(Instant::now() + SAVE_LIMIT, || {
+                cache.ensure(run, &[&head])?;
+                cache.prune(run, &head)
+            })
+        });
+        if let Err(failure) = pruned {
+            self.note(format_args!("refs that have landed are kept for now: {}", failure.message));
+        }
+    }
+}

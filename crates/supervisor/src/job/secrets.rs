@@ -1,0 +1,82 @@
+//! The secrets that an executor holds for a namespace.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use retake_proto::v1::Job;
+use retake_proto::v1::env_value::Value;
+
+use super::{Step, call, crashed, given, permanent};
+use crate::mask::{Mask, seems_secret};
+use crate::{environment, files};
+
+/// About what a system allows one variable.
+const MAX_SIZE: u64 = 120 << 10;
+
+pub(super) struct Secrets {
+    dir: PathBuf,
+}
+
+impl Secrets {
+    pub fn of(job: &Job) -> Step<Self> {
+        let root = std::env::var_os(environment::SECRETS_DIR);
+        let root = root.ok_or_else(|| crashed("the supervisor was not started by an executor"))?;
+        Ok(Self { dir: PathBuf::from(root).join(namespace(job)?) })
+    }
+
+    /// The value of a secret: its file, without the line break that editors add.
+    pub fn get(&self, name: &str) -> Step<OsString> {
+        let file = self.dir.join(file_name("a secret", name)?);
+        let unusable =
+            |why: &str| permanent(format!("the secret `{name}` {why} {}", file.display()));
+        match files::optional(file.metadata())
+            .map_err(files::on("read", &file))
+            .map_err(permanent)?
+        {
+            None => return Err(unusable("is missing on this executor: write its value to")),
+            Some(found) if !found.is_file() || found.len() > MAX_SIZE => {
+                return Err(unusable("must be a file of at most 120 KiB: see"));
+            }
+            Some(_) => {}
+        }
+        let mut value = files::read(&file).map_err(permanent)?.unwrap_or_default();
+        while value.pop_if(|last| matches!(last, b'\n' | b'\r')).is_some() {}
+        if value.contains(&0) {
+            return Err(unusable("has a NUL byte, which no variable can hold: see"));
+        }
+        Ok(OsString::from_vec(value))
+    }
+
+    /// Hides the variables that seem secret, and all of the namespace's secrets: a check or a
+    /// reviewer may print one that a builder left in a file.
+    pub fn mask(&self, job: &Job) -> Step<Mask> {
+        let listed = files::children(&self.dir).unwrap_or_default();
+        let mut names: Vec<_> = listed.iter().filter_map(|it| it.file_name()?.to_str()).collect();
+        let mut variables: Vec<_> = std::env::vars_os().collect();
+        let agent = call(job).and_then(|call| call.agent.as_ref());
+        for (name, value) in agent.iter().flat_map(|agent| &agent.env) {
+            match &value.value {
+                Some(Value::Text(text)) => variables.push((name.into(), text.into())),
+                Some(Value::Secret(secret)) => names.push(secret),
+                None => {}
+            }
+        }
+        variables.retain(|(name, value)| seems_secret(name, value));
+        let secrets = names.into_iter().filter_map(|name| self.get(name).ok());
+        let values = variables.into_iter().map(|(_, value)| value).chain(secrets);
+        Mask::new(values.map(OsString::into_vec)).map_err(permanent)
+    }
+}
+
+/// The job's namespace, as the name of a directory.
+pub(super) fn namespace(job: &Job) -> Step<&OsStr> {
+    file_name("a namespace", given(&job.namespace).unwrap_or("default"))
+}
+
+fn file_name<'a>(what: &str, name: &'a str) -> Step<&'a OsStr> {
+    if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) {
+        return Err(permanent(format!("{name:?} cannot name {what}: it must be a file's name")));
+    }
+    Ok(name.as_ref())
+}

@@ -1,0 +1,70 @@
+//! Where a job's commands run, and how that place is prepared.
+
+use std::path::{Path, PathBuf};
+
+use retake_core::outcome::FailedCheck;
+use retake_git::Checkout;
+
+use super::git::commit;
+use super::{Step, Supervisor, copy, crashed, given, timed_out};
+use crate::files;
+
+impl Supervisor<'_> {
+    /// The directory that holds the run's checkouts, which exists.
+    pub(super) fn checkouts(&self) -> Step<PathBuf> {
+        let dir = self.dir.home().checkouts(&self.job.run_id).map_err(crashed)?;
+        files::create_dir(&dir).map_err(crashed)?;
+        Ok(dir)
+    }
+
+    /// Without a repository, where every phase and attempt of the task's position works.
+    pub(super) fn plain_dir(&self) -> Step<PathBuf> {
+        let dir = self.checkouts()?.join(format!("position-{}", self.job.anchor_id));
+        files::create_dir(&dir).map_err(crashed)?;
+        Ok(dir)
+    }
+
+    /// Does `work` in a checkout of `id` that is removed afterwards, or in the plain directory.
+    pub(super) fn in_throwaway<T>(
+        &mut self,
+        id: &str,
+        work: impl FnOnce(&mut Self, &Path) -> Step<T>,
+    ) -> Step<T> {
+        let Some(cache) = self.cache()? else { return work(self, &self.plain_dir()?) };
+        let (run, dir) = (&self.job.run_id, self.dir.throwaway_checkout().map_err(crashed)?);
+        let (wanted, base) = (commit(id)?, commit(given(&self.job.base_commit).unwrap_or(id))?);
+        self.checkouts()?;
+        let checkout = self.git(|| {
+            cache.ensure(run, &[&wanted, &base])?;
+            Checkout::create(&cache, &dir, &wanted)
+        });
+        let result = checkout.and_then(|checkout| work(self, checkout.path()));
+        self.remove_checkout(&dir);
+        result
+    }
+
+    /// What cannot be removed now goes with the run.
+    pub(super) fn remove_checkout(&mut self, dir: &Path) {
+        if let Err(error) = Checkout::remove(dir) {
+            self.note(error);
+        }
+    }
+
+    /// Does `copy` and `setup` in `dir`, and gives `setup` back if it failed. A plain directory
+    /// lasts, so it is set up only once.
+    pub(super) fn set_up(&mut self, dir: &Path) -> Step<Option<FailedCheck>> {
+        if let Some(repository) = &self.job.repository {
+            copy::all(Path::new(&repository.url), &repository.copy, dir)?;
+        }
+        let done = self.job.repository.is_none().then(|| dir.with_extension("set-up"));
+        if self.job.setup.is_empty() || done.as_ref().is_some_and(|done| done.exists()) {
+            return Ok(None);
+        }
+        let late = timed_out("checkout and `setup` ran", self.setup_timeout, "setup_timeout");
+        let failed = self.shell(&self.job.setup, dir, self.setup_deadline, late)?;
+        if let (None, Some(done)) = (&failed, done) {
+            files::replace(&done, b"").map_err(crashed)?;
+        }
+        Ok(failed)
+    }
+}

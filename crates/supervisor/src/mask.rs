@@ -1,0 +1,150 @@
+//! Keeps secrets' values out of logs and results.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
+
+const MASKED: &[u8] = b"***";
+/// A shorter value would match all over, and so give itself away.
+const MIN_SECRET: usize = 4;
+/// For values that only seem secret, and for single lines of a secret.
+const MIN_GUESS: usize = 8;
+
+/// A set of values to hide.
+pub(crate) struct Mask {
+    values: Vec<Vec<u8>>,
+    finder: AhoCorasick,
+}
+
+impl Mask {
+    /// Hides each secret as it is, as JSON spells it, and line by line.
+    pub fn new(secrets: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Self, BuildError> {
+        let mut values = Vec::new();
+        for secret in secrets {
+            let secret = secret.as_ref().trim_ascii();
+            if secret.len() < MIN_SECRET {
+                continue;
+            }
+            let json = serde_json::Value::from(String::from_utf8_lossy(secret)).to_string();
+            let lines = secret.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+            values.extend([secret, &json.as_bytes()[1..json.len() - 1]].map(Vec::from));
+            values.extend(lines.filter(|line| line.len() >= MIN_GUESS).map(Vec::from));
+        }
+        values.sort();
+        values.dedup();
+        let finder = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(&values)?;
+        Ok(Self { values, finder })
+    }
+
+    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        self.finder.replace_all_bytes(bytes, &vec![MASKED; self.values.len()])
+    }
+
+    /// Also replaces NUL, which databases and command lines cannot carry.
+    pub fn text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.bytes(text.as_bytes())).replace('\0', "\u{fffd}")
+    }
+
+    pub fn stream(&self) -> Masking<'_> {
+        Masking { mask: self, held: Vec::new() }
+    }
+
+    /// Where, from `from` on, `bytes` ends in what may be the start of a value.
+    fn undecided(&self, bytes: &[u8], from: usize) -> usize {
+        let start_of = |value: &Vec<u8>| {
+            let earliest = from.max((bytes.len() + 1).saturating_sub(value.len()));
+            (earliest..bytes.len()).find(|&start| value.starts_with(&bytes[start..]))
+        };
+        self.values.iter().filter_map(start_of).min().unwrap_or(bytes.len())
+    }
+}
+
+/// Masks bytes that arrive in pieces, holding back only what may turn out to be a secret.
+pub(crate) struct Masking<'a> {
+    mask: &'a Mask,
+    held: Vec<u8>,
+}
+
+impl Masking<'_> {
+    pub fn push(&mut self, piece: &[u8]) -> Vec<u8> {
+        let bytes = [&self.held, piece].concat();
+        let (mut safe, mut done) = (Vec::with_capacity(bytes.len()), 0);
+        let mut undecided = self.mask.undecided(&bytes, 0);
+        for found in self.mask.finder.find_iter(&bytes) {
+            if found.start() >= undecided {
+                break;
+            }
+            safe.extend_from_slice(&bytes[done..found.start()]);
+            safe.extend_from_slice(MASKED);
+            done = found.end();
+            if done > undecided {
+                undecided = self.mask.undecided(&bytes, done);
+            }
+        }
+        safe.extend_from_slice(&bytes[done..undecided]);
+        self.held = bytes[undecided..].to_vec();
+        safe
+    }
+
+    /// What was held back, now that nothing follows it.
+    pub fn finish(&mut self) -> Vec<u8> {
+        self.mask.bytes(&std::mem::take(&mut self.held))
+    }
+}
+
+/// Whether a variable seems to hold a key, a token or a password.
+pub(crate) fn seems_secret(name: &OsStr, value: &OsStr) -> bool {
+    const ENDINGS: [&str; 7] =
+        ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"];
+    let name = name.to_string_lossy().to_ascii_uppercase();
+    let is_telling = |word: &str| {
+        matches!(word, "PASS" | "PAT") || ENDINGS.iter().any(|ending| word.ends_with(ending))
+    };
+    let is_a_file = || value.as_bytes().starts_with(b"/") && Path::new(value).exists();
+    value.len() >= MIN_GUESS
+        && name.split('_').any(is_telling)
+        && !name.starts_with("GIT_CONFIG_KEY_")
+        && !is_a_file()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_the_writes_fall_makes_no_difference() {
+        let mask = Mask::new(["abab", "ababcd", "cdxy", "line one\n\"line two\""]).unwrap();
+        let text = b"aababcdxy abab abacdxy ababc line one\\n\\\"line two\\\" \"line two\" aba";
+        let whole = mask.bytes(text);
+        assert_eq!(whole, b"a***xy *** aba*** ***c *** *** aba");
+        for size in 1..text.len() {
+            let mut stream = mask.stream();
+            let mut pieces: Vec<_> = text.chunks(size).flat_map(|it| stream.push(it)).collect();
+            pieces.extend(stream.finish());
+            assert_eq!(pieces, whole, "in pieces of {size}");
+        }
+    }
+
+    #[test]
+    fn output_that_cannot_be_a_secret_is_not_held_back() {
+        assert_eq!(Mask::new(["secret"]).unwrap().stream().push(b"one\nsec"), b"one\n");
+    }
+
+    #[test]
+    fn a_variable_seems_secret_by_its_name() {
+        let seems = |name: &str, value: &str| seems_secret(name.as_ref(), value.as_ref());
+        for name in ["ANTHROPIC_API_KEY", "gh_token", "PGPASSWORD", "SECRET_KEY_BASE"] {
+            assert!(seems(name, "0123456789"), "{name}");
+        }
+        for name in ["PATH", "MAX_OUTPUT_TOKENS", "KEYBOARD", "GIT_CONFIG_KEY_0"] {
+            assert!(!seems(name, "0123456789"), "{name}");
+        }
+        assert!(!seems("USE_TOKEN", "true"));
+        assert!(!seems("SSH_KEY", "/dev/null"));
+    }
+}

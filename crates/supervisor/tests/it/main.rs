@@ -1,0 +1,13 @@
+//! Supervisors as an executor uses them, with real processes and real git.
+#![cfg(test)]
+
+mod build;
+mod mcp;
+mod phases;
+mod processes;
+mod real_programs;
+mod reports;
+mod secrets;
+mod streams;
+mod task_dirs;
+mod world;
