@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fail::fail_point;
 use retake_proto::v1::{self, ReconcileRequest, RegisterRequest};
-use retake_rpc::{Backoff, RecoveryClient, WorkClient, describe};
+use retake_rpc::{Backoff, RecoveryClient, WorkClient, describe, is_transient};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tonic::Code;
@@ -56,6 +56,15 @@ impl Break {
         Self::Call("the recovery service", status)
     }
 
+    /// What it says, if that is more than that a server is away.
+    fn complaint(&self) -> Option<String> {
+        match self {
+            Self::Call(_, status) if is_transient(status) => None,
+            Self::Closed | Self::Silent => None,
+            Self::Call(..) | Self::Unreadable | Self::Disk(_) => Some(self.to_string()),
+        }
+    }
+
     /// The error, if trying again cannot help.
     fn fatal(&self) -> Option<Error> {
         let Self::Call(peer, status) = self else { return None };
@@ -69,10 +78,28 @@ impl Break {
 }
 
 /// What lasts from one try to the next.
+#[derive(Default)]
 struct Tries {
     registered: bool,
     opened: Option<Instant>,
     backoff: Backoff,
+    complaint: Option<String>,
+}
+
+impl Tries {
+    /// Logs an outage once, and each complaint within it once.
+    fn log(&mut self, cause: &Break) {
+        if self.opened.take().is_some_and(|opened| opened.elapsed() >= SOUND) {
+            (self.backoff, self.complaint) = Default::default();
+        }
+        let new = cause.complaint().filter(|it| self.complaint.as_ref() != Some(it));
+        if self.backoff.is_fresh() || new.is_some() {
+            warn!("{cause}. Jobs go on, and this executor tries until it is connected");
+            self.complaint = new;
+        } else {
+            debug!("{cause}");
+        }
+    }
 }
 
 impl Connection {
@@ -80,21 +107,14 @@ impl Connection {
     pub async fn keep(mut self) -> Error {
         // Jobs can be watched and stopped with no server. A scan that fails is repeated below.
         self.jobs.scan().await.ok();
-        let mut tries = Tries { registered: false, opened: None, backoff: Backoff::default() };
+        let mut tries = Tries::default();
         loop {
             let Err(cause) = self.connect(&mut tries).await;
             self.status.send_modify(|status| status.link = Link::Away);
             if let Some(error) = cause.fatal() {
                 return error;
             }
-            if tries.opened.take().is_some_and(|opened| opened.elapsed() >= SOUND) {
-                tries.backoff = Backoff::default();
-            }
-            if tries.backoff.is_fresh() {
-                warn!("{cause}. Jobs go on, and this executor tries until it is connected");
-            } else {
-                debug!("{cause}");
-            }
+            tries.log(&cause);
             tries.backoff.pause().await;
         }
     }

@@ -29,3 +29,40 @@ impl Batch {
         Self { skipped: lines.count() - frames.len(), frames, backfill: old.is_some(), length }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const A: &str = "{\"toolCallId\":\"a\"}\n";
+    const B: &str = "{\"toolCallId\":\"b\"}\n";
+
+    fn first(text: &str, old: usize) -> (Vec<String>, bool, usize) {
+        let Batch { frames, backfill, length, .. } = Batch::first(text.as_bytes(), old, 100);
+        (frames.into_iter().map(|frame| frame.tool_call_id).collect(), backfill, length)
+    }
+
+    #[test]
+    fn an_incomplete_line_waits() {
+        assert_eq!(first(&format!("{A}{}", B.trim_end()), 0), (vec!["a".into()], false, A.len()));
+        assert_eq!(first(B.trim_end(), 0), (vec![], false, 0));
+    }
+
+    #[test]
+    fn backfill_ends_with_the_last_line_that_was_whole() {
+        assert_eq!(first(&format!("{A}{B}"), A.len() + 3), (vec!["a".into()], true, A.len()));
+        assert_eq!(first(B, 3), (vec!["b".into()], false, B.len()));
+    }
+
+    #[test]
+    fn an_unusable_line_is_counted_and_skipped() {
+        let batch = Batch::first(&[A.as_bytes(), b"\xff{\n", B.as_bytes()].concat(), 0, 100);
+        assert_eq!((batch.frames.len(), batch.skipped), (2, 1));
+    }
+
+    #[test]
+    fn an_endless_line_does_not_hold_up_the_rest() {
+        assert_eq!(first(&"x".repeat(100), 0), (vec![], false, 100));
+        assert_eq!(first(&format!("xx\n{B}"), 0), (vec!["b".into()], false, 3 + B.len()));
+    }
+}

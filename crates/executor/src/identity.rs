@@ -77,3 +77,37 @@ fn parse(bytes: &[u8]) -> Option<(String, Fingerprint)> {
     let (id, inode, born) = (words.next()?, words.next()?, words.next()?);
     Some((id.to_owned(), Fingerprint { inode: inode.parse().ok()?, born: born.parse().ok()? }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn id(path: &Path) -> io::Result<String> {
+        establish(&Home::new(path)?)
+    }
+
+    #[test]
+    fn a_renamed_directory_keeps_its_identity() {
+        let root = tempfile::tempdir().unwrap();
+        let (before, after) = (root.path().join("before"), root.path().join("after"));
+        fs::create_dir(&before).unwrap();
+        let first = id(&before).unwrap();
+        fs::rename(&before, &after).unwrap();
+        assert_eq!(id(&after).unwrap(), first);
+    }
+
+    #[test]
+    fn a_damaged_identity_is_refused_with_the_fix() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join(FILE), "abc 12 3").unwrap();
+        assert!(id(root.path()).unwrap_err().to_string().contains("remove that"));
+    }
+
+    #[test]
+    fn birth_times_tell_equal_inodes_apart_where_both_are_known() {
+        let born = |born| Fingerprint { inode: 2, born };
+        assert!(!born(1).matches(born(2)));
+        assert!(born(1).matches(born(0)));
+        assert!(!born(0).matches(Fingerprint { inode: 3, born: 0 }));
+    }
+}

@@ -128,3 +128,34 @@ fn submitted(home: &Home, known: &Ids) -> io::Result<Ids> {
     });
     Ok(runs.map(|(run_id, _)| run_id).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn every_run_is_named_once_in_a_round_of_bounded_pages() {
+        let (mut runs, keeper) = keeper(Home::new("unused").unwrap());
+        let all: Ids = (0..=PAGE).map(|number| format!("run{number:04}")).collect();
+        keeper.present.send_replace(all.clone());
+        let pages = [runs.next_page(), runs.next_page()];
+        assert_eq!(pages.each_ref().map(Vec::len), [PAGE, 1]);
+        assert_eq!(Ids::from_iter(pages.concat()), all);
+    }
+
+    #[test]
+    fn a_run_that_is_still_being_submitted_is_not_named() {
+        let root = tempfile::tempdir().unwrap();
+        let home = Home::new(root.path()).unwrap();
+        for run_id in ["justnow", "longago", "started"] {
+            home.write_environment(run_id, []).unwrap();
+        }
+        let old = File::open(root.path().join("environments/longago")).unwrap();
+        old.set_modified(SystemTime::now() - 2 * SUBMIT_LIMIT).unwrap();
+        std::fs::create_dir_all(root.path().join("checkouts/started")).unwrap();
+        assert_eq!(Vec::from_iter(submitted(&home, &Ids::new()).unwrap()), ["longago", "started"]);
+    }
+}
