@@ -40,6 +40,9 @@ pub enum ResolveError {
     /// The run has no such task.
     #[error("there is no task {0}")]
     Unknown(TaskId),
+    /// The run has no position with this path.
+    #[error("there is no task `{0}`: `retake status` shows their paths")]
+    UnknownPath(String),
     /// The lookup itself failed.
     #[error("a task could not be read: {0}")]
     Lookup(String),

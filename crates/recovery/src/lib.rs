@@ -1,1 +1,63 @@
-//! Retake's recovery service.
+//! Recovery: settles whatever a break left open.
+//!
+//! It judges the jobs of executors that connect again, fails those that are overdue, and drains the
+//! queue of pending results into the scheduler. It changes no run itself and keeps nothing in memory,
+//! so any number of replicas may run.
+
+mod drain;
+pub mod pending;
+mod service;
+mod sweep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use retake_proto::v1::recovery_service_server::RecoveryServiceServer;
+use retake_proto::v1::{PendingResult, QueueResultsRequest};
+use retake_rpc::{Channel, DeliveryClient, MAX_INTERNAL_MESSAGE, Server, StoreClient};
+use tokio::sync::Notify;
+use tonic::Status;
+
+/// How often the queue is drained, and the store swept, when nothing asks for it sooner.
+const TICK: Duration = Duration::from_secs(1);
+
+/// One replica of the recovery service.
+#[derive(Clone)]
+pub struct Recovery {
+    store: StoreClient,
+    scheduler: DeliveryClient,
+    lease: Duration,
+    /// Says that the queue has something new.
+    arrived: Arc<Notify>,
+}
+
+impl Recovery {
+    /// An executor that is silent for `lease`, while a scheduler can be reached, loses its jobs.
+    pub fn new(store: &Channel, scheduler: &Channel, lease: Duration) -> Self {
+        Self {
+            store: store.store(),
+            scheduler: scheduler.delivery(),
+            lease,
+            arrived: Arc::default(),
+        }
+    }
+
+    /// Adds its service to a server.
+    pub async fn host(&self, server: &mut Server) {
+        let service = RecoveryServiceServer::new(self.clone());
+        server.add(service.max_decoding_message_size(MAX_INTERNAL_MESSAGE)).await;
+    }
+
+    /// Drains and sweeps, until the future is dropped.
+    pub async fn run(self) {
+        tokio::join!(self.keep_draining(), self.keep_sweeping(), self.revisit_unfinished_runs());
+    }
+
+    async fn queue(&self, results: Vec<PendingResult>) -> Result<(), Status> {
+        if !results.is_empty() {
+            self.store.clone().queue_results(QueueResultsRequest { results }).await?;
+            self.arrived.notify_one();
+        }
+        Ok(())
+    }
+}

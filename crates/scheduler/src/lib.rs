@@ -1,1 +1,88 @@
-//! Retake's scheduler service.
+//! The scheduler: serves the public API, turns results into decisions, and assigns jobs.
+//!
+//! It holds nothing that matters and elects no leader. Every rule is in `retake-core`, and every fact
+//! is in the store, which it reaches only through gRPC.
+
+mod api;
+pub mod commit;
+mod delivery;
+mod fleet;
+mod runs;
+mod work;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use retake_proto::v1::delivery_service_server::DeliveryServiceServer;
+use retake_proto::v1::run_service_server::RunServiceServer;
+use retake_proto::v1::work_service_server::WorkServiceServer;
+use retake_proto::v1::{ListRunsRequest, QueryRunsRequest, RunState};
+use retake_rpc::{Channel, MAX_INTERNAL_MESSAGE, Server, describe};
+
+use crate::api::{Activity, Api};
+use crate::delivery::Delivery;
+use crate::runs::Runs;
+use crate::work::Work;
+
+/// How often a replica looks for what the others have done.
+const POLL: Duration = Duration::from_secs(1);
+/// The largest request of the public API: the largest plan, and some room.
+const MAX_REQUEST: usize = 33 << 20;
+
+/// One replica of the scheduler.
+#[derive(Clone)]
+pub struct Scheduler {
+    runs: Arc<Runs>,
+    activity: Activity,
+}
+
+impl Scheduler {
+    /// A scheduler on the store behind this channel.
+    pub fn new(store: &Channel) -> Self {
+        Self { runs: Arc::new(Runs::new(store.store())), activity: Activity::default() }
+    }
+
+    /// Adds its three services to a server.
+    pub async fn host(&self, server: &mut Server) {
+        let api = Api::new(self.runs.clone(), self.activity.clone());
+        server.add(RunServiceServer::new(api).max_decoding_message_size(MAX_REQUEST)).await;
+        let work = WorkServiceServer::new(Work(self.runs.clone()));
+        server.add(work.max_decoding_message_size(MAX_INTERNAL_MESSAGE)).await;
+        let delivery = DeliveryServiceServer::new(Delivery(self.runs.clone()));
+        server.add(delivery.max_decoding_message_size(MAX_INTERNAL_MESSAGE)).await;
+    }
+
+    /// Keeps up with the store, until the future is dropped.
+    pub async fn run(self) {
+        let mut reachable = true;
+        loop {
+            let polled = self.runs.poll().await;
+            match (&polled, reachable) {
+                (Err(status), true) => tracing::warn!("the store is away: {}", describe(status)),
+                (Ok(()), false) => tracing::info!("the store is back"),
+                _ => {}
+            }
+            reachable = polled.is_ok();
+            self.runs.trim();
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    /// Whether no run has jobs, and no client has called for `quiet`.
+    pub async fn is_idle(&self, quiet: Duration) -> bool {
+        let states = vec![RunState::Running.into(), RunState::Deleting.into()];
+        let query = ListRunsRequest { states, page_size: 1, ..ListRunsRequest::default() };
+        let request = QueryRunsRequest { query: Some(query), id_prefix: String::new() };
+        let busy = self.runs.store().query_runs(request).await;
+        busy.is_ok_and(|busy| busy.into_inner().runs.is_empty()) && self.activity.is_quiet(quiet)
+    }
+}
+
+/// Locks a mutex even if a holder panicked. Each guards a cache, which the store sets right.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+fn now() -> retake_core::Time {
+    retake_proto::time::to_time(retake_proto::time::now())
+}

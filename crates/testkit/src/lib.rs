@@ -2,6 +2,13 @@
 //!
 //! Only ever a dev-dependency. It knows nothing of Retake's own crates.
 
+mod agent_programs;
+pub mod model_api;
+mod postgres;
 mod programs;
+mod repo;
 
+pub use agent_programs::{AgentPrograms, in_loopback_namespace, with_agent_programs};
+pub use postgres::Postgres;
 pub use programs::{find_program, skip};
+pub use repo::Repo;

@@ -78,13 +78,10 @@ pub enum Refusal {
     /// The input is bad in itself.
     #[error("{0}")]
     Invalid(String),
-    /// It names a task that does not exist.
-    #[error("{0}")]
-    NotFound(String),
     /// It does not fit the run's present state.
     #[error("{0}")]
     NotNow(String),
-    /// A position cannot be resolved.
+    /// It names a position that does not exist, or that cannot be resolved.
     #[error(transparent)]
     Unresolved(#[from] ResolveError),
     /// A decision contradicted itself, which is a bug.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Decided, Decider, Refusal};
+use crate::TaskId;
 use crate::event::{EventKind, Word, WordKind};
 use crate::outcome::MAX_TEXT;
 use crate::plan::Budget;
 use crate::run::{Ask, Phase, RunState, Stage};
-use crate::{TaskId, text};
 
 const MAX_NAME: usize = 200;
 /// The most words of guidance that one task takes, since each goes into its prompts.
@@ -104,12 +104,7 @@ impl Decider {
                     "several tasks wait: name one, such as `{one}` or `{other}`"
                 )))
             }
-            (None, _) => {
-                let unknown = || {
-                    Refusal::NotFound(format!("the run has no task `{}`", text::head(path, 200)))
-                };
-                Ok(self.run.current(self.run.find(path).ok_or_else(unknown)?)?.id)
-            }
+            (None, _) => Ok(self.run.current(self.run.find(path)?)?.id),
         }
     }
 

@@ -63,9 +63,9 @@ fn fix(page: &mut Page, run: &Run, attempt: u32, Rejected { rejection, restart }
 fn progress(page: &mut Page, run: &Run, id: TaskId) {
     let task = &run[id];
     let ended = task.jobs.iter().map(|&job| &run[job]).filter(|job| job.end.is_some());
-    let started =
+    let mut started =
         ended.filter(|job| job.failure().is_none_or(|f| f.kind != FailureKind::NeverStarted));
-    let Some(last) = started.filter(|job| job.step.phase() == Phase::Build).next_back() else {
+    let Some(last) = started.rfind(|job| job.step.phase() == Phase::Build) else {
         return;
     };
     page.heading("Where things stand");

@@ -26,7 +26,7 @@ pub use waiting::Wait;
 use crate::attempt::{Edge, Lookup, Node, ResolveError, current_attempt};
 use crate::event::Submission;
 use crate::plan::{Plan, Settings};
-use crate::{Commit, JobId, RunId, TaskId, Time};
+use crate::{Commit, JobId, RunId, TaskId, Time, text};
 
 /// One submitted plan and all that came of it. Only events change it.
 #[derive(Clone, Debug)]
@@ -140,10 +140,11 @@ impl Run {
     }
 
     /// The anchor of the position with this path. No path, or `.`, is the root.
-    pub fn find(&self, path: &str) -> Option<TaskId> {
+    pub fn find(&self, path: &str) -> Result<TaskId, ResolveError> {
+        let unknown = || ResolveError::UnknownPath(text::head(path, 200));
         match path.strip_prefix("./").unwrap_or(path).trim_matches('/') {
-            "" => Some(TaskId::ROOT),
-            path => self.paths.get(path).copied(),
+            "" => Ok(TaskId::ROOT),
+            path => self.paths.get(path).copied().ok_or_else(unknown),
         }
     }
 
@@ -186,7 +187,8 @@ impl Run {
         TaskId(self.tasks.len() as u32 + 1)
     }
 
-    pub(crate) fn next_job_id(&self) -> JobId {
+    /// The id that its next job will get.
+    pub fn next_job_id(&self) -> JobId {
         JobId(self.jobs.len() as u32 + 1)
     }
 

@@ -1,0 +1,44 @@
+//! Errors, as clients get them: standard codes, with `google.rpc` details.
+
+use retake_core::attempt::ResolveError;
+use retake_core::decide::Refusal;
+use retake_core::plan::PlanError;
+use retake_rpc::{describe, is_transient};
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+pub(crate) fn refused(refusal: Refusal) -> Status {
+    match refusal {
+        Refusal::Plan(error) => bad_plan(error),
+        Refusal::Invalid(message) => Status::invalid_argument(message),
+        Refusal::Unresolved(ResolveError::Unknown(_) | ResolveError::UnknownPath(_)) => {
+            Status::not_found(refusal.to_string())
+        }
+        Refusal::NotNow(message) => {
+            let details =
+                ErrorDetails::with_precondition_failure_violation("STATE", "run", &message);
+            Status::with_error_details(Code::FailedPrecondition, message, details)
+        }
+        Refusal::Unresolved(_) | Refusal::Inconsistent(_) => Status::internal(refusal.to_string()),
+    }
+}
+
+pub(super) fn bad_plan(error: PlanError) -> Status {
+    let details = ErrorDetails::with_bad_request_violation(&error.field, &error.cause);
+    Status::with_error_details(Code::InvalidArgument, error.to_string(), details)
+}
+
+pub(super) fn bad_field(field: &str, cause: &str) -> Status {
+    bad_plan(PlanError::new(cause).under(field))
+}
+
+/// The scheduler's trouble with the store is not the client's, which should only try again.
+pub(super) fn for_client(status: Status) -> Status {
+    if is_transient(&status) {
+        return Status::unavailable(format!("the store is unavailable: {}", describe(&status)));
+    }
+    if status.code() == Code::Unauthenticated {
+        return Status::internal("the store refused the scheduler's token: give both the same one");
+    }
+    status
+}

@@ -1,0 +1,82 @@
+//! A decision, as the one write that makes it true.
+
+use prost::Message;
+use retake_core::event::{Event, EventKind, FORMAT};
+use retake_core::plan::AgentKind;
+use retake_core::run::Run;
+use retake_core::{ExecutorId, JobId};
+use retake_proto::time::{from_duration, from_time};
+use retake_proto::v1::{CommitRequest, Pause, RunRow, StartedJob};
+use retake_proto::{encode_events, view};
+
+/// The commit of the `events` that led to `run`, with the rows that follow from them. `connection`
+/// gives the number under which each executor that gets a job is connected.
+pub fn request(
+    run: &Run,
+    events: &[Event],
+    connection: impl Fn(&ExecutorId) -> u64,
+) -> CommitRequest {
+    let mut commit = CommitRequest {
+        run: Some(row(run)),
+        expected_version: run.version - events.len() as u64,
+        events: encode_events(events),
+        ..CommitRequest::default()
+    };
+    for event in events {
+        match &event.kind {
+            EventKind::RunSubmitted(submission) => commit.labels = submission.plan.labels.clone(),
+            EventKind::JobAssigned { job, executor, .. } => {
+                commit.started_jobs.push(started(run, *job, connection(executor)));
+            }
+            EventKind::JobStopRequested(job) => commit.stopping_job_ids.push(job.0),
+            EventKind::JobEnded { result, .. } => commit.ended_job_ids.push(result.job.0),
+            _ => {}
+        }
+        commit.pauses.extend(pause(run, event));
+    }
+    commit
+}
+
+/// A run's summary row.
+pub fn row(run: &Run) -> RunRow {
+    let summary = view::run(run);
+    RunRow {
+        summary: summary.encode_to_vec(),
+        run_id: summary.id,
+        version: run.version,
+        format: FORMAT,
+        namespace: summary.namespace,
+        state: summary.state,
+        needs_person: summary.needs_person,
+        has_ready_jobs: run.ready_count() > 0,
+        create_time: summary.create_time,
+        update_time: summary.update_time,
+    }
+}
+
+/// The rate limit that an event records.
+pub(crate) fn pause(run: &Run, event: &Event) -> Option<Pause> {
+    let EventKind::JobEnded { result, pause_until: Some(end), .. } = &event.kind else {
+        return None;
+    };
+    let key = run.pause_key(&run[result.job].call.as_ref()?.0)?;
+    Some(Pause { key: key.to_string(), end_time: Some(from_time(*end)) })
+}
+
+fn started(run: &Run, id: JobId, connection: u64) -> StartedJob {
+    let job = &run[id];
+    // Only an agent whose stream is read can be seen to launch subagents.
+    let is_read = view::agent_kind(run, job).is_some_and(|kind| kind != AgentKind::Command);
+    let begins = is_read && job.call.as_ref().is_some_and(|(_, turn)| turn.session == id);
+    StartedJob {
+        job_id: id.0,
+        executor_id: job.executor.to_string(),
+        connection,
+        deadline: Some(from_duration(run.deadline(job))),
+        new_task_session_id: if begins {
+            view::job(run, job).task_session_id
+        } else {
+            String::new()
+        },
+    }
+}

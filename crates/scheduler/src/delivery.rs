@@ -1,0 +1,36 @@
+//! What the scheduler serves to recovery.
+
+use std::sync::Arc;
+
+use retake_proto::v1::delivery_service_server::DeliveryService;
+use retake_proto::v1::{
+    DeliverRequest, DeliverResponse, PingRequest, PingResponse, RevisitRequest, RevisitResponse,
+};
+use tonic::{Request, Response, Status};
+
+use crate::runs::{Message, Runs};
+
+pub(crate) struct Delivery(pub(crate) Arc<Runs>);
+
+#[tonic::async_trait]
+impl DeliveryService for Delivery {
+    async fn deliver(
+        &self,
+        request: Request<DeliverRequest>,
+    ) -> Result<Response<DeliverResponse>, Status> {
+        self.0.apply(request.into_inner().result.unwrap_or_default()).await?;
+        Ok(Response::new(DeliverResponse {}))
+    }
+
+    async fn revisit(
+        &self,
+        request: Request<RevisitRequest>,
+    ) -> Result<Response<RevisitResponse>, Status> {
+        self.0.post(&request.get_ref().run_id.as_str().into(), Message::Revisit).await?;
+        Ok(Response::new(RevisitResponse {}))
+    }
+
+    async fn ping(&self, _: Request<PingRequest>) -> Result<Response<PingResponse>, Status> {
+        Ok(Response::new(PingResponse {}))
+    }
+}

@@ -1,0 +1,129 @@
+//! One run in memory: its latest known state, and its inbox.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use retake_core::RunId;
+use retake_core::decide::Command;
+use retake_core::event::Submission;
+use retake_core::outcome::JobResult;
+use retake_core::run::Run;
+use retake_rpc::StoreClient;
+use tokio::sync::{oneshot, watch};
+use tonic::{Code, Status};
+
+use super::log::Log;
+use crate::lock;
+
+/// The most results that share a commit.
+const MAX_BATCH: usize = 256;
+
+/// What can be posted to a run.
+pub(crate) enum Message {
+    /// Begin it. The text is the request's id.
+    Submit(Box<Submission>, String),
+    /// A person's word. The text is the request's id.
+    Command(Command, String),
+    Result(JobResult),
+    /// Try its gates.
+    Revisit,
+    /// The store may be ahead.
+    Refresh,
+    /// There may be a slot for it.
+    Wake,
+}
+
+impl Message {
+    /// The id that a client gave it, if it came from a client.
+    pub(super) fn request_id(&self) -> Option<&str> {
+        match self {
+            Self::Submit(_, id) | Self::Command(_, id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+pub(super) struct Letter {
+    pub(super) message: Message,
+    pub(super) reply: oneshot::Sender<Result<Arc<Run>, Status>>,
+}
+
+pub(crate) struct Cell {
+    pub(crate) id: RunId,
+    /// Only ever a committed state. `None` if it is not loaded, or does not exist.
+    state: watch::Sender<Option<Arc<Run>>>,
+    /// `Some` while a task is emptying it.
+    inbox: Mutex<Option<VecDeque<Letter>>>,
+    /// Keeps many callers from each replaying a whole log.
+    loading: tokio::sync::Mutex<()>,
+}
+
+impl Cell {
+    pub(super) fn new(id: RunId) -> Self {
+        Self {
+            id,
+            state: watch::Sender::new(None),
+            inbox: Mutex::default(),
+            loading: Default::default(),
+        }
+    }
+
+    /// The latest state that this replica knows. Another may have committed since.
+    pub(crate) fn snapshot(&self) -> Option<Arc<Run>> {
+        self.state.borrow().clone()
+    }
+
+    pub(crate) fn subscribe(&self) -> watch::Receiver<Option<Arc<Run>>> {
+        self.state.subscribe()
+    }
+
+    /// Reads the events that this replica lacks.
+    pub(crate) async fn catch_up(&self, store: StoreClient) -> Result<Arc<Run>, Status> {
+        let loading = match self.snapshot() {
+            None => Some(self.loading.lock().await),
+            Some(_) => None,
+        };
+        let caught_up = Log::replay(store, &self.id, self.snapshot()).await;
+        match &caught_up {
+            Ok(run) => self.publish(run),
+            Err(status) if status.code() == Code::NotFound && loading.is_none() => self.forget(),
+            Err(_) => {}
+        }
+        caught_up
+    }
+
+    pub(super) fn publish(&self, run: &Arc<Run>) {
+        self.state.send_if_modified(|state| {
+            let is_newer = state.as_ref().is_none_or(|known| known.version < run.version);
+            if is_newer {
+                *state = Some(run.clone());
+            }
+            is_newer
+        });
+    }
+
+    pub(super) fn forget(&self) {
+        self.state.send_replace(None);
+    }
+
+    /// Adds a letter, and says whether the caller must start a task to empty the inbox.
+    pub(super) fn push(&self, letter: Letter) -> bool {
+        let mut inbox = lock(&self.inbox);
+        let was_idle = inbox.is_none();
+        inbox.get_or_insert_default().push_back(letter);
+        was_idle
+    }
+
+    /// The letters for the next commit. A client's request goes alone, so that the store can refuse
+    /// it as a repeat without refusing anything else.
+    pub(super) fn next_batch(&self) -> Option<Vec<Letter>> {
+        let mut inbox = lock(&self.inbox);
+        let Some(letters) = inbox.as_mut().filter(|letters| !letters.is_empty()) else {
+            *inbox = None;
+            return None;
+        };
+        let shared = letters.iter().take_while(|letter| letter.message.request_id().is_none());
+        let count = shared.take(MAX_BATCH).count().max(1);
+        Some(letters.drain(..count).collect())
+    }
+}
