@@ -1,3 +1,66 @@
-//! A durable orchestrator for coding agents.
+//! The `retake` program: the command line, and the wiring of services.
+//!
+//! Commands read and change runs only through the public API.
 
-fn main() {}
+mod api;
+mod args;
+mod commands;
+mod context;
+mod data_dir;
+mod exit;
+mod follow;
+mod lines;
+mod output;
+mod plan;
+mod programs;
+mod serve;
+mod view;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::args::{Cli, Command, Globals};
+use crate::commands::ClientCommand;
+use crate::context::Context;
+use crate::exit::Exit;
+
+fn main() -> ExitCode {
+    let Cli { globals, command } = Cli::parse();
+    if globals.new_session {
+        // It fails only for the leader of a process group, whom a shell has already set apart.
+        let _ = rustix::process::setsid();
+    }
+    let result = match command {
+        // These run inside jobs, where there is no data directory and no need for a runtime.
+        Command::Supervise { task_dir } => return retake_supervisor::supervise(&task_dir),
+        Command::Mcp => return retake_supervisor::serve_mcp(),
+        Command::Report(args) => return retake_supervisor::report(args),
+        Command::Serve(args) => server(&globals, *args),
+        Command::Client(command) => client(globals, *command),
+    };
+    result.unwrap_or_else(|error| explain(&error)).into()
+}
+
+fn client(globals: Globals, command: ClientCommand) -> Result<Exit> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(command.run(&Context::new(globals)))
+}
+
+fn server(globals: &Globals, args: serve::ServeArgs) -> Result<Exit> {
+    let (data_dir, token) = (globals.data_dir()?, globals.token()?);
+    let runtime = tokio::runtime::Runtime::new()?;
+    let served = runtime.block_on(serve::serve(&data_dir, token, args));
+    // Some threads wait for supervisors, which are meant to outlive this process.
+    runtime.shutdown_background();
+    served.map(|()| Exit::Success)
+}
+
+fn explain(error: &anyhow::Error) -> Exit {
+    let exit = Exit::of(error);
+    if exit != Exit::OutputClosed {
+        output::error(error);
+    }
+    exit
+}

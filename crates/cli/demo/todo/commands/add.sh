@@ -1,0 +1,2 @@
+# todo add TEXT: add an item
+printf '[ ] %s\n' "$*" >>"$TODO_FILE"

@@ -1,0 +1,2 @@
+# todo list: show every item, with its number
+grep -n '' "$TODO_FILE" || true

@@ -1,0 +1,222 @@
+//! The public API, as the commands call it: across restarts, and with its pages joined.
+
+mod background;
+mod watch;
+
+use std::cell::Cell;
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use retake_proto::v1::{
+    GetCurrentAttemptRequest, GetRunRequest, ListExecutorsRequest, ListExecutorsResponse,
+    ListRunsRequest, Run, Task, get_current_attempt_request::Position,
+};
+use retake_rpc::{Address, Backoff, Channel, RunClient, Token, describe, is_transient};
+use tonic::{Response, Status};
+pub use watch::{Extent, Update};
+
+use crate::data_dir::DataDir;
+use crate::exit::{Exit, refused, stop};
+
+/// How long a call waits for a server that has never answered.
+const FIRST_PATIENCE: Duration = Duration::from_secs(2);
+/// How long a call waits for a server that has answered before, and may be restarting.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The largest page that lists give.
+pub const PAGE_SIZE: u32 = 1_000;
+
+/// A way to one server.
+#[derive(Clone)]
+pub struct Api {
+    client: RunClient,
+    address: Address,
+    /// Where to start a server if none answers.
+    local: Option<DataDir>,
+    reached: Cell<bool>,
+    /// Whether a call waits for a server that is away.
+    is_patient: bool,
+}
+
+/// A time during which the server does not answer.
+struct Outage {
+    since: Instant,
+    backoff: Backoff,
+}
+
+impl Outage {
+    fn new() -> Self {
+        Self { since: Instant::now(), backoff: Backoff::default() }
+    }
+}
+
+impl Api {
+    /// The server at `address`.
+    pub fn remote(address: Address, token: Option<Token>) -> Self {
+        let client = Channel::connect(&address, token).runs();
+        Self { client, address, local: None, reached: Cell::new(false), is_patient: true }
+    }
+
+    /// The server of a data directory, which is started whenever it is needed.
+    pub fn local(data_dir: DataDir) -> Self {
+        let address = Address::Unix(data_dir.socket("scheduler"));
+        Self { local: Some(data_dir), ..Self::remote(address, None) }
+    }
+
+    /// The same server, for calls that are not worth waiting for.
+    pub fn impatient(&self) -> Self {
+        Self { is_patient: false, ..self.clone() }
+    }
+
+    /// The data directory, if the server is its own.
+    pub fn data_dir(&self) -> Option<&DataDir> {
+        self.local.as_ref()
+    }
+
+    /// Where the server is.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// Makes a call, and repeats it with the same request while the server is away.
+    pub async fn call<Request: Clone, Reply>(
+        &self,
+        request: Request,
+        method: impl AsyncFn(&mut RunClient, Request) -> Result<Response<Reply>, Status>,
+    ) -> Result<Reply> {
+        let mut outage = Outage::new();
+        loop {
+            match method(&mut self.client.clone(), request.clone()).await {
+                Ok(reply) => {
+                    self.reached.set(true);
+                    return Ok(reply.into_inner());
+                }
+                Err(status) => self.ride_out(&status, &mut outage).await?,
+            }
+        }
+    }
+
+    /// Returns when a failed call is worth repeating, or else why it is not.
+    async fn ride_out(&self, status: &Status, outage: &mut Outage) -> Result<()> {
+        if !is_transient(status) {
+            return Err(refused(status));
+        }
+        if is_answer(status) {
+            self.reached.set(true);
+        }
+        let patience = if self.reached.get() { PATIENCE } else { FIRST_PATIENCE };
+        if !self.is_patient || outage.since.elapsed() > patience {
+            let message =
+                format!("cannot reach the server at {}: {}", self.address, describe(status));
+            return Err(stop(Exit::Unreachable, message));
+        }
+        if let Err(error) = self.revive().await
+            && !self.reached.get()
+        {
+            return Err(error);
+        }
+        outage.backoff.pause().await;
+        Ok(())
+    }
+
+    /// Has the local server answer again. Any other is someone else's to start.
+    async fn revive(&self) -> Result<()> {
+        let Some(data_dir) = &self.local else { return Ok(()) };
+        let answers = async || {
+            let request = ListExecutorsRequest { page_size: 1, page_token: String::new() };
+            self.client.clone().list_executors(request).await.err().is_none_or(|s| is_answer(&s))
+        };
+        background::ensure(data_dir, answers).await?;
+        self.reached.set(true);
+        Ok(())
+    }
+
+    /// Returns once the server has answered.
+    pub async fn greet(&self) -> Result<()> {
+        let request = ListRunsRequest { page_size: 1, ..Default::default() };
+        self.call(request, RunClient::list_runs).await.map(drop)
+    }
+
+    /// A run without its tasks. `name` may be a prefix of its id, or `last`.
+    pub async fn find(&self, name: &str) -> Result<Run> {
+        let request = GetRunRequest { run_id: name.into(), page_size: 1, ..Default::default() };
+        let reply = self.call(request, RunClient::get_run).await?;
+        Ok(Run { tasks: Vec::new(), ..reply.run.unwrap_or_default() })
+    }
+
+    /// A run with all its tasks. Later pages may be newer than its version, never older.
+    pub async fn run(&self, name: &str) -> Result<Run> {
+        let mut request = GetRunRequest { run_id: name.into(), ..Default::default() };
+        let first = self.call(request.clone(), RunClient::get_run).await?;
+        let mut run = first.run.unwrap_or_default();
+        (request.run_id, request.page_token) = (run.id.clone(), first.next_page_token);
+        while !request.page_token.is_empty() {
+            let page = self.call(request.clone(), RunClient::get_run).await?;
+            run.tasks.extend(page.run.unwrap_or_default().tasks);
+            request.page_token = page.next_page_token;
+        }
+        Ok(run)
+    }
+
+    /// The task that stands in a position now.
+    pub async fn current_attempt(&self, run: &str, path: &str) -> Result<Task> {
+        let position = Some(Position::Path(path.into()));
+        let request = GetCurrentAttemptRequest { run_id: run.into(), position };
+        Ok(self.call(request, RunClient::get_current_attempt).await?.task.unwrap_or_default())
+    }
+
+    /// The newest runs that match `filter`, at most `limit` of them.
+    pub async fn runs(&self, mut filter: ListRunsRequest, limit: usize) -> Result<Vec<Run>> {
+        filter.page_size = PAGE_SIZE.min(limit.try_into().unwrap_or(PAGE_SIZE));
+        let mut runs = Vec::new();
+        loop {
+            let page = self.call(filter.clone(), RunClient::list_runs).await?;
+            runs.extend(page.runs);
+            if page.next_page_token.is_empty() || runs.len() >= limit {
+                runs.truncate(limit);
+                return Ok(runs);
+            }
+            filter.page_token = page.next_page_token;
+        }
+    }
+
+    /// Every executor, and the rate limits in force.
+    pub async fn fleet(&self) -> Result<ListExecutorsResponse> {
+        // A local server that has only just started answers before its executor has joined.
+        let (deadline, mut backoff) = (Instant::now() + FIRST_PATIENCE, Backoff::default());
+        loop {
+            let fleet = self.executors().await?;
+            let is_complete = self.local.is_none() || fleet.executors.iter().any(|it| it.live);
+            if is_complete || Instant::now() > deadline {
+                return Ok(fleet);
+            }
+            backoff.pause().await;
+        }
+    }
+
+    async fn executors(&self) -> Result<ListExecutorsResponse> {
+        let request = |page_token| ListExecutorsRequest { page_size: PAGE_SIZE, page_token };
+        let mut all = self.call(request(String::new()), RunClient::list_executors).await?;
+        while !all.next_page_token.is_empty() {
+            let page = self.call(request(all.next_page_token), RunClient::list_executors).await?;
+            all.executors.extend(page.executors);
+            all.next_page_token = page.next_page_token;
+        }
+        Ok(all)
+    }
+}
+
+/// Whether a server sent this status, as opposed to a broken connection's.
+fn is_answer(status: &Status) -> bool {
+    status.source().is_none()
+}
+
+/// What makes the repeat of a call harmless.
+pub fn request_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// Ten random hexadecimal digits.
+pub fn random_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string().chars().take(10).collect()
+}

@@ -1,0 +1,160 @@
+//! `diff`.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::Result;
+use clap::Args;
+use retake_git::{Cache, Commit, DiffOptions, Repository};
+use retake_proto::v1::{LogStream, Phase, Run, StreamLogsRequest, Task};
+
+use super::RunName;
+use crate::api::Api;
+use crate::context::Context;
+use crate::exit::{bad_input, from_git, if_found};
+use crate::lines::Splitter;
+use crate::output;
+use crate::view::line::{Line, Tone};
+use crate::view::words::task_name;
+
+#[derive(Debug, Args)]
+pub struct DiffArgs {
+    #[command(flatten)]
+    name: RunName,
+    /// A task, for its own change [default: all that has landed]
+    path: Option<String>,
+    /// This attempt of the task, from 1 [default: the current one]
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+    /// Only count the changed lines of each file
+    #[arg(long)]
+    stat: bool,
+}
+
+pub async fn diff(context: &Context, args: DiffArgs) -> Result<()> {
+    context.refuse_json("`status --json` has the commits")?;
+    let api = context.api()?;
+    let run = api.find(&args.name.run).await?;
+    if run.repo.is_empty() {
+        return Err(bad_input(format!("run {} has no repository, so it has no diff", run.id)));
+    }
+    let mut task = api.current_attempt(&run.id, args.path.as_deref().unwrap_or(".")).await?;
+    if let Some(number) = args.attempt {
+        let Task { anchor_id, attempt: last, path, .. } = task;
+        let mut tasks = api.run(&run.id).await?.tasks.into_iter();
+        task = tasks.find(|it| it.anchor_id == anchor_id && it.attempt == number).ok_or_else(
+            || {
+                bad_input(format!(
+                    "{} has no attempt {number}; its last is {last}",
+                    task_name(&path)
+                ))
+            },
+        )?;
+    } else if args.path.is_none() {
+        // A later round's own change starts from the earlier round's result.
+        task.base_commit.clone_from(&run.base_commit);
+        if task.commit.is_empty() {
+            task.commit.clone_from(&run.head_commit);
+        }
+    }
+    of_task(context, &api, &run, &task, args.stat).await
+}
+
+/// Prints a task's change.
+pub async fn of_task(
+    context: &Context,
+    api: &Api,
+    run: &Run,
+    task: &Task,
+    stat: bool,
+) -> Result<()> {
+    if task.commit.is_empty() || task.base_commit.is_empty() || task.commit == task.base_commit {
+        output::note([Line::of(Tone::Faint, format!("{} has no change.", task_name(&task.path)))]);
+        return Ok(());
+    }
+    let from: Commit = task.base_commit.parse().map_err(from_git)?;
+    let to: Commit = task.commit.parse().map_err(from_git)?;
+    let exchange = Some(run.exchange.clone()).filter(|exchange| !exchange.is_empty());
+    let repository = Repository { url: run.repo.clone(), exchange, identity: None };
+    let cache = Cache::open(&context.data_dir()?.caches(), &repository)
+        .and_then(|cache| cache.ensure(&run.id, &[&from, &to]).map(|()| cache));
+    let mut patch = Patch::new();
+    match cache {
+        Ok(cache) => {
+            let written = cache.diff(&from, &to, DiffOptions { stat, colour: false }, &mut patch);
+            if let Some(error) = patch.failure.take() {
+                return Err(error);
+            }
+            written.map_err(from_git)?;
+        }
+        Err(error) if stat => return Err(from_git(error)),
+        Err(error) => stored(api, run, task, error, &mut patch).await?,
+    }
+    patch.finish()
+}
+
+/// Falls back on the patch that the task's last build left with the server.
+async fn stored(
+    api: &Api,
+    run: &Run,
+    task: &Task,
+    why: retake_git::Error,
+    patch: &mut Patch,
+) -> Result<()> {
+    let mut builds = task.jobs.iter().filter(|job| job.phase() == Phase::Build);
+    let Some(job) = builds.rfind(|job| job.end_time.is_some() && job.failure.is_none()) else {
+        return Err(from_git(why));
+    };
+    let (run_id, stream) = (run.id.clone(), LogStream::Diff.into());
+    let request = StreamLogsRequest { run_id, job_id: job.id, stream, ..Default::default() };
+    output::warn(format!("{why}; this is the patch that job {} stored", job.id));
+    if_found(api.read_log(request, |data| patch.push(data)).await)?.ok_or_else(|| from_git(why))
+}
+
+/// A patch on its way out: exact for a pipe, harmless and coloured for a terminal.
+struct Patch {
+    for_terminal: Option<Splitter>,
+    /// Why a write failed, which `io::Error` cannot carry with its exit code.
+    failure: Option<anyhow::Error>,
+}
+
+impl Patch {
+    fn new() -> Self {
+        Self { for_terminal: io::stdout().is_terminal().then(Splitter::default), failure: None }
+    }
+
+    fn push(&mut self, data: &[u8]) -> Result<()> {
+        let Some(splitter) = &mut self.for_terminal else { return output::bytes(data) };
+        let mut lines = Vec::new();
+        splitter.push(data, |line| lines.push(coloured(line)));
+        output::print(lines)
+    }
+
+    fn finish(self) -> Result<()> {
+        output::print(self.for_terminal.and_then(Splitter::finish).map(|line| coloured(&line)))
+    }
+}
+
+impl Write for Patch {
+    fn write(&mut self, data: &[u8]) -> io::Result<usize> {
+        self.push(data).map(|()| data.len()).map_err(|error| {
+            self.failure = Some(error);
+            io::ErrorKind::Other.into()
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn coloured(line: &str) -> Line {
+    const HEADERS: [&str; 5] = ["diff ", "--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"];
+    let tone = match line.chars().next() {
+        _ if HEADERS.iter().any(|header| line.starts_with(header)) => Tone::Strong,
+        Some('+') => Tone::Good,
+        Some('-') => Tone::Bad,
+        Some('@') => Tone::Busy,
+        _ => Tone::Plain,
+    };
+    Line::verbatim(tone, line)
+}

@@ -1,0 +1,111 @@
+//! The commands that a person types. Each file has its arguments and its work.
+
+mod demo;
+pub mod diff;
+mod doctor;
+mod events;
+mod executors;
+mod export;
+mod list;
+mod logs;
+mod start;
+mod status;
+mod steer;
+mod subagents;
+mod tidy;
+mod verify;
+pub mod word;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use crate::context::Context;
+use crate::exit::Exit;
+
+#[derive(Debug, Subcommand)]
+pub enum ClientCommand {
+    /// Run a plan, or one task in this repository, and follow it
+    Run(crate::plan::PlanArgs),
+    /// See Retake work on a small project, with scripted agents and no key
+    Demo(demo::DemoArgs),
+    /// Start a run and print its id
+    Submit(crate::plan::PlanArgs),
+    /// Follow a run to its end
+    Wait(RunName),
+    /// List runs, newest first
+    List(list::ListArgs),
+    /// Show a run's tree, what was rejected and what it waits for
+    Status(status::StatusArgs),
+    /// Show everything that happened to a run
+    Events(events::EventsArgs),
+    /// Show what a run's agents and checks printed
+    Logs(logs::LogsArgs),
+    /// Show the change that a run or a task made
+    Diff(diff::DiffArgs),
+    /// Show the subagents that a run's agents launched
+    Subagents(RunName),
+    /// Answer a task's question
+    Answer(word::AnswerArgs),
+    /// Approve what a task waits with, or override its last rejection
+    Approve(word::ApproveArgs),
+    /// Send a task, or a completed run, back with feedback
+    Reject(word::RejectArgs),
+    /// Give a task guidance, which its reviewers see too
+    Tell(word::TellArgs),
+    /// Reopen what failed or was cancelled, and follow the run
+    Retry(steer::RetryArgs),
+    /// Stop a run or a task. Its work is kept
+    Cancel(steer::CancelArgs),
+    /// Make a branch for a pull request from a run's result
+    Export(export::ExportArgs),
+    /// Delete a run's logs, checkouts and refs. Its branches stay
+    Delete(tidy::DeleteArgs),
+    /// Delete old runs that have ended
+    Gc(tidy::GcArgs),
+    /// List the executors, or drain one
+    Executors(executors::ExecutorsArgs),
+    /// Check a plan, and show its tree with the checks and review in force
+    Validate(crate::plan::PlanArgs),
+    /// Check that this machine is ready
+    Doctor,
+    /// Check the store against its own log
+    Verify(verify::VerifyArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct RunName {
+    /// A run's id, the start of one, or `last`
+    #[arg(value_name = "RUN")]
+    pub run: String,
+}
+
+impl ClientCommand {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Run(args) => return start::run(context, &args).await,
+            Self::Demo(args) => return demo::demo(context, args).await,
+            Self::Submit(args) => return start::submit(context, &args).await,
+            Self::Wait(name) => return start::wait(context, &name.run).await,
+            Self::Retry(args) => return steer::retry(context, args).await,
+            Self::Doctor => return doctor::doctor(context).await,
+            Self::Verify(args) => return verify::verify(context, args).await,
+            Self::Gc(args) => return tidy::gc(context, args).await,
+            Self::List(args) => list::list(context, args).await,
+            Self::Status(args) => status::status(context, args).await,
+            Self::Events(args) => events::events(context, args).await,
+            Self::Logs(args) => logs::logs(context, args).await,
+            Self::Diff(args) => diff::diff(context, args).await,
+            Self::Subagents(name) => subagents::subagents(context, &name.run).await,
+            Self::Answer(args) => word::answer(context, args).await,
+            Self::Approve(args) => word::approve(context, args).await,
+            Self::Reject(args) => word::reject(context, args).await,
+            Self::Tell(args) => word::tell(context, args).await,
+            Self::Cancel(args) => steer::cancel(context, args).await,
+            Self::Export(args) => export::export(context, args).await,
+            Self::Delete(args) => tidy::delete(context, args).await,
+            Self::Executors(args) => executors::executors(context, args).await,
+            Self::Validate(args) => start::validate(context, &args),
+        }
+        .map(|()| Exit::Success)
+    }
+}

@@ -1,0 +1,96 @@
+//! `run`, `submit`, `wait` and `validate`.
+
+use anyhow::{Context as _, Result};
+use retake_core::plan::Plan;
+use retake_proto::v1::submit_run_request::Source;
+use retake_proto::v1::{self, SubmitRunRequest, SubmitRunResponse};
+use retake_rpc::RunClient;
+use retake_supervisor::Home;
+
+use crate::api::{Api, random_id, request_id};
+use crate::context::{Context, person};
+use crate::exit::{Exit, stop};
+use crate::follow::{Interrupt, follow};
+use crate::plan::{PlanArgs, Purpose};
+use crate::view::line::{Line, Tone};
+use crate::{output, view};
+
+pub async fn run(context: &Context, args: &PlanArgs) -> Result<Exit> {
+    let (api, reply, interrupt) = start(context, args).await?;
+    output::note([Line::default()]);
+    follow(context, &api, &reply.run.unwrap_or_default().id, 0, interrupt).await
+}
+
+pub async fn submit(context: &Context, args: &PlanArgs) -> Result<Exit> {
+    let (_, reply, _) = start(context, args).await?;
+    if context.json {
+        output::json(&reply)?;
+    } else {
+        output::print([Line::of(Tone::Plain, reply.run.unwrap_or_default().id)])?;
+    }
+    Ok(Exit::Success)
+}
+
+pub async fn wait(context: &Context, name: &str) -> Result<Exit> {
+    let api = context.api()?;
+    let run = api.find(name).await?;
+    follow(context, &api, &run.id, run.version, Interrupt::catch()?).await
+}
+
+pub fn validate(context: &Context, args: &PlanArgs) -> Result<()> {
+    let plan = args.load(Purpose::Validate)?;
+    if context.json {
+        return output::json(&v1::Plan::from(&plan));
+    }
+    let valid = Line::of(Tone::Good, "The plan is valid.");
+    let parts = [view::plan::tree(&plan), view::plan::in_force(&plan), vec![valid]];
+    output::print(parts.join(&Line::default()))
+}
+
+async fn start(context: &Context, args: &PlanArgs) -> Result<(Api, SubmitRunResponse, Interrupt)> {
+    let plan =
+        args.load(if context.is_local()? { Purpose::RunHere } else { Purpose::RunElsewhere })?;
+    output::note(view::plan::in_force(&plan));
+    let (api, id) = (context.api()?, random_id());
+    // Only a server that has answered can have taken the run.
+    api.greet().await?;
+    let mut interrupt = Interrupt::catch()?;
+    let in_doubt = || {
+        let status = context.hints.command(&format!("status {id}"));
+        format!("the run may have started; `{status}` tells")
+    };
+    match interrupt.unless_pressed(send(&api, &id, &plan)).await {
+        Some(Ok(reply)) => Ok((api, reply, interrupt)),
+        Some(Err(error)) if Exit::of(&error) == Exit::Unreachable => Err(error.context(in_doubt())),
+        Some(Err(error)) => Err(error),
+        None => Err(stop(Exit::Interrupted, in_doubt())),
+    }
+}
+
+async fn send(api: &Api, id: &str, plan: &Plan) -> Result<SubmitRunResponse> {
+    let home = leave_environment(api, id)?;
+    let request = SubmitRunRequest {
+        source: Some(Source::Plan(plan.into())),
+        request_id: request_id(),
+        run_id: id.into(),
+        person: person(),
+        ..Default::default()
+    };
+    let reply = api.call(request, RunClient::submit_run).await;
+    if let (Some(home), Err(error)) = (home, &reply)
+        && Exit::of(error) != Exit::Unreachable
+    {
+        // If this fails, the executor removes what belongs to no run.
+        let _ = home.remove_run(id);
+    }
+    reply
+}
+
+/// Gives a local run's jobs this shell's PATH and keys.
+pub fn leave_environment(api: &Api, id: &str) -> Result<Option<Home>> {
+    let Some(data_dir) = api.data_dir() else { return Ok(None) };
+    let home = Home::new(data_dir.executor())?;
+    home.write_environment(id, std::env::vars_os())
+        .context("cannot leave this shell's environment for the run")?;
+    Ok(Some(home))
+}

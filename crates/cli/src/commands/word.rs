@@ -1,0 +1,179 @@
+//! A person's word: `answer`, `approve`, `reject` and `tell`.
+
+use anyhow::Result;
+use clap::Args;
+use retake_proto::v1::{
+    AnswerTaskRequest, AnswerTaskResponse, ApproveTaskRequest, ApproveTaskResponse,
+    RejectTaskRequest, RejectTaskResponse, TellTaskRequest, WaitReason,
+};
+use retake_rpc::RunClient;
+use serde::Serialize;
+
+use super::RunName;
+use crate::api::{Api, request_id};
+use crate::context::{Context, person};
+use crate::output;
+use crate::view::line::{Line, Tone};
+use crate::view::model::RunView;
+use crate::view::words::{short, task_name};
+
+#[derive(Debug, Args)]
+pub struct AnswerArgs {
+    #[command(flatten)]
+    name: RunName,
+    /// The task that asked
+    path: String,
+    /// The answer, which starts the task's next turn
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+}
+
+#[derive(Debug, Args)]
+pub struct ApproveArgs {
+    #[command(flatten)]
+    name: RunName,
+    /// The task [default: the one that waits for approval]
+    path: Option<String>,
+    /// Land a task that failed its checks or its review, in spite of them
+    #[arg(long = "override")]
+    override_rejection: bool,
+    /// Approve only if this, or a commit that starts with it, is still the task's commit
+    #[arg(long)]
+    commit: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct RejectArgs {
+    #[command(flatten)]
+    name: RunName,
+    /// The task [default: the one that waits for approval, or else the root]
+    path: Option<String>,
+    /// What must change
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    feedback: String,
+}
+
+#[derive(Debug, Args)]
+pub struct TellArgs {
+    #[command(flatten)]
+    name: RunName,
+    /// The task
+    path: String,
+    /// The guidance, for the task's next turn
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    /// Stop the task's jobs and start that turn now. Its work so far is kept
+    #[arg(long)]
+    interrupt: bool,
+}
+
+pub async fn answer(context: &Context, args: AnswerArgs) -> Result<()> {
+    let api = context.api()?;
+    let id = api.find(&args.name.run).await?.id;
+    let reply = send_answer(&api, &id, &args.path, &args.text).await?;
+    confirm(context, &id, &reply, format!("Answered {}.", task_name(&args.path)))
+}
+
+pub async fn approve(context: &Context, args: ApproveArgs) -> Result<()> {
+    let api = context.api()?;
+    let id = api.find(&args.name.run).await?.id;
+    let task = match &args.path {
+        Some(path) => Some(api.current_attempt(&id, path).await?),
+        None if args.override_rejection => Some(api.current_attempt(&id, ".").await?),
+        None => {
+            let view = RunView::new(api.run(&id).await?);
+            let mut waiting = view.waiting().filter(|task| {
+                task.waiting.as_ref().is_some_and(|waiting| waiting.reason() != WaitReason::Answer)
+            });
+            waiting.next().filter(|_| waiting.next().is_none()).cloned()
+        }
+    };
+    // With no one task to name, the server says what there is to approve.
+    let task = task.unwrap_or_default();
+    let commit = args.commit.as_ref().unwrap_or(&task.commit);
+    let reply = send_approval(&api, &id, &task.path, commit, args.override_rejection).await?;
+    let at = if commit.is_empty() { String::new() } else { format!(" at {}", short(commit)) };
+    confirm(context, &id, &reply, format!("Approved {}{at}.", task_name(&task.path)))
+}
+
+pub async fn reject(context: &Context, args: RejectArgs) -> Result<()> {
+    let api = context.api()?;
+    let id = api.find(&args.name.run).await?.id;
+    let reply = send_rejection(&api, &id, &args.path.unwrap_or_default(), &args.feedback).await?;
+    confirm(context, &id, &reply, "Sent back with your feedback.".into())
+}
+
+pub async fn tell(context: &Context, args: TellArgs) -> Result<()> {
+    let api = context.api()?;
+    let id = api.find(&args.name.run).await?.id;
+    let when = if args.interrupt { "now" } else { "at its next turn" };
+    let done = format!("{} gets your guidance {when}.", task_name(&args.path));
+    let request = TellTaskRequest {
+        run_id: id.clone(),
+        path: args.path,
+        request_id: request_id(),
+        person: person(),
+        text: args.text,
+        interrupt: args.interrupt,
+    };
+    confirm(context, &id, &api.call(request, RunClient::tell_task).await?, done)
+}
+
+pub async fn send_answer(
+    api: &Api,
+    run: &str,
+    path: &str,
+    text: &str,
+) -> Result<AnswerTaskResponse> {
+    let request = AnswerTaskRequest {
+        run_id: run.into(),
+        path: path.into(),
+        request_id: request_id(),
+        person: person(),
+        text: text.into(),
+    };
+    api.call(request, RunClient::answer_task).await
+}
+
+pub async fn send_approval(
+    api: &Api,
+    run: &str,
+    path: &str,
+    commit: &str,
+    override_rejection: bool,
+) -> Result<ApproveTaskResponse> {
+    let request = ApproveTaskRequest {
+        run_id: run.into(),
+        path: path.into(),
+        request_id: request_id(),
+        person: person(),
+        commit: commit.into(),
+        override_rejection,
+    };
+    api.call(request, RunClient::approve_task).await
+}
+
+pub async fn send_rejection(
+    api: &Api,
+    run: &str,
+    path: &str,
+    feedback: &str,
+) -> Result<RejectTaskResponse> {
+    let request = RejectTaskRequest {
+        run_id: run.into(),
+        path: path.into(),
+        request_id: request_id(),
+        person: person(),
+        feedback: feedback.into(),
+    };
+    api.call(request, RunClient::reject_task).await
+}
+
+/// Says what was done, and how to see what comes of it.
+pub fn confirm(context: &Context, id: &str, reply: &impl Serialize, done: String) -> Result<()> {
+    if context.json {
+        return output::json(reply);
+    }
+    let follow = context.hints.list([(format!("wait {id}"), "follow the run")]);
+    output::print([Line::of(Tone::Plain, done)].into_iter().chain(follow))
+}

@@ -1,0 +1,72 @@
+//! What every client command starts from.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::api::Api;
+use crate::args::Globals;
+use crate::data_dir::DataDir;
+use crate::exit::bad_input;
+use crate::programs;
+use crate::view::hints::Hints;
+
+/// The user's choices. Making one touches nothing.
+pub struct Context {
+    globals: Globals,
+    /// Whether standard output is for JSON alone.
+    pub json: bool,
+    pub hints: Hints,
+}
+
+impl Context {
+    pub fn new(globals: Globals) -> Self {
+        let path =
+            |path: &Path| std::path::absolute(path).unwrap_or_default().display().to_string();
+        let flags = [
+            ("--data-dir", globals.given_data_dir().map(path)),
+            ("--server", globals.server.clone().filter(|server| !server.is_empty())),
+            ("--token-file", globals.token_file.as_deref().map(path)),
+        ];
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
+        // Someone who typed `./retake`, or used `cargo run`, may not have it on their PATH.
+        let typed = std::env::args_os().next().and_then(|typed| typed.into_string().ok());
+        let typed = typed.filter(|typed| Path::new(typed).is_relative());
+        let hints = Hints::new(typed.as_deref().unwrap_or("retake"), flags);
+        Self { json: globals.json, hints, globals }
+    }
+
+    /// The data directory, which is created if need be.
+    pub fn data_dir(&self) -> Result<DataDir> {
+        self.globals.data_dir()
+    }
+
+    /// Whether the server is the data directory's own, whose jobs run on this machine.
+    pub fn is_local(&self) -> Result<bool> {
+        Ok(self.globals.server()?.is_none())
+    }
+
+    /// The server that the user means.
+    pub fn api(&self) -> Result<Api> {
+        Ok(match self.globals.server()? {
+            Some(address) => Api::remote(address, self.globals.token()?),
+            None => Api::local(self.data_dir()?),
+        })
+    }
+
+    /// Refuses `--json` for a command whose output is not a reply.
+    pub fn refuse_json(&self, instead: &str) -> Result<()> {
+        if self.json {
+            Err(bad_input(format!("there is no JSON form of this: {instead}")))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The name under which the user's word is recorded.
+pub fn person() -> String {
+    programs::git_says(&["config", "user.name"])
+        .or_else(|| std::env::var("USER").ok().filter(|name| !name.is_empty()))
+        .unwrap_or_else(|| format!("user {}", rustix::process::getuid().as_raw()))
+}

@@ -1,0 +1,89 @@
+//! The directory that holds a machine's sockets, database and checkouts.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::exit::bad_input;
+
+/// A data directory that exists. Its path is absolute.
+#[derive(Clone, Debug)]
+pub struct DataDir(PathBuf);
+
+impl DataDir {
+    /// Opens `path`, or else the platform's default. A new directory is private to this user.
+    pub fn open(path: Option<&Path>) -> Result<Self> {
+        let path = match path {
+            Some(path) => std::path::absolute(path).context("cannot resolve --data-dir")?,
+            None => dirs::state_dir()
+                .or_else(dirs::data_local_dir)
+                .ok_or_else(|| bad_input("there is no home directory: pass --data-dir"))?
+                .join("retake"),
+        };
+        DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(|error| {
+            bad_input(format!(
+                "cannot use {} as the data directory: {error}; pass another with --data-dir",
+                path.display()
+            ))
+        })?;
+        Ok(Self(path))
+    }
+
+    /// The directory itself.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Where a service listens. The public API is on the scheduler's socket.
+    pub fn socket(&self, service: &str) -> PathBuf {
+        self.0.join(format!("{service}.sock"))
+    }
+
+    /// The executor's own directory.
+    pub fn executor(&self) -> PathBuf {
+        self.0.join("executor")
+    }
+
+    /// The SQLite database.
+    pub fn database(&self) -> PathBuf {
+        self.0.join("retake.db")
+    }
+
+    /// What a background server printed.
+    pub fn server_log(&self) -> PathBuf {
+        self.0.join("server.log")
+    }
+
+    /// The command line's own git caches.
+    pub fn caches(&self) -> PathBuf {
+        self.0.join("client-caches")
+    }
+
+    /// Where the demo's repositories go.
+    pub fn demos(&self) -> PathBuf {
+        self.0.join("demos")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+    use crate::exit::Exit;
+
+    #[test]
+    fn a_new_directory_is_private() {
+        let parent = tempfile::tempdir().unwrap();
+        let dir = DataDir::open(Some(&parent.path().join("a/b"))).unwrap();
+        assert_eq!(dir.path().metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    }
+
+    #[test]
+    fn a_file_in_the_way_is_bad_input() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        assert_eq!(Exit::of(&DataDir::open(Some(file.path())).unwrap_err()), Exit::BadInput);
+    }
+}

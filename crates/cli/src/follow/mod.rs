@@ -1,0 +1,95 @@
+//! Following a run until it ends, or until it cannot go on without a person.
+
+mod ask;
+mod keyboard;
+mod live;
+mod plain;
+mod screen;
+
+use anyhow::Result;
+use retake_proto::v1::RunState;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::api::Api;
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::output;
+use crate::view::line::{Line, Tone};
+use crate::view::model::RunView;
+use crate::view::report::{Detail, report};
+use crate::view::tree::Canvas;
+
+/// Ctrl-C. From the moment that this is made, it no longer ends the process.
+pub struct Interrupt(Signal);
+
+impl Interrupt {
+    pub fn catch() -> Result<Self> {
+        Ok(Self(signal(SignalKind::interrupt())?))
+    }
+
+    /// The result of `work`, unless Ctrl-C comes first.
+    pub async fn unless_pressed<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            result = work => Some(result),
+            _ = self.0.recv() => None,
+        }
+    }
+}
+
+/// Shows what happens to a run after `version`, and then how it ended.
+pub async fn follow(
+    context: &Context,
+    api: &Api,
+    id: &str,
+    version: u64,
+    mut interrupt: Interrupt,
+) -> Result<Exit> {
+    let watch = async {
+        if output::is_terminal() && !context.json {
+            live::follow(context, api, id, version).await?;
+        } else {
+            plain::follow(context, api, id, version).await?;
+        }
+        api.view(id).await
+    };
+    let Some(view) = interrupt.unless_pressed(watch).await.transpose()? else {
+        let detached = Line::of(Tone::Plain, format!("Detached. Run {id} goes on without you."));
+        output::note(
+            [Line::default(), detached].into_iter().chain(context.hints.while_running(id)),
+        );
+        return Ok(Exit::Interrupted);
+    };
+    let exit = match view.run().state() {
+        RunState::Completed => Exit::Success,
+        RunState::Failed | RunState::Cancelled | RunState::Deleting => Exit::Failure,
+        RunState::Waiting => Exit::NeedsPerson,
+        // Someone reopened it, or answered, in the meantime.
+        RunState::Running | RunState::Unspecified => {
+            return Box::pin(follow(context, api, id, view.run().version, interrupt)).await;
+        }
+    };
+    if context.json && exit == Exit::NeedsPerson {
+        output::note(describe(context, &view, Detail::BRIEF));
+    }
+    show(context, view, Detail::BRIEF)?;
+    Ok(exit)
+}
+
+/// Prints where a run stands.
+pub fn show(context: &Context, view: RunView, detail: Detail) -> Result<()> {
+    if context.json {
+        output::json(&view.into_run())
+    } else {
+        output::print(describe(context, &view, detail))
+    }
+}
+
+fn describe(context: &Context, view: &RunView, detail: Detail) -> Vec<Line> {
+    let now = retake_proto::time::now();
+    let canvas = Canvas { rows: detail.rows, columns: output::width(), now, animated: false };
+    report(view, &canvas, detail, &context.hints)
+}
+
+fn away(reason: &str) -> Line {
+    Line::of(Tone::Attention, "The server is away; waiting for it").faint(format!(" ({reason})"))
+}

@@ -1,0 +1,80 @@
+//! The flags that set a plan's root.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use retake_core::Money;
+use retake_core::plan::{Budget, Overrides, Plan, Preset, Review, parse_duration};
+
+use crate::args;
+
+#[derive(Debug, Default, Args)]
+#[command(next_help_heading = "Settings of the root task")]
+pub struct Flags {
+    /// The agent: claude, codex, gemini, or one from the plan or .retake.yaml [default: claude]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// A shell command that must succeed before review. May be repeated
+    #[arg(long = "check", value_name = "CMD")]
+    checks: Vec<String>,
+    /// none, light (one evaluator) or standard (four, and an arbiter) [default with -p: standard]
+    #[arg(long, value_name = "PRESET")]
+    review: Option<Preset>,
+    /// A shell command that prepares a checkout
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
+    /// Stop at this many US dollars
+    #[arg(long, value_name = "USD", value_parser = args::dollars)]
+    budget: Option<f64>,
+    /// Have the agent plan subtasks first
+    #[arg(long)]
+    split: bool,
+    /// Show you an agent's subtasks before they start
+    #[arg(long)]
+    approve_subtasks: bool,
+    /// Ask you before the result lands
+    #[arg(long)]
+    approval: bool,
+    /// The branch, tag or commit to start from [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// A label for finding the run again. May be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = args::label)]
+    labels: Vec<(String, String)>,
+    /// A task fails at this many rejections [default: 3]
+    #[arg(long, value_name = "N")]
+    max_attempts: Option<u32>,
+    /// How long an agent, or all the checks, may take [default: 1h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+}
+
+impl Flags {
+    /// Puts what was given in place of the plan's own values.
+    pub fn apply(&self, plan: &mut Plan) {
+        let overrides = Overrides {
+            agent: self.agent.clone(),
+            checks: (!self.checks.is_empty()).then(|| self.checks.as_slice().into()),
+            review: self.review.map(review),
+            setup: self.setup.as_deref().map(Into::into),
+            approve_subtasks: self.approve_subtasks.then_some(true),
+            max_attempts: self.max_attempts,
+            timeout: self.timeout,
+            ..Overrides::default()
+        };
+        let root = &mut plan.root;
+        root.overrides = overrides.or(std::mem::take(&mut root.overrides));
+        root.budget =
+            Budget { usd: self.budget.map(Money::from_usd), ..Budget::default() }.or(root.budget);
+        root.split |= self.split;
+        root.approval |= self.approval;
+        plan.base = self.base.clone().or(plan.base.take());
+        plan.labels.extend(self.labels.iter().cloned());
+    }
+}
+
+/// A preset as a setting.
+pub fn review(preset: Preset) -> Arc<Review> {
+    Arc::new(preset.into())
+}

@@ -1,0 +1,125 @@
+//! From a file or a prompt to the plan that is submitted. Whatever this machine can tell is wrong
+//! with it is refused here, before anything runs.
+
+mod agents;
+mod flags;
+mod repository;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use retake_core::plan::{self, MAX_PLAN_BYTES, Plan, PlanError, PlanFile, Preset};
+
+use self::flags::Flags;
+use self::repository::Workplace;
+use crate::exit::bad_input;
+use crate::output;
+
+/// In place of a file or a text.
+const STANDARD_INPUT: &str = "-";
+
+#[derive(Debug, Default, Args)]
+pub struct PlanArgs {
+    /// A plan in YAML or JSON, or - for standard input
+    #[arg(required_unless_present = "prompt", conflicts_with = "prompt")]
+    plan: Option<PathBuf>,
+    /// In place of a plan, one task in this repository; - reads it from standard input
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// What a plan is loaded for, which decides whether its agents' programs must be on this machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    RunHere,
+    RunElsewhere,
+    Validate,
+}
+
+impl PlanArgs {
+    /// As if `file` had been the only argument.
+    pub fn file(file: PathBuf) -> Self {
+        Self { plan: Some(file), ..Self::default() }
+    }
+
+    /// The plan, complete and valid.
+    pub fn load(&self, purpose: Purpose) -> Result<Plan> {
+        let plan = match &self.plan {
+            Some(file) => self.load_file(file)?,
+            None => self.load_prompt(self.prompt.as_deref().unwrap_or_default(), Path::new("."))?,
+        };
+        match (purpose, agents::find_programs(&plan)) {
+            (Purpose::RunHere, Err(missing)) => return Err(bad_input(missing)),
+            (Purpose::Validate, Err(missing)) => output::warn(missing),
+            _ => {}
+        }
+        Ok(plan)
+    }
+
+    fn load_file(&self, path: &Path) -> Result<Plan> {
+        let in_file = |error| in_file(path, error);
+        let bytes = read(path)?;
+        let text = plan::decode(&bytes).map_err(in_file)?;
+        let mut file = PlanFile::read(&text).map_err(in_file)?;
+        self.flags.apply(&mut file.plan);
+        let dir = path.parent().filter(|dir| dir.is_dir()).unwrap_or(Path::new("."));
+        let workplace =
+            Workplace::find(&mut file.plan, dir).map_err(|it| in_file(file.locate(it)))?;
+        file.fill_in(workplace.defaults()?);
+        workplace.complete(&mut file.plan, Some(path)).map_err(|it| in_file(file.locate(it)))?;
+        file.finish().map_err(in_file)
+    }
+
+    fn load_prompt(&self, prompt: &str, dir: &Path) -> Result<Plan> {
+        let mut plan = Plan { repo: Some(".".into()), ..Plan::default() };
+        plan.root.prompt = match prompt {
+            STANDARD_INPUT => plan::decode(&read(Path::new(prompt))?).map_err(bad_input)?.into(),
+            _ => prompt.into(),
+        };
+        if plan.root.prompt.trim().is_empty() {
+            return Err(bad_input("the prompt is empty: say what the agent is to do"));
+        }
+        self.flags.apply(&mut plan);
+        let workplace = Workplace::find(&mut plan, dir).map_err(|error| {
+            bad_input(format!("{}; -p works on the repository that you are in", error.cause))
+        })?;
+        plan.fill_in(workplace.defaults()?);
+        plan.root.overrides.review.get_or_insert_with(|| flags::review(Preset::Standard));
+        workplace.complete(&mut plan, None).and_then(|()| plan.validate()).map_err(bad_input)?;
+        Ok(plan)
+    }
+}
+
+/// At most one byte more than a plan may have, so that the limit is refused by name.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || -> io::Result<Vec<u8>> {
+        let source: Box<dyn Read> = if path == STANDARD_INPUT {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path)?)
+        };
+        let mut bytes = Vec::new();
+        source.take(MAX_PLAN_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    read().map_err(|error| {
+        let is_prose = path.to_string_lossy().contains(' ');
+        let advice = if is_prose { "; to run a prompt, put -p before it" } else { "" };
+        bad_input(format!("cannot read {}: {error}{advice}", path.display()))
+    })
+}
+
+/// As `file:line:column: field: cause`, which editors and terminals can follow.
+fn in_file(path: &Path, error: PlanError) -> anyhow::Error {
+    let place = error.location.map(|at| format!(":{}:{}", at.line, at.column)).unwrap_or_default();
+    let name = if path == STANDARD_INPUT { Path::new("standard input") } else { path };
+    bad_input(format!("{}{place}: {}", name.display(), PlanError { location: None, ..error }))
+}
+
+#[cfg(test)]
+mod tests;

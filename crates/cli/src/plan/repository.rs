@@ -1,0 +1,113 @@
+//! What a plan takes from a repository on this machine.
+
+use std::path::Path;
+
+use anyhow::Result;
+use retake_core::plan::{self, Author, Defaults, Plan, PlanError, is_local_path};
+use retake_git::{Identity, LocalRepo};
+
+use super::{in_file, read};
+use crate::view::words::count;
+use crate::{output, programs};
+
+const DEFAULTS_FILE: &str = ".retake.yaml";
+/// How many uncommitted paths a warning names.
+const NAMED: usize = 3;
+
+/// A plan's repository, if it has one and that is on this machine.
+pub struct Workplace(Option<LocalRepo>);
+
+impl Workplace {
+    /// Finds the repositories that the plan names relative to `dir`, and names them absolutely.
+    pub fn find(plan: &mut Plan, dir: &Path) -> Result<Self, PlanError> {
+        let repo = settle(&mut plan.repo, dir).map_err(|error| error.under("repo"))?;
+        settle(&mut plan.exchange, dir).map_err(|error| error.under("exchange"))?;
+        Ok(Self(repo))
+    }
+
+    /// What its `.retake.yaml` says, as that file is now.
+    pub fn defaults(&self) -> Result<Defaults> {
+        let Some(root) = self.0.as_ref().map(LocalRepo::root) else {
+            return Ok(Defaults::default());
+        };
+        let path = root.join(DEFAULTS_FILE);
+        if !path.exists() {
+            return Ok(Defaults::default());
+        }
+        let in_file = |error| in_file(&path, error);
+        let bytes = read(&path)?;
+        let text = plan::decode(&bytes).map_err(in_file)?;
+        let mut defaults = plan::parse_defaults(&text).map_err(in_file)?;
+        settle(&mut defaults.exchange, root).map_err(|error| in_file(error.under("exchange")))?;
+        Ok(defaults)
+    }
+
+    /// Pins the base, finds the files to copy, and fills in the author.
+    pub fn complete(&self, plan: &mut Plan, plan_file: Option<&Path>) -> Result<(), PlanError> {
+        let Some(repo) = &self.0 else {
+            if plan.repo.is_some() && plan.author.is_none() {
+                plan.author = own_identity();
+            }
+            return Ok(());
+        };
+        let field = if plan.base.is_some() { "base" } else { "repo" };
+        let base = repo.resolve(plan.base.as_deref().unwrap_or("HEAD"));
+        let base = base.map_err(|error| refusal(error).under(field))?;
+        if let Some(index) = plan.copy.iter().position(|file| !repo.root().join(file).exists()) {
+            let cause = format!("{} has no such file to copy", repo.root().display());
+            return Err(PlanError::new(format!("{}: {cause}", plan.copy[index]))
+                .item(index)
+                .under("copy"));
+        }
+        if repo.resolve("HEAD").is_ok_and(|head| head == base) {
+            warn_of_edits(repo, &plan.copy, plan_file);
+        }
+        plan.base = Some(base.to_string());
+        if plan.author.is_none() {
+            let identity = repo.identity().map_err(refusal)?;
+            plan.author = identity.map(|Identity { name, email }| Author { name, email });
+        }
+        Ok(())
+    }
+}
+
+/// If `address` is a path, finds its repository and replaces it with that repository's top.
+fn settle(address: &mut Option<String>, dir: &Path) -> Result<Option<LocalRepo>, PlanError> {
+    let Some(address) = address.as_mut().filter(|it| is_local_path(it)) else { return Ok(None) };
+    let path = dir.join(&*address);
+    let repo = LocalRepo::discover(&path).map_err(refusal)?.ok_or_else(|| {
+        let path = std::path::absolute(&path).unwrap_or(path);
+        PlanError::new(format!("there is no git repository at {}", path.display()))
+    })?;
+    let root = repo.root().to_str().ok_or_else(|| PlanError::new("its path is not UTF-8"))?;
+    root.clone_into(address);
+    Ok(Some(repo))
+}
+
+fn refusal(error: retake_git::Error) -> PlanError {
+    PlanError::new(error.to_string())
+}
+
+fn own_identity() -> Option<Author> {
+    let setting = |key| programs::git_says(&["config", key]);
+    Some(Author { name: setting("user.name")?, email: setting("user.email")? })
+}
+
+/// The plan, its defaults and what it copies are read from the working tree, so they are not lost.
+fn warn_of_edits(repo: &LocalRepo, copied: &[String], plan_file: Option<&Path>) {
+    let plan_file = plan_file.and_then(|file| file.canonicalize().ok());
+    let mut edits = repo.uncommitted().unwrap_or_default();
+    edits.retain(|path| {
+        path != DEFAULTS_FILE
+            && !copied.iter().any(|copy| path.starts_with(copy))
+            && plan_file.as_ref() != Some(&repo.root().join(path))
+    });
+    if edits.is_empty() {
+        return;
+    }
+    let mut names: Vec<_> = edits.iter().take(NAMED).map(|it| it.display().to_string()).collect();
+    if edits.len() > NAMED {
+        names.push(format!("and {}", count(edits.len() - NAMED, "other")));
+    }
+    output::warn(format!("uncommitted edits are left out of the run: {}", names.join(", ")));
+}

@@ -1,0 +1,127 @@
+//! Commands for the user to type next, which work as they are printed.
+
+use std::borrow::Cow;
+
+use retake_proto::v1::{Run, RunState, Task, TaskState, WaitReason};
+
+use super::line::{Line, Tone};
+use super::model::RunView;
+use super::table::Table;
+
+/// How this user calls `retake`.
+#[derive(Clone, Debug)]
+pub struct Hints {
+    program: String,
+    /// The flags that lead to the same server.
+    flags: String,
+}
+
+impl Hints {
+    /// For a user who typed `program`, and gave these flags with these values.
+    pub fn new<'a>(program: &str, flags: impl IntoIterator<Item = (&'a str, String)>) -> Self {
+        let flags = flags.into_iter().map(|(flag, value)| format!(" {flag} {}", quote(&value)));
+        Self { program: quote(program).into_owned(), flags: flags.collect() }
+    }
+
+    /// A whole command, from its subcommand and arguments.
+    pub fn command(&self, words: &str) -> String {
+        format!("{} {words}{}", self.program, self.flags)
+    }
+
+    /// Commands, each with what it is for as a shell comment.
+    pub fn list(&self, steps: impl IntoIterator<Item = (String, &'static str)>) -> Vec<Line> {
+        let mut table = Table::default();
+        for (words, purpose) in steps {
+            let command = Line::of(Tone::Busy, format!("  {}", self.command(&words)));
+            table.row([command, Line::of(Tone::Faint, format!("# {purpose}"))]);
+        }
+        table.lines()
+    }
+
+    /// How to follow or stop a run that goes on.
+    pub fn while_running(&self, id: &str) -> Vec<Line> {
+        self.list([(format!("wait {id}"), "follow it"), (format!("cancel {id}"), "stop it")])
+    }
+
+    /// How to give a waiting task its word.
+    pub fn for_waiting(&self, run: &Run, task: &Task) -> Vec<Line> {
+        let at = format!("{} {}", run.id, quote(&task.path));
+        let approve = (format!("approve {at}"), "let it go on");
+        let reject = (format!("reject {at} --feedback TEXT"), "send it back");
+        self.list(match task.waiting.as_ref().map(|waiting| waiting.reason()) {
+            Some(WaitReason::Answer) => vec![(format!("answer {at} TEXT"), "answer it")],
+            Some(WaitReason::Approval) if !task.commit.is_empty() => {
+                vec![(format!("diff {at}"), "read the change"), approve, reject]
+            }
+            _ => vec![approve, reject],
+        })
+    }
+
+    /// What a person may want to do with a run in this state.
+    pub fn next(&self, view: &RunView) -> Vec<Line> {
+        let (run, id) = (view.run(), &view.run().id);
+        let logs = (format!("logs {id}"), "read what the agents did");
+        match run.state() {
+            RunState::Running | RunState::Waiting => self.while_running(id),
+            RunState::Completed if run.branch.is_empty() => self.list([logs]),
+            RunState::Completed => self.list([
+                (format!("diff {id}"), "read the change"),
+                logs,
+                (format!("export {id} --branch NAME --squash"), "for a pull request"),
+                (format!("reject {id} --feedback TEXT"), "ask for another round"),
+            ]),
+            RunState::Failed => self.list(after_failure(view)),
+            RunState::Cancelled => self.list([
+                (format!("retry {id}"), "go on from where it stopped"),
+                (format!("delete {id}"), "discard it"),
+            ]),
+            RunState::Deleting | RunState::Unspecified => Vec::new(),
+        }
+    }
+}
+
+fn after_failure(view: &RunView) -> Vec<(String, &'static str)> {
+    let id = &view.run().id;
+    let mut steps = Vec::new();
+    if let Some(task) = view.by_interest().find(|task| task.state() == TaskState::Failed) {
+        let at = format!("{id} {}", quote(&task.path));
+        steps.push((format!("logs {at}"), "read what happened"));
+        if !task.commit.is_empty() && task.commit != task.base_commit {
+            steps.push((format!("diff {at}"), "read the work that was kept"));
+        }
+        if task.rejection.is_some() {
+            steps.push((format!("approve {at} --override"), "land it anyway"));
+        }
+    }
+    steps.push((format!("retry {id}"), "go on; takes --feedback, --budget, --agent"));
+    steps
+}
+
+/// `word` as a POSIX shell reads it back.
+pub fn quote(word: &str) -> Cow<'_, str> {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "_-./:@%+,".contains(c);
+    if !word.is_empty() && word.chars().all(is_safe) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_carries_the_flags_that_were_given() {
+        let hints = Hints::new("retake", [("--data-dir", "/it's here".to_owned())]);
+        assert_eq!(hints.command("wait abc"), r"retake wait abc --data-dir '/it'\''s here'");
+    }
+
+    #[test]
+    fn a_shell_reads_back_what_was_quoted() {
+        for word in ["plain", "", "a b", "it's $HOME `x` \\ \"", "~", "*"] {
+            let script = format!("printf %s {}", quote(word));
+            let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            assert_eq!(output.stdout, word.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! What the API's replies look like to a person. Nothing here does I/O.
+
+pub mod event;
+pub mod hints;
+pub mod line;
+pub mod model;
+pub mod plan;
+pub mod report;
+pub mod table;
+pub mod tree;
+pub mod words;
+
+#[cfg(test)]
+pub mod fixtures;

@@ -1,0 +1,135 @@
+//! A plan, before it runs.
+
+use std::collections::BTreeMap;
+
+use retake_core::plan::{Arbiter, Budget, Plan, Review, Settings, TaskSpec};
+
+use super::line::{Line, Tone};
+use super::table::Table;
+use super::tree::outline;
+use super::words::{self, count};
+
+/// What the root works on and under, and how many tasks differ.
+pub fn in_force(plan: &Plan) -> Vec<Line> {
+    let settings = Settings::default().with(&plan.root.overrides);
+    let base = plan.base.as_ref().map(|base| format!(" at {}", abbreviated(base)));
+    let repo = plan.repo.as_ref().map(|repo| format!("{repo}{}", base.unwrap_or_default()));
+    let own = |has_own: fn(&TaskSpec) -> bool| match below(&plan.root, has_own) {
+        0 => String::new(),
+        tasks => format!(" (set otherwise in {})", count(tasks, "task")),
+    };
+    let rows = [
+        ("Repository", repo.unwrap_or_else(|| "none, so nothing lands".into()), String::new()),
+        ("Agent", settings.agent.clone(), own(|task| task.overrides.agent.is_some())),
+        ("Setup", settings.setup.to_string(), own(|task| task.overrides.setup.is_some())),
+        ("Checks", checks(&settings.checks), own(|task| task.overrides.checks.is_some())),
+        ("Review", review(&settings.review), own(|task| task.overrides.review.is_some())),
+        ("Budget", budget(&plan.root.budget), String::new()),
+    ];
+    let mut table = Table::default();
+    for (name, value, remark) in rows.into_iter().filter(|(_, value, _)| !value.is_empty()) {
+        table.row([Line::of(Tone::Faint, name), Line::of(Tone::Plain, value).faint(remark)]);
+    }
+    table.lines()
+}
+
+/// Every task, with what it does not inherit.
+pub fn tree(plan: &Plan) -> Vec<Line> {
+    let (mut tasks, mut children) = (vec![&plan.root], BTreeMap::from([(None, vec![0])]));
+    for parent in 0.. {
+        let Some(&task) = tasks.get(parent) else { break };
+        children.insert(Some(parent), (tasks.len()..).take(task.tasks.len()).collect());
+        tasks.extend(&task.tasks);
+    }
+    let mut table = Table::default();
+    for (branch, index) in outline(&children) {
+        let task = tasks[index];
+        let key = if index == 0 { "." } else { &task.key };
+        table.row([
+            Line::of(Tone::Faint, branch).with(Tone::Strong, key),
+            Line::of(Tone::Plain, task.headline()).clip(50),
+            Line::of(Tone::Faint, particulars(task, index == 0).join("; ")),
+        ]);
+    }
+    table.lines()
+}
+
+/// The root's settings are left to [`in_force`].
+fn particulars(task: &TaskSpec, is_root: bool) -> Vec<String> {
+    let own = &task.overrides;
+    let settings = [
+        own.agent.as_ref().map(|agent| format!("agent: {agent}")),
+        own.checks.as_ref().map(|it| format!("checks: {}", checks(it))),
+        own.review.as_ref().map(|it| format!("review: {}", review(it))),
+        (!task.budget.is_unlimited()).then(|| format!("budget: {}", budget(&task.budget))),
+    ];
+    let traits = [
+        (!task.needs.is_empty()).then(|| format!("needs {}", task.needs.join(", "))),
+        task.split.then(|| "splits first".to_owned()),
+        task.approval.then(|| "needs approval".to_owned()),
+    ];
+    traits.into_iter().chain(settings.into_iter().filter(|_| !is_root)).flatten().collect()
+}
+
+fn below(task: &TaskSpec, counts: fn(&TaskSpec) -> bool) -> usize {
+    task.tasks.iter().map(|task| usize::from(counts(task)) + below(task, counts)).sum()
+}
+
+fn abbreviated(base: &str) -> &str {
+    if base.parse::<retake_git::Commit>().is_ok() { words::short(base) } else { base }
+}
+
+fn checks(checks: &[String]) -> String {
+    let quoted: Vec<_> = checks.iter().map(|check| format!("`{}`", check.trim())).collect();
+    if quoted.is_empty() { "none".into() } else { quoted.join(", ") }
+}
+
+fn review(review: &Review) -> String {
+    let names: Vec<_> = review.evaluators.iter().map(|it| it.name.as_str()).collect();
+    let arbiter = match (&review.arbiter, names.len()) {
+        (_, 0) => return "none".into(),
+        (Arbiter::Agent { .. }, _) => ", then an arbiter",
+        (_, 1) => "",
+        (Arbiter::All, _) => ", who must all approve",
+        (Arbiter::Majority, _) => ", of whom most must approve",
+    };
+    format!("{} ({}){arbiter}", count(names.len(), "evaluator"), names.join(", "))
+}
+
+fn budget(budget: &Budget) -> String {
+    let limits = [
+        budget.usd.map(|usd| usd.to_string()),
+        budget.tokens.map(words::tokens),
+        budget.jobs.map(|jobs| count(jobs, "job")),
+    ];
+    limits.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::view::fixtures::text;
+
+    const PLAN: &str = "
+        title: All
+        checks: [make test]
+        review: standard
+        tasks:
+          - { key: a, title: First, tasks: [{ key: x, prompt: Deep, review: none }] }
+          - { key: b, prompt: Second, needs: [a] }";
+
+    #[test]
+    fn the_tree_shows_what_each_task_sets_for_itself() {
+        assert_eq!(
+            text(&tree(&retake_core::plan::parse(PLAN).unwrap())),
+            ".        All\n├─ a     First\n│  └─ x  Deep    review: none\n└─ b     Second  needs a\n"
+        );
+    }
+
+    #[test]
+    fn the_settings_in_force_own_up_to_exceptions() {
+        let shown = text(&in_force(&retake_core::plan::parse(PLAN).unwrap()));
+        assert!(shown.contains("Checks      `make test`\n"), "{shown}");
+        assert!(shown.contains("then an arbiter (set otherwise in 1 task)\n"), "{shown}");
+    }
+}

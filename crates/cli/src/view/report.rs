@@ -1,0 +1,282 @@
+//! Where a run stands, in full: what `status` prints, and `run` at its end.
+
+use retake_proto::Timestamp;
+use retake_proto::v1::{Finding, Run, RunState, Severity, Task, TaskSpec, TaskState, WaitReason};
+
+use super::hints::Hints;
+use super::line::{Line, Tone, block};
+use super::model::{RunView, has_ended};
+use super::tree::{self, Canvas};
+use super::words::{self, count, task_name};
+
+/// How much of each part a report shows.
+#[derive(Clone, Copy, Debug)]
+pub struct Detail {
+    /// Rows of the tree.
+    pub rows: usize,
+    /// Tasks in a section, and findings of a rejection.
+    items: usize,
+    /// Lines of one text.
+    lines: usize,
+}
+
+impl Detail {
+    /// What a person reads at a glance.
+    pub const BRIEF: Self = Self { rows: 60, items: 10, lines: 10 };
+    /// Everything.
+    pub const FULL: Self = Self { rows: usize::MAX, items: usize::MAX, lines: usize::MAX };
+}
+
+/// The run in one line.
+pub fn headline(run: &Run, now: &Timestamp) -> Line {
+    let progress = run.progress.unwrap_or_default();
+    let end = run.update_time.filter(|_| has_ended(run)).unwrap_or(*now);
+    let facts = [
+        Some(format!("{}/{} done", progress.completed_positions, progress.positions)),
+        run.create_time.map(|start| words::between(&start, &end)),
+        words::dollars(run.usage.as_ref()).map(|_| words::cost(run)),
+        (run.active_subagents > 0).then(|| count(run.active_subagents, "active subagent")),
+    ];
+    let line =
+        Line::of(Tone::Strong, format!("Run {} ", run.id)).append(words::run_state(run.state()));
+    facts.into_iter().flatten().fold(line, |line, fact| line.faint(format!(" · {fact}")))
+}
+
+/// The tree, what went wrong on the way, the outcome, and what to type next.
+pub fn report(view: &RunView, canvas: &Canvas, detail: Detail, hints: &Hints) -> Vec<Line> {
+    let run = view.run();
+    let current = |state| view.tasks().filter(move |task| task.current && task.state() == state);
+    let rejected = view.tasks().filter(|task| task.rejection.is_some());
+    let unchanged = current(TaskState::Completed).filter(|task| task.unchanged);
+    let parts = [
+        [vec![headline(run, &canvas.now)], tree::draw(view, canvas)].concat(),
+        section("Rejected", rejected, detail, |task| rejection(task, detail)),
+        section("Failed", current(TaskState::Failed), detail, |task| {
+            [vec![name(task)], excerpt("    ", &task.failure, detail)].concat()
+        }),
+        section("Changed nothing", unchanged, detail, |task| vec![name(task)]),
+        stall(view).into_iter().collect(),
+        section("Waiting for you", view.waiting(), detail, |task| {
+            [request(view, task), hints.for_waiting(run, task)].concat()
+        }),
+        outcome(run, detail),
+        titled("Next", hints.next(view)),
+    ];
+    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    parts.join(&Line::default())
+}
+
+/// Why nothing happens, if the run has jobs to do and none in flight.
+pub fn stall(view: &RunView) -> Option<Line> {
+    view.run().progress.filter(|progress| progress.running_jobs == 0 && progress.ready_jobs > 0)?;
+    let task = view.by_interest().find(|task| task.state() == TaskState::Ready)?;
+    let why = &task.waiting.as_ref()?.detail;
+    Some(Line::of(Tone::Attention, format!("{} is queued: ", task_name(&task.path))).plain(why))
+}
+
+/// What a waiting task wants of a person, in full.
+pub fn request(view: &RunView, task: &Task) -> Vec<Line> {
+    let waiting = task.waiting.clone().unwrap_or_default();
+    let mut lines = Vec::new();
+    match waiting.reason() {
+        WaitReason::Answer => {
+            lines.push(name(task).plain(" asks:"));
+            lines.extend(block("    ", Tone::Plain, &waiting.detail));
+        }
+        WaitReason::SubtaskApproval => {
+            lines.push(name(task).plain(" proposes subtasks:"));
+            lines.extend(proposal(view.proposals.get(&task.id).map_or(&[], Vec::as_slice), "    "));
+        }
+        _ => {
+            let line = name(task).plain(" needs approval");
+            lines.push(match words::short(&task.commit) {
+                "" => line,
+                _ if task.unchanged => line.with(Tone::Attention, ", and changed nothing"),
+                commit => line.plain(format!(" of commit {commit}")),
+            });
+            lines.extend(block("    ", Tone::Plain, &task.summary));
+        }
+    }
+    lines
+}
+
+/// Everything that approving these subtasks would start.
+fn proposal(tasks: &[TaskSpec], indent: &str) -> Vec<Line> {
+    let deeper = format!("{indent}  ");
+    let mut lines = Vec::new();
+    for task in tasks {
+        lines.push(Line::of(Tone::Strong, format!("{indent}{}: ", task.key)).plain(&task.title));
+        lines.extend(block(&deeper, Tone::Plain, &task.prompt));
+        let needs = task.needs.iter().map(|key| ("needs", key));
+        let agent = task.agent.iter().map(|name| ("agent", name));
+        let checks = task.checks.iter().flat_map(|checks| &checks.values).map(|it| ("check", it));
+        let facts = needs.chain(agent).chain(checks);
+        lines
+            .extend(facts.map(|(what, it)| Line::of(Tone::Faint, format!("{deeper}{what}: {it}"))));
+        lines.extend(proposal(&task.tasks, &deeper));
+    }
+    lines
+}
+
+fn name(task: &Task) -> Line {
+    Line::of(Tone::Strong, format!("  {}", task_name(&task.path)))
+}
+
+fn titled(title: &str, mut lines: Vec<Line>) -> Vec<Line> {
+    if !lines.is_empty() {
+        lines.insert(0, Line::of(Tone::Strong, title));
+    }
+    lines
+}
+
+fn section<'a>(
+    title: &str,
+    mut tasks: impl Iterator<Item = &'a Task>,
+    detail: Detail,
+    describe: impl Fn(&Task) -> Vec<Line>,
+) -> Vec<Line> {
+    let mut lines: Vec<_> = tasks.by_ref().take(detail.items).flat_map(describe).collect();
+    lines.extend(left_out("  ", tasks.count(), "more task"));
+    titled(title, lines)
+}
+
+fn left_out(indent: &str, number: usize, noun: &str) -> Option<Line> {
+    let text = format!("{indent}… {} (see `status --all`)", count(number, noun));
+    (number > 0).then(|| Line::of(Tone::Faint, text))
+}
+
+/// The first line of a text and its end, which is where a failing command says why.
+fn excerpt(indent: &str, text: &str, detail: Detail) -> Vec<Line> {
+    let mut lines = Vec::from(block(indent, Tone::Plain, text));
+    if lines.len() > detail.lines {
+        let cut = 1..lines.len() + 2 - detail.lines;
+        lines.splice(cut.clone(), left_out(indent, cut.len(), "line"));
+    }
+    lines
+}
+
+fn rejection(task: &Task, detail: Detail) -> Vec<Line> {
+    let Some(rejection) = &task.rejection else { return Vec::new() };
+    let title = name(task).plain(format!(", attempt {}: ", task.attempt));
+    let mut lines = vec![title.with(Tone::Bad, words::cause(rejection.cause()))];
+    lines.extend(excerpt("    ", &rejection.reason, detail));
+    let findings = rejection.findings.iter().take(detail.items);
+    lines.extend(findings.flat_map(|found| finding(found, detail)));
+    let rest = rejection.findings.len().saturating_sub(detail.items);
+    lines.extend(left_out("    ", rest, "more finding"));
+    lines
+}
+
+fn finding(finding: &Finding, detail: Detail) -> Vec<Line> {
+    let place = match (finding.file.as_str(), finding.line) {
+        ("", _) => String::new(),
+        (file, 0) => format!("{file}: "),
+        (file, line) => format!("{file}:{line}: "),
+    };
+    let severity = match finding.severity() {
+        Severity::Minor => "minor",
+        Severity::Critical => "critical",
+        Severity::Major | Severity::Unspecified => "",
+    };
+    let tags: Vec<_> = [&finding.source, severity].into_iter().filter(|t| !t.is_empty()).collect();
+    let tags = if tags.is_empty() { String::new() } else { format!("[{}] ", tags.join(", ")) };
+    let (first, rest) = finding.text.split_once('\n').unwrap_or((&finding.text, ""));
+    let first = Line::of(Tone::Faint, format!("    - {tags}")).plain(place).plain(first);
+    [vec![first], excerpt("      ", rest.trim_start_matches('\n'), detail)].concat()
+}
+
+fn outcome(run: &Run, detail: Detail) -> Vec<Line> {
+    let mut lines = Vec::new();
+    if run.state() == RunState::Failed {
+        let reason = retake_core::text::first_line(&run.reason, 300);
+        lines.push(Line::of(Tone::Bad, "The run failed: ").plain(reason));
+    }
+    if !run.branch.is_empty() {
+        let landed = match run.state() {
+            RunState::Completed if run.head_commit == run.base_commit => "Nothing changed on",
+            RunState::Completed => "Landed on",
+            _ => "An earlier round landed on",
+        };
+        let line =
+            Line::of(Tone::Good, format!("{landed} branch ")).with(Tone::Strong, &run.branch);
+        lines.push(line.plain(format!(" in {}", run.repo)));
+    }
+    if run.state() == RunState::Completed {
+        lines.extend(excerpt("  ", &run.summary, detail));
+    }
+    lines.push(spending(run));
+    lines
+}
+
+fn spending(run: &Run) -> Line {
+    let progress = run.progress.unwrap_or_default();
+    let tokens = retake_core::Usage::from(run.usage.unwrap_or_default()).tokens;
+    let facts = [
+        tokens.map(|tokens| words::tokens(tokens.total())),
+        Some(count(progress.agent_jobs, "agent job")),
+        (progress.unpriced_jobs > 0)
+            .then(|| format!("{} reported no cost", progress.unpriced_jobs)),
+    ];
+    let facts: Vec<_> = facts.into_iter().flatten().collect();
+    Line::of(Tone::Plain, format!("Cost: {}", words::cost(run)))
+        .faint(format!(" ({})", facts.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use retake_proto::v1::{Rejection, RejectionCause, Waiting};
+
+    use super::*;
+    use crate::view::fixtures::{fix_attempt, run, task, text};
+
+    fn show(run: Run, detail: Detail) -> String {
+        let canvas = Canvas { rows: 9, columns: None, now: Timestamp::default(), animated: false };
+        text(&report(&RunView::new(run), &canvas, detail, &Hints::new("retake", [])))
+    }
+
+    fn rejected(text: &str) -> Task {
+        let (file, source) = ("a.rs".into(), "tests".into());
+        let finding = Finding { file, line: 3, text: text.into(), source, ..Finding::default() };
+        let (cause, reason) = (RejectionCause::Review.into(), "It is wrong.".into());
+        let rejection = Some(Rejection { cause, findings: vec![finding], reason });
+        Task { rejection, ..task(1, 0, ".", TaskState::Rejected) }
+    }
+
+    #[test]
+    fn a_completed_run_says_what_landed_and_what_was_rejected() {
+        let [first, mut fix] = fix_attempt(rejected("Off by one."), 2);
+        fix.set_state(TaskState::Completed);
+        let mut run = run([first, fix]);
+        run.set_state(RunState::Completed);
+        (run.branch, run.head_commit) = ("retake/3f9a1c07be".into(), "abc".into());
+        run.repo = "https://example.com/a".into();
+        let report = show(run, Detail::BRIEF);
+        for expected in [
+            "(root), attempt 1: rejected in review\n    It is wrong.\n",
+            "    - [tests] a.rs:3: Off by one.\n",
+            "Landed on branch retake/3f9a1c07be in https://example.com/a\n",
+            "Cost: unknown",
+            "retake diff 3f9a1c07be",
+        ] {
+            assert!(report.contains(expected), "{expected} is not in\n{report}");
+        }
+    }
+
+    #[test]
+    fn a_long_finding_keeps_its_end() {
+        let output: String = (1..=100).map(|number| format!("line {number}\n")).collect();
+        let brief = show(run([rejected(&output)]), Detail::BRIEF);
+        assert!(brief.contains("line 100\n") && !brief.contains("line 50\n"), "{brief}");
+        assert!(show(run([rejected(&output)]), Detail::FULL).contains("line 50\n"));
+    }
+
+    #[test]
+    fn a_question_comes_with_the_command_that_answers_it() {
+        let mut asking = task(1, 0, "db", TaskState::Waiting);
+        let (reason, detail) = (WaitReason::Answer.into(), "Which\x1b[2J port?".into());
+        asking.waiting = Some(Waiting { reason, detail, ..Waiting::default() });
+        let report = show(run([asking]), Detail::BRIEF);
+        let expected = "  db asks:\n    Which port?\n  retake answer 3f9a1c07be db TEXT";
+        assert!(report.contains(expected), "{report}");
+    }
+}
