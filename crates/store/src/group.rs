@@ -23,9 +23,11 @@ pub(crate) fn write_alone<T>(
     db: &mut Connection,
     mut write: impl FnMut(&mut Connection) -> Result<T>,
 ) -> Result<T> {
-    for _ in 0..ATTEMPTS {
+    for attempt in 0..ATTEMPTS {
         db.begin()?;
-        match write(db) {
+        // Two writers that both try again at once can deadlock each other for ever.
+        let turn = if attempt == 0 { Ok(()) } else { db.wait_for_turn() };
+        match turn.and_then(|()| write(db)) {
             Ok(answer) => return db.commit().map(|()| answer),
             Err(Error::Contended) => db.roll_back(),
             Err(error) => {

@@ -18,6 +18,7 @@ use crate::tables::clock::Reading;
 /// What differs between the databases.
 trait Driver: Send {
     fn begin(&mut self) -> Result<(), Failure>;
+    fn wait_for_turn(&mut self) -> Result<(), Failure>;
     fn run(&mut self, script: &str) -> Result<(), Failure>;
     fn execute(&mut self, statement: Sql<'_>) -> Result<usize, Failure>;
     fn for_each(&mut self, statement: Sql<'_>, visit: Visit<'_>) -> Result<(), Failure>;
@@ -95,6 +96,11 @@ impl Connection {
         self.reconnecting(|db| db.drive(|driver| driver.begin()))?;
         self.in_transaction = true;
         Ok(())
+    }
+
+    /// Waits until no other open transaction, of any store, has called this.
+    pub(crate) fn wait_for_turn(&mut self) -> Result<()> {
+        self.drive(|driver| driver.wait_for_turn())
     }
 
     /// Returns once the transaction is on disk.

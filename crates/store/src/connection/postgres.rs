@@ -32,6 +32,8 @@ const SETTINGS: &str = "
 
 /// Held until the connection closes. The number is `retake` in ASCII.
 const LOCK_MIGRATIONS: &str = "SELECT pg_advisory_lock(125780069804901)";
+/// Held until the transaction ends.
+const LOCK_TURN: &str = "SELECT pg_advisory_xact_lock(125780069804902)";
 
 pub(super) struct Postgres {
     connection: AsyncPgConnection,
@@ -103,6 +105,10 @@ impl Driver for Postgres {
     fn begin(&mut self) -> Result<(), Failure> {
         // The checks in a commit rely on each statement seeing all that was committed before it.
         self.run("BEGIN ISOLATION LEVEL READ COMMITTED")
+    }
+
+    fn wait_for_turn(&mut self) -> Result<(), Failure> {
+        self.run(LOCK_TURN)
     }
 
     fn run(&mut self, script: &str) -> Result<(), Failure> {

@@ -54,6 +54,11 @@ impl Driver for SqliteConnection {
         self.run("BEGIN IMMEDIATE")
     }
 
+    fn wait_for_turn(&mut self) -> Result<(), Failure> {
+        // Transactions take turns anyway.
+        Ok(())
+    }
+
     fn run(&mut self, script: &str) -> Result<(), Failure> {
         self.batch_execute(script).map_err(classify)
     }
@@ -96,5 +101,67 @@ fn explain(message: &str) -> Failure {
         Failure::Incompatible(format!("is damaged: {message}; restore it, or move it away"))
     } else {
         Failure::Broken(message.to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use retake_proto::v1::{CommitOutcome, CommitRequest, RunRow};
+
+    use crate::commit::commit;
+    use crate::connection::Connection;
+    use crate::error::{Error, Result};
+    use crate::group::write_alone;
+    use crate::sql::sql;
+
+    fn open(directory: &tempfile::TempDir) -> Connection {
+        Connection::open(directory.path().join("retake.db").into()).unwrap()
+    }
+
+    fn step(db: &mut Connection, version: u64) -> Result<CommitOutcome> {
+        let request = CommitRequest {
+            run: Some(RunRow { run_id: "run".into(), version, ..RunRow::default() }),
+            expected_version: version - 1,
+            events: vec![0; 100_000],
+            ..CommitRequest::default()
+        };
+        write_alone(db, |db| commit(db, &request)).map(|response| response.outcome())
+    }
+
+    #[test]
+    fn every_commit_is_synced_to_a_write_ahead_log() {
+        let directory = tempfile::tempdir().unwrap();
+        let db = &mut open(&directory);
+        assert_eq!(db.value(sql!("PRAGMA journal_mode")), Ok(Some("wal".to_owned())));
+        assert_eq!(db.value(sql!("PRAGMA synchronous")), Ok(Some(2)));
+    }
+
+    #[test]
+    fn a_full_disk_is_named_and_work_goes_on_once_there_is_room() {
+        let directory = tempfile::tempdir().unwrap();
+        let db = &mut open(&directory);
+        assert_eq!(step(db, 1), Ok(CommitOutcome::Committed));
+
+        db.exists(sql!("PRAGMA max_page_count = 1")).unwrap();
+        let Err(Error::Unavailable(message)) = step(db, 2) else { panic!("it found room") };
+        assert!(
+            message.contains("retake.db is unavailable: database or disk is full"),
+            "{message}"
+        );
+
+        db.exists(sql!("PRAGMA max_page_count = 1000000")).unwrap();
+        assert_eq!(step(db, 2), Ok(CommitOutcome::Committed));
+    }
+
+    #[test]
+    fn a_read_only_file_is_named_and_opened_again() {
+        let directory = tempfile::tempdir().unwrap();
+        let db = &mut open(&directory);
+        db.exists(sql!("PRAGMA query_only = ON")).unwrap();
+        let Err(Error::Unavailable(message)) = db.execute(sql!("DELETE FROM pauses")) else {
+            panic!("it wrote")
+        };
+        assert!(message.contains("retake.db") && message.contains("writable"), "{message}");
+        assert_eq!(step(db, 1), Ok(CommitOutcome::Committed));
     }
 }

@@ -16,6 +16,8 @@ use crate::sql::{Sql, sql};
 
 /// Sorting this many runs is cheaper than passing over all the others.
 const FEW_RUNS: i64 = 2_000;
+/// The states in which runs pile up.
+const ENDED: [RunState; 3] = [RunState::Completed, RunState::Failed, RunState::Cancelled];
 const MAX_LABELS: usize = 256;
 
 enum Filter<'a> {
@@ -110,10 +112,14 @@ fn filters<'a>(
     }
     narrow.extend(query.labels.iter().map(|(key, value)| Filter::Label(key, value)));
     if !query.states.is_empty() {
-        let states =
-            query.states.iter().map(|&state| RunState::try_from(state).unwrap_or_default());
-        let states: BTreeSet<i32> = states.map(i32::from).collect();
-        wide.push(Filter::Ordered(sql!("state IN").then(Sql::list(states))));
+        let state = |&state| RunState::try_from(state).unwrap_or_default();
+        let states: BTreeSet<_> = query.states.iter().map(state).collect();
+        let in_states = sql!("state IN").then(Sql::list(states.iter().map(|&state| state as i32)));
+        if ENDED.iter().any(|ended| states.contains(ended)) {
+            wide.push(Filter::Ordered(in_states));
+        } else {
+            narrow.push(Filter::Unordered(in_states));
+        }
     }
     if !query.namespace.is_empty() {
         wide.push(Filter::Ordered(sql!("namespace = ?", &query.namespace)));
