@@ -25,6 +25,8 @@ impl Decider {
         Ok(match run.root()?.stage {
             Stage::Completed => RunState::Completed,
             Stage::Cancelled => RunState::Cancelled,
+            // Its one job is the cleanup, and only a run that has ended is deleted.
+            _ if run.state == RunState::Deleting => RunState::Failed,
             _ if run.needs().next().is_some() || run.jobs_in_flight().len() > 0 => {
                 RunState::Running
             }

@@ -1,0 +1,44 @@
+use retake_core::decide::Action;
+use retake_core::outcome::{FailureKind, Outcome};
+use retake_core::plan::Budget;
+use retake_core::run::{Phase, Stage};
+use retake_core::{Money, TaskId};
+
+use crate::story::*;
+
+#[test]
+fn failed_jobs_spend_a_budget_and_retry_can_raise_it() {
+    let mut story = Story::new("retries: 50\nbudget: {usd: 5}\ntasks: [{key: a, prompt: A}]");
+    (0..5).for_each(|_| story.finish_for("a", 1.0, failed(FailureKind::Crashed)));
+    assert_eq!(story.failure("a"), "the run's budget is spent ($5.00 of $5.00)");
+
+    let budget = Budget { usd: Some(Money::from_usd(7.0)), ..Budget::default() };
+    story.say("a", Action::Retry { feedback: String::new(), agent: None, budget }).unwrap();
+    assert_eq!(story.run.usd_left(story.task("a").id), Some(Money::from_usd(2.0)));
+    assert_eq!(story.jobs("a").len(), 1);
+}
+
+#[test]
+fn jobs_are_charged_when_assigned_and_those_paid_for_may_finish() {
+    let mut story = Story::new("prompt: P\nreview: standard\nbudget: {jobs: 3}");
+    story.build(".", "r1");
+    assert_eq!(story.jobs(".").len(), 2);
+    story.finish(".", approval());
+    story.finish(".", approval());
+    assert!(story.failure(".").contains("3 of 3 jobs"));
+    assert_eq!(story.run.evaluations(TaskId::ROOT).count(), 2);
+}
+
+#[test]
+fn a_budget_stops_only_its_own_subtree_and_no_check() {
+    let mut story = Story::new(
+        "checks: [x]\ntasks: [{key: a, prompt: A, budget: {usd: 1}}, {key: b, prompt: B}]",
+    );
+    story.finish_for("a", 3.0, Outcome::Built(built("a1")));
+    assert_eq!((story.stage("a"), story.jobs("a").len()), (Stage::Ready(Phase::Check), 1));
+    story.finish("a", Outcome::Checked(check_failed("no")));
+    assert!(story.failure("a").contains("the budget of `a` is spent"));
+    story.finish_for("b", 0.5, failed(FailureKind::Crashed));
+    assert_eq!(story.jobs("b").len(), 1);
+    assert_eq!(story.run.position(TaskId::ROOT).spent.usage, dollars(3.5));
+}

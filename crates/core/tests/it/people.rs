@@ -1,0 +1,126 @@
+use retake_core::decide::{Action, Refusal};
+use retake_core::outcome::{Built, FailureKind, Outcome};
+use retake_core::prompt;
+use retake_core::run::{Ask, Phase, RunState, Stage};
+
+use crate::story::*;
+
+#[test]
+fn a_question_holds_no_slot_and_its_answer_starts_the_next_turn() {
+    let mut story = Story::new("tasks: [{key: a, prompt: A}]");
+    story.finish("a", Outcome::Built(Built { question: Some("Tabs?".into()), ..built("half") }));
+    assert_eq!((story.run.state, story.run.jobs_in_flight().len()), (RunState::Waiting, 0));
+
+    story.say("", Action::Answer("Spaces.".into())).unwrap();
+    let task = story.task("a");
+    assert_eq!((task.session.as_ref().unwrap().turn.number, task.draft.amend), (2, true));
+    for prompt in [story.prompt("a"), prompt::resume(&story.run, task.id)] {
+        assert!(
+            prompt.contains("Tabs?") && prompt.contains("tester answered: Spaces."),
+            "{prompt}"
+        );
+    }
+}
+
+#[test]
+fn an_approval_names_the_commit_that_was_seen() {
+    let mut story = Story::new("prompt: P\napproval: true");
+    story.build(".", "r1");
+    assert_eq!(story.stage("."), Stage::Waiting(Ask::Approval));
+    let stale = story.say(".", Action::Approve { commit: "r0".into(), override_rejection: false });
+    assert!(matches!(stale, Err(Refusal::NotNow(_))));
+    story.say(".", approve(false)).unwrap();
+    assert_eq!(
+        (&*story.task(".").words[0].subject, story.stage(".")),
+        ("r1", Stage::Ready(Phase::Publish))
+    );
+}
+
+#[test]
+fn only_an_explicit_override_lands_a_rejected_candidate() {
+    let mut story = Story::new("prompt: P\nreview: light\nmax_attempts: 1");
+    story.build(".", "r1");
+    story.finish(".", rejection(&["no"]));
+    assert!(story.say(".", approve(false)).unwrap_err().to_string().contains("--override"));
+    story.say(".", approve(true)).unwrap();
+    assert_eq!(story.run.head, commit("r1"));
+}
+
+#[test]
+fn rejecting_a_completed_run_gives_a_second_branch() {
+    let mut story = Story::new("prompt: P\nmax_attempts: 1");
+    story.build(".", "r1");
+    story.finish(".", Outcome::Published(story.run.next_branch()));
+    story.say("", Action::Reject("Also the docs.".into())).unwrap();
+    let fix = story.task(".");
+    assert_eq!(
+        (story.run.state, &fix.draft.base, fix.draft.amend),
+        (RunState::Running, &commit("r1"), false)
+    );
+    assert!(story.prompt(".").contains("Also the docs."));
+    assert_eq!(story.run.next_branch(), "retake/abc123-2");
+}
+
+#[test]
+fn a_completed_task_cannot_be_rejected_once_its_parent_has_moved_on() {
+    let mut story = Story::new("prompt: P\ntasks: [{key: a, prompt: A}]");
+    story.build("a", "a1");
+    assert!(matches!(story.say("a", Action::Reject("late".into())), Err(Refusal::NotNow(_))));
+}
+
+#[test]
+fn guidance_reaches_subtasks_and_reviewers_and_can_interrupt() {
+    let mut story = Story::new("review: light\ntasks: [{key: a, prompt: A}]");
+    story.say(".", Action::Tell { text: "No new crates.".into(), interrupt: false }).unwrap();
+    story.build("a", "a1");
+    assert!(prompt::evaluate(&story.run, story.task("a").id, 0).contains("No new crates."));
+
+    story.say("a", Action::Tell { text: "Start over.".into(), interrupt: true }).unwrap();
+    story.finish("a", approval());
+    assert_eq!(story.stage("a"), Stage::Ready(Phase::Build), "the overtaken verdict is dropped");
+    assert!(story.prompt("a").contains("Start over."));
+}
+
+#[test]
+fn cancel_and_retry_keep_what_had_landed() {
+    let plan = "tasks: [{key: a, prompt: A}, {key: b, prompt: B}, {key: c, prompt: C, needs: [b]}]";
+    let mut story = Story::new(plan);
+    story.build("a", "a1");
+    story.say("", Action::Cancel).unwrap();
+    story.finish("b", failed(FailureKind::Stopped));
+    assert_eq!((story.run.state, story.stage("c")), (RunState::Cancelled, Stage::Cancelled));
+
+    story.say("", retry()).unwrap();
+    let stages = [".", "a", "b", "c"].map(|path| story.stage(path));
+    assert_eq!(
+        stages,
+        [Stage::Blocked, Stage::Completed, Stage::Ready(Phase::Build), Stage::Pending]
+    );
+}
+
+#[test]
+fn retry_can_change_the_agent_to_one_that_the_plan_has() {
+    let mut story = Story::new("tasks: [{key: a, prompt: A}]");
+    story.finish("a", failed(FailureKind::Permanent));
+    let with = |agent: &str| Action::Retry {
+        feedback: String::new(),
+        agent: Some(agent.into()),
+        budget: Default::default(),
+    };
+    assert!(matches!(story.say("", with("nobody")), Err(Refusal::Invalid(_))));
+    story.say("", with("codex")).unwrap();
+    assert_eq!(story.run[story.jobs("a")[0]].call.as_ref().unwrap().0, "codex");
+}
+
+#[test]
+fn a_run_whose_refs_cannot_be_removed_is_not_deleted() {
+    let mut story = Story::new("prompt: P");
+    let delete = || Action::Delete { keep_refs: false };
+    assert!(story.say("", delete()).is_err(), "it has not ended");
+    story.finish(".", failed(FailureKind::Permanent));
+    story.say("", delete()).unwrap();
+    assert_eq!(story.run.state, RunState::Deleting);
+    story.finish(".", failed(FailureKind::Crashed));
+    assert_eq!((story.run.state, story.run.ready_count()), (RunState::Failed, 0));
+    assert!(story.run.reason.contains("was not deleted"));
+}
