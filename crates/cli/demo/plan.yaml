@@ -13,15 +13,15 @@ agents:
 
 agent: builder
 checks: [sh test.sh]
+review:
+  evaluators:
+    - { name: correctness, agent: correctness }
+    - { name: style, agent: style, prompt: Does it read like the rest of the project? }
+  arbiter: { agent: arbiter }
 
 tasks:
   - key: commands
     title: Add the commands
-    review:
-      evaluators:
-        - { name: correctness, agent: correctness }
-        - { name: style, agent: style, prompt: Does it read like the rest of the project? }
-      arbiter: { agent: arbiter }
     tasks:
       - key: done
         title: Add `todo done N`

@@ -16,7 +16,8 @@ const MAX_TOKEN_FILE: u64 = 16 << 10;
 
 const AFTER_HELP: &str = "\
 Start with `retake demo`, which needs no key, then `retake run -p \"what to do\"` in a repository.
-A RUN is a run's id, the start of one, or `last`. A PATH is a task's keys joined by `/`; the root is `.`.
+A RUN is a run's id, the start of one, or `last`.
+A PATH is a task's keys joined by `/`; the root is `.`.
 
 Exit codes: 0 done, 1 failed or cancelled, 2 bad input, 3 needs a person, 4 no server.";
 

@@ -8,8 +8,8 @@ use crate::api::Api;
 use crate::args::Globals;
 use crate::data_dir::DataDir;
 use crate::exit::bad_input;
-use crate::programs;
 use crate::view::hints::Hints;
+use crate::{output, programs};
 
 /// The user's choices. Making one touches nothing.
 pub struct Context {
@@ -32,7 +32,7 @@ impl Context {
         // Someone who typed `./retake`, or used `cargo run`, may not have it on their PATH.
         let typed = std::env::args_os().next().and_then(|typed| typed.into_string().ok());
         let typed = typed.filter(|typed| Path::new(typed).is_relative());
-        let hints = Hints::new(typed.as_deref().unwrap_or("retake"), flags);
+        let hints = Hints::new(typed.as_deref().unwrap_or("retake"), flags).within(output::width());
         Self { json: globals.json, hints, globals }
     }
 

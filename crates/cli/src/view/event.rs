@@ -1,6 +1,6 @@
 //! A run's events, one line each.
 
-use retake_core::text::first_line;
+use retake_core::text::{first_line, head};
 use retake_proto::v1::event::Kind;
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::{
@@ -55,8 +55,7 @@ pub fn describe(event: &Event, task: Option<&Task>) -> (Weight, Line) {
         }
         Some(Kind::TaskRejected(rejected)) => {
             let rejection = rejected.rejection.clone().unwrap_or_default();
-            let line = Line::of(Tone::Bad, words::cause(rejection.cause()));
-            (Weight::Setback, quoting(line, &rejection.reason))
+            (Weight::Setback, words::rejection(&rejection).clip(MAX_QUOTE))
         }
         Some(Kind::FixAttemptCreated(_)) => {
             let number = task.map(|task| format!(" (attempt {})", task.attempt + 1));
@@ -81,7 +80,8 @@ fn plain(text: impl std::fmt::Display) -> Line {
 }
 
 fn quoting(line: Line, text: &str) -> Line {
-    match first_line(text, MAX_QUOTE) {
+    let words: Vec<_> = text.split_whitespace().take(MAX_QUOTE).collect();
+    match head(&words.join(" "), MAX_QUOTE) {
         quote if quote.is_empty() => line,
         quote => line.plain(": ").plain(quote),
     }
@@ -139,7 +139,9 @@ fn job_ended(ended: &JobEnded, task: Option<&Task>) -> (Weight, Line) {
         Some(Outcome::Built(built)) if !built.question.is_empty() => {
             (Weight::Progress, quoting(Line::of(Tone::Attention, "asks"), &built.question))
         }
-        Some(Outcome::Built(built)) => (Weight::Progress, quoting(plain("built"), &built.summary)),
+        Some(Outcome::Built(built)) => {
+            (Weight::Progress, quoting(plain("built"), &first_line(&built.summary, MAX_QUOTE)))
+        }
         Some(Outcome::Checked(checked)) => match &checked.failed {
             None => (Weight::Progress, plain("checks passed")),
             Some(check) => quiet(quoting(plain("a check failed"), &check.command)),
@@ -213,7 +215,10 @@ mod tests {
         let findings = vec![Finding { text: "No test.\nAt all.".into(), ..Finding::default() }];
         let verdict = Verdict { decision: Decision::Reject.into(), findings, ..Verdict::default() };
         let event = ended(Outcome::Verdict(verdict), Disposition::Accepted);
-        assert_eq!(describe(&event, Some(&task)).1.to_string(), "api: tests rejects: No test.");
+        assert_eq!(
+            describe(&event, Some(&task)).1.to_string(),
+            "api: tests rejects: No test. At all."
+        );
     }
 
     #[test]

@@ -14,13 +14,20 @@ pub struct Hints {
     program: String,
     /// The flags that lead to the same server.
     flags: String,
+    /// The terminal's, if there is one.
+    width: Option<usize>,
 }
 
 impl Hints {
     /// For a user who typed `program`, and gave these flags with these values.
     pub fn new<'a>(program: &str, flags: impl IntoIterator<Item = (&'a str, String)>) -> Self {
         let flags = flags.into_iter().map(|(flag, value)| format!(" {flag} {}", quote(&value)));
-        Self { program: quote(program).into_owned(), flags: flags.collect() }
+        Self { program: quote(program).into_owned(), flags: flags.collect(), width: None }
+    }
+
+    /// The same for a terminal of this width.
+    pub fn within(self, width: Option<usize>) -> Self {
+        Self { width, ..self }
     }
 
     /// A whole command, from its subcommand and arguments.
@@ -28,14 +35,17 @@ impl Hints {
         format!("{} {words}{}", self.program, self.flags)
     }
 
-    /// Commands, each with what it is for as a shell comment.
+    /// Commands, each with what it is for as a shell comment if there is room for that.
     pub fn list(&self, steps: impl IntoIterator<Item = (String, &'static str)>) -> Vec<Line> {
-        let mut table = Table::default();
+        let (mut bare, mut table) = (Vec::new(), Table::default());
         for (words, purpose) in steps {
             let command = Line::of(Tone::Busy, format!("  {}", self.command(&words)));
-            table.row([command, Line::of(Tone::Faint, format!("# {purpose}"))]);
+            table.row([command.clone(), Line::of(Tone::Faint, format!("# {purpose}"))]);
+            bare.push(command);
         }
-        table.lines()
+        let explained = table.lines();
+        let fits = |line: &Line| self.width.is_none_or(|width| line.width() <= width);
+        if explained.iter().all(fits) { explained } else { bare }
     }
 
     /// How to follow or stop a run that goes on.
@@ -93,7 +103,7 @@ fn after_failure(view: &RunView) -> Vec<(String, &'static str)> {
             steps.push((format!("approve {at} --override"), "land it anyway"));
         }
     }
-    steps.push((format!("retry {id}"), "go on; takes --feedback, --budget, --agent"));
+    steps.push((format!("retry {id}"), "go on; see also --feedback"));
     steps
 }
 
@@ -114,6 +124,14 @@ mod tests {
     fn a_command_carries_the_flags_that_were_given() {
         let hints = Hints::new("retake", [("--data-dir", "/it's here".to_owned())]);
         assert_eq!(hints.command("wait abc"), r"retake wait abc --data-dir '/it'\''s here'");
+    }
+
+    #[test]
+    fn a_narrow_terminal_loses_the_comments_but_no_part_of_a_command() {
+        let first =
+            |width| Hints::new("retake", []).within(width).while_running("abc")[0].to_string();
+        assert_eq!(first(None), "  retake wait abc    # follow it");
+        assert_eq!(first(Some(10)), "  retake wait abc");
     }
 
     #[test]

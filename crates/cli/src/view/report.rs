@@ -59,7 +59,7 @@ pub fn report(view: &RunView, canvas: &Canvas, detail: Detail, hints: &Hints) ->
         section("Waiting for you", view.waiting(), detail, |task| {
             [request(view, task), hints.for_waiting(run, task)].concat()
         }),
-        outcome(run, detail),
+        outcome(view, detail),
         titled("Next", hints.next(view)),
     ];
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
@@ -71,7 +71,7 @@ pub fn stall(view: &RunView) -> Option<Line> {
     view.run().progress.filter(|progress| progress.running_jobs == 0 && progress.ready_jobs > 0)?;
     let task = view.by_interest().find(|task| task.state() == TaskState::Ready)?;
     let why = &task.waiting.as_ref()?.detail;
-    Some(Line::of(Tone::Attention, format!("{} is queued: ", task_name(&task.path))).plain(why))
+    Some(Line::of(Tone::Attention, format!("{} waits for ", task_name(&task.path))).plain(why))
 }
 
 /// What a waiting task wants of a person, in full.
@@ -158,8 +158,7 @@ fn excerpt(indent: &str, text: &str, detail: Detail) -> Vec<Line> {
 fn rejection(task: &Task, detail: Detail) -> Vec<Line> {
     let Some(rejection) = &task.rejection else { return Vec::new() };
     let title = name(task).plain(format!(", attempt {}: ", task.attempt));
-    let mut lines = vec![title.with(Tone::Bad, words::cause(rejection.cause()))];
-    lines.extend(excerpt("    ", &rejection.reason, detail));
+    let mut lines = vec![title.append(words::rejection(rejection))];
     let findings = rejection.findings.iter().take(detail.items);
     lines.extend(findings.flat_map(|found| finding(found, detail)));
     let rest = rejection.findings.len().saturating_sub(detail.items);
@@ -185,12 +184,12 @@ fn finding(finding: &Finding, detail: Detail) -> Vec<Line> {
     [vec![first], excerpt("      ", rest.trim_start_matches('\n'), detail)].concat()
 }
 
-fn outcome(run: &Run, detail: Detail) -> Vec<Line> {
-    let mut lines = Vec::new();
-    if run.state() == RunState::Failed {
-        let reason = retake_core::text::first_line(&run.reason, 300);
-        lines.push(Line::of(Tone::Bad, "The run failed: ").plain(reason));
-    }
+fn outcome(view: &RunView, detail: Detail) -> Vec<Line> {
+    let run = view.run();
+    // Most often the run's reason only repeats that of a task.
+    let is_told =
+        view.tasks().any(|it| !it.failure.is_empty() && run.reason.ends_with(&it.failure));
+    let mut lines = if is_told { Vec::new() } else { excerpt("", &run.reason, detail) };
     if !run.branch.is_empty() {
         let landed = match run.state() {
             RunState::Completed if run.head_commit == run.base_commit => "Nothing changed on",
@@ -211,12 +210,13 @@ fn outcome(run: &Run, detail: Detail) -> Vec<Line> {
 fn spending(run: &Run) -> Line {
     let progress = run.progress.unwrap_or_default();
     let tokens = retake_core::Usage::from(run.usage.unwrap_or_default()).tokens;
-    let facts = [
-        tokens.map(|tokens| words::tokens(tokens.total())),
-        Some(count(progress.agent_jobs, "agent job")),
-        (progress.unpriced_jobs > 0)
-            .then(|| format!("{} reported no cost", progress.unpriced_jobs)),
-    ];
+    let jobs = count(progress.agent_jobs, "agent job");
+    let jobs = match progress.unpriced_jobs {
+        0 => jobs,
+        all if all == progress.agent_jobs => format!("{jobs} reported none"),
+        some => format!("{jobs}, of which {some} reported none"),
+    };
+    let facts = [tokens.map(|tokens| words::tokens(tokens.total())), Some(jobs)];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     Line::of(Tone::Plain, format!("Cost: {}", words::cost(run)))
         .faint(format!(" ({})", facts.join(", ")))
@@ -237,7 +237,7 @@ mod tests {
     fn rejected(text: &str) -> Task {
         let (file, source) = ("a.rs".into(), "tests".into());
         let finding = Finding { file, line: 3, text: text.into(), source, ..Finding::default() };
-        let (cause, reason) = (RejectionCause::Review.into(), "It is wrong.".into());
+        let (cause, reason) = (RejectionCause::Review.into(), "rejected by tests".into());
         let rejection = Some(Rejection { cause, findings: vec![finding], reason });
         Task { rejection, ..task(1, 0, ".", TaskState::Rejected) }
     }
@@ -252,7 +252,7 @@ mod tests {
         run.repo = "https://example.com/a".into();
         let report = show(run, Detail::BRIEF);
         for expected in [
-            "(root), attempt 1: rejected in review\n    It is wrong.\n",
+            "(root), attempt 1: rejected by tests\n",
             "    - [tests] a.rs:3: Off by one.\n",
             "Landed on branch retake/3f9a1c07be in https://example.com/a\n",
             "Cost: unknown",

@@ -89,7 +89,8 @@ fn row(view: &RunView, task: &Task, branch: &str, canvas: &Canvas) -> [Line; 6] 
     let start = view.task(task.anchor_id).and_then(|first| first.start_time);
     let elapsed = start.map(|start| words::between(&start, &task.end_time.unwrap_or(canvas.now)));
     let attempt = (task.attempt > 1).then(|| format!("attempt {}", task.attempt));
-    let cost = words::dollars(task.total_usage.as_ref()).map(|money| money.to_string());
+    let bound = if view.run().progress.is_some_and(|it| it.unpriced_jobs > 0) { "≥" } else { "" };
+    let cost = words::dollars(task.total_usage.as_ref()).map(|money| format!("{bound}{money}"));
     let faint = |text: Option<String>| Line::of(Tone::Faint, text.unwrap_or_default());
     [
         name.with(Tone::Strong, key),

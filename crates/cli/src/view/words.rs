@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use retake_core::Money;
 use retake_proto::Timestamp;
 use retake_proto::time::to_micros;
-use retake_proto::v1::{Phase, RejectionCause, Run, RunState, Usage};
+use retake_proto::v1::{Phase, Rejection, RejectionCause, Run, RunState, Usage};
 
 use super::line::{Line, Tone};
 
@@ -45,16 +45,21 @@ pub fn doing(phase: Phase) -> &'static str {
     }
 }
 
-/// The gate that a candidate failed.
-pub fn cause(cause: RejectionCause) -> &'static str {
-    match cause {
-        RejectionCause::Unspecified => "rejected",
-        RejectionCause::Check => "failed a check",
-        RejectionCause::Review => "rejected in review",
+/// Why a candidate did not land. The reason of a review or a person says by itself who rejected it.
+pub fn rejection(rejection: &Rejection) -> Line {
+    let gate = match rejection.cause() {
+        RejectionCause::Check | RejectionCause::MergedCheck => "rejected by a check",
         RejectionCause::Conflict => "merge conflict",
-        RejectionCause::MergedCheck => "failed a check after merging",
-        RejectionCause::Person => "rejected by a person",
-    }
+        _ if rejection.reason.is_empty() => "rejected",
+        RejectionCause::Review | RejectionCause::Person | RejectionCause::Unspecified => {
+            let (who, why) = rejection
+                .reason
+                .split_at(rejection.reason.find(':').unwrap_or(rejection.reason.len()));
+            return Line::of(Tone::Bad, who).plain(why);
+        }
+    };
+    let separator = if rejection.reason.is_empty() { "" } else { ": " };
+    Line::of(Tone::Bad, gate).plain(separator).plain(&rejection.reason)
 }
 
 /// A run's state, in its colour.
