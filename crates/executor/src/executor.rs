@@ -15,7 +15,7 @@ use crate::disk::Disk;
 use crate::jobs::Jobs;
 use crate::output::Shipper;
 use crate::status::Status;
-use crate::{Error, drain, job, runs};
+use crate::{Error, drain, growth, job, runs};
 
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(10);
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(3600);
@@ -85,10 +85,11 @@ impl Executor {
         let stop_all = CancellationToken::new();
         let disk = Disk::new(Arc::clone(&directory), status.clone());
         let (runs, keeper) = runs::keeper(directory.home.clone());
+        let (growth, lookout) = growth::lookout();
         let context = job::Context {
             directory: Arc::clone(&directory),
             disk: disk.clone(),
-            shipper: Shipper::new(scheduler.work(), status.subscribe()),
+            shipper: Shipper::new(scheduler.work(), status.subscribe(), growth),
             status: status.clone(),
         };
         let connection = Connection {
@@ -112,6 +113,7 @@ impl Executor {
             error = connection.keep() => Err(error),
             () = drain::finished(status.subscribe(), config.drain_grace, stop_all) => Ok(()),
             never = disk.watch(heartbeat) => match never {},
+            never = lookout.watch() => match never {},
             never = keeper.keep(heartbeat) => match never {},
         }
     }

@@ -10,6 +10,7 @@ mod disk;
 mod drain;
 mod executor;
 mod frames;
+mod growth;
 mod identity;
 mod job;
 mod jobs;

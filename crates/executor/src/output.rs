@@ -1,37 +1,33 @@
 //! Sends a job's logs and subagent frames to the scheduler.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use retake_proto::v1::{AppendOutputRequest, JobKey, LogStream, RecordSubagentFramesRequest};
 use retake_rpc::{Backoff, WorkClient, describe, is_transient};
 use retake_supervisor::TaskDir;
 use tokio::sync::{Semaphore, watch};
-use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tonic::Code;
 use tracing::{debug, warn};
 
 use crate::blocking;
 use crate::frames::Batch;
+use crate::growth::{Growth, size};
 use crate::status::{Link, Status};
 
 /// The most bytes in one call, and the most calls at once. A job makes one call at a time, and
 /// jobs take turns.
 const PIECE: usize = 256 << 10;
 const CALLS: usize = 8;
-/// How often files are looked at: the longer they have been quiet, the less often.
-const SOONEST: Duration = Duration::from_millis(100);
-const LATEST: Duration = Duration::from_secs(1);
-const QUIET_PER_PAUSE: u32 = 20;
 
 #[derive(Clone)]
 pub(crate) struct Shipper {
     scheduler: WorkClient,
     status: watch::Receiver<Status>,
+    growth: Growth,
     turns: Arc<Semaphore>,
 }
 
@@ -40,6 +36,8 @@ struct Source {
     content: Content,
     path: PathBuf,
     stored: u64,
+    /// Its size at the latest look.
+    seen: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -63,26 +61,23 @@ enum Setback {
 }
 
 impl Shipper {
-    pub fn new(scheduler: WorkClient, status: watch::Receiver<Status>) -> Self {
-        Self { scheduler, status, turns: Arc::new(Semaphore::new(CALLS)) }
+    pub fn new(scheduler: WorkClient, status: watch::Receiver<Status>, growth: Growth) -> Self {
+        Self { scheduler, status, growth, turns: Arc::new(Semaphore::new(CALLS)) }
     }
 
     /// Returns when the job has `ended` and all that it wrote is stored, or when its run is gone.
     /// The first `backfill` bytes of its frames were written before this process saw them.
     pub async fn ship(&self, dir: &TaskDir, backfill: u64, ended: &CancellationToken) {
         let mut sources = Source::all(dir, backfill);
-        let (mut active, mut backoff, mut complained) = (Instant::now(), Backoff::default(), false);
+        let (mut backoff, mut complained) = (Backoff::default(), false);
         loop {
             let complete = ended.is_cancelled();
             match self.round(dir.key(), &mut sources).await {
-                Ok(Round::Behind) => (active, backoff) = (Instant::now(), Backoff::default()),
-                Ok(_) if complete => return,
-                Ok(round) => {
-                    if round == Round::CaughtUp {
-                        active = Instant::now();
-                    }
-                    let pause = (active.elapsed() / QUIET_PER_PAUSE).clamp(SOONEST, LATEST);
-                    timeout(pause, ended.cancelled()).await.ok();
+                Ok(Round::Behind) => backoff = Backoff::default(),
+                Ok(Round::CaughtUp) if complete => return,
+                Ok(Round::CaughtUp) => {
+                    let files = sources.iter().map(|it| (it.path.clone(), it.seen)).collect();
+                    ended.run_until_cancelled(self.growth.beyond(files)).await;
                 }
                 Err(Setback::Call(status)) if status.code() == Code::NotFound => return,
                 Err(Setback::Call(status)) if is_transient(&status) => backoff.pause().await,
@@ -99,15 +94,17 @@ impl Shipper {
     /// Sends one piece of each file that has grown. A setback with one does not hold up the others.
     async fn round(&self, job: &JobKey, sources: &mut [Source]) -> Result<Round, Setback> {
         let paths: Vec<_> = sources.iter().map(|source| source.path.clone()).collect();
-        let sizes: Vec<_> = blocking(move || paths.into_iter().map(size).collect()).await?;
-        let (mut round, mut setback) = (Round::Quiet, None);
-        for (source, size) in sources.iter_mut().zip(sizes).filter(|(it, size)| it.stored < *size) {
+        let sizes: Vec<_> = blocking(move || paths.iter().map(|it| size(it)).collect()).await?;
+        sources.iter_mut().zip(sizes).for_each(|(source, size)| source.seen = size);
+        let (mut round, mut setback) = (Round::CaughtUp, None);
+        for source in sources.iter_mut().filter(|it| it.stored < it.seen) {
             match self.send(job, source).await {
-                // What remains is not a whole line.
-                Ok(stored) if stored == source.stored => {}
                 Ok(stored) => {
+                    // With no progress, what remains is not a whole line.
+                    if stored != source.stored && stored < source.seen {
+                        round = Round::Behind;
+                    }
                     source.stored = stored;
-                    round = round.max(if stored < size { Round::Behind } else { Round::CaughtUp });
                 }
                 Err(error) => setback = Some(error),
             }
@@ -158,26 +155,22 @@ impl Shipper {
 }
 
 /// What a round left to do.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Round {
-    Quiet,
     CaughtUp,
     Behind,
 }
 
 impl Source {
     fn all(dir: &TaskDir, backfill: u64) -> [Self; 4] {
-        let log = |stream| Self { content: Content::Log(stream), path: dir.log(stream), stored: 0 };
-        let frames = Self { content: Content::Frames { backfill }, path: dir.frames(), stored: 0 };
+        let log = |stream| Self {
+            content: Content::Log(stream),
+            path: dir.log(stream),
+            stored: 0,
+            seen: 0,
+        };
+        let frames =
+            Self { content: Content::Frames { backfill }, path: dir.frames(), stored: 0, seen: 0 };
         [log(LogStream::Prompt), log(LogStream::Output), log(LogStream::Diff), frames]
-    }
-}
-
-/// Zero for a file that is gone, as those of a deleted run are.
-fn size(path: PathBuf) -> io::Result<u64> {
-    match path.metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
-        metadata => Ok(metadata?.len()),
     }
 }
 

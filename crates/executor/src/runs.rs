@@ -15,7 +15,7 @@ use crate::blocking;
 /// The most runs that one heartbeat names.
 const PAGE: usize = 1000;
 /// How soon runs are named again.
-const REPEAT: Duration = Duration::from_secs(5);
+const REPEAT: Duration = Duration::from_secs(3);
 /// How long a run's environment may be here before the run is. To name it sooner would be to hear
 /// that it was deleted.
 const SUBMIT_LIMIT: Duration = Duration::from_secs(600);
