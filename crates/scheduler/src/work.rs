@@ -96,13 +96,18 @@ async fn serve(
 ) -> Result<std::convert::Infallible, Status> {
     let first = hello.heartbeat.unwrap_or_default();
     runs.fleet.attach(link, hello.labels, &first.jobs);
-    // Answered in order, so that an old count of slots never replaces a newer one.
+    let mut offered = first.slots as usize;
     let mut heartbeats = FuturesOrdered::from_iter([renew(runs, link, first)]);
     let mut results = FuturesUnordered::new();
     loop {
         tokio::select! {
             message = incoming.message() => match message?.map(|request| request.message) {
-                Some(Some(Incoming::Heartbeat(heartbeat))) => heartbeats.push_back(renew(runs, link, heartbeat)),
+                Some(Some(Incoming::Heartbeat(heartbeat))) => {
+                    // Fewer slots hold at once: the result that follows must not be answered with a job.
+                    offered = heartbeat.slots as usize;
+                    runs.fleet.limit_slots(link, offered);
+                    heartbeats.push_back(renew(runs, link, heartbeat));
+                }
                 Some(Some(Incoming::Result(result))) => {
                     let key = result.key();
                     runs.fleet.release(link, &key);
@@ -118,8 +123,8 @@ async fn serve(
                 link.send(Outgoing::Acknowledged(applied.map_err(|why| Status::unavailable(describe(&why)))?));
             }
             Some(renewed) = heartbeats.next() => {
-                let (slots, directions) = renewed?;
-                runs.fleet.set_slots(link, slots);
+                let (draining, directions) = renewed?;
+                runs.fleet.set_slots(link, if draining { 0 } else { offered });
                 link.direct(directions);
                 runs.wake();
             }
@@ -128,13 +133,13 @@ async fn serve(
     }
 }
 
-/// Renews a lease, and gives the executor's slots and what it should let go of.
+/// Renews a lease, and says whether the executor is draining and what it should let go of.
 async fn renew(
     runs: &Runs,
     link: &Link,
     heartbeat: Heartbeat,
-) -> Result<(usize, Directions), Status> {
-    let Heartbeat { slots, mut jobs, run_ids } = heartbeat;
+) -> Result<(bool, Directions), Status> {
+    let Heartbeat { mut jobs, run_ids, .. } = heartbeat;
     let request = RenewLeaseRequest {
         executor_id: link.executor.to_string(),
         connection: link.connection,
@@ -145,5 +150,5 @@ async fn renew(
     let wanted: HashSet<JobKey> = wanted.collect();
     jobs.retain(|job| !wanted.contains(job));
     let directions = Directions { unwanted_jobs: jobs, deleted_run_ids: lease.deleted_run_ids };
-    Ok((if lease.draining { 0 } else { slots as usize }, directions))
+    Ok((lease.draining, directions))
 }

@@ -24,12 +24,13 @@ dir=$(mktemp -d /tmp/retake-postgres.XXXXXX) || exit
 exec 2>>"$dir/log"
 
 init() {
-    "$bin/initdb" -D "$dir/data" -U retake -A trust -E UTF8 --locale=C --no-sync "$@" >&2
+    "$bin/initdb" -D "$dir/data" -U retake -A trust -E UTF8 --locale=C --no-sync "$@" >&2 &&
+        echo fsync=off >>"$dir/data/postgresql.conf"
 }
 start() {
     # It refuses to start while a process of the killed server is still on its way out.
     for attempt in 1 2 3 4 5 6 7 8 9 10; do
-        "$bin/postgres" -D "$dir/data" -k "$dir" -c listen_addresses= -c fsync=off \
+        "$bin/postgres" -D "$dir/data" -k "$dir" -c listen_addresses= \
             -c max_connections=300 -c shared_buffers=32MB -c dynamic_shared_memory_type=mmap \
             </dev/null >&2 &
         server=$! polls=0
@@ -99,6 +100,12 @@ impl Postgres {
         server.order("init");
         server.order("start");
         server
+    }
+
+    /// Has it sync every commit from now on, as a benchmark needs.
+    pub fn make_durable(&self) {
+        self.sql(&self.url("postgres"), "ALTER SYSTEM SET fsync = on");
+        self.restart();
     }
 
     /// Creates an empty database, and returns its URL.

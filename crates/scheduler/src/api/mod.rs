@@ -92,6 +92,10 @@ impl RunService for Api {
         .await
     }
 
+    async fn wait_run(&self, request: Request<WaitRunRequest>) -> Reply<WaitRunResponse> {
+        self.reply(self.wait(&request.get_ref().run_id)).await
+    }
+
     async fn get_task(&self, request: Request<GetTaskRequest>) -> Reply<GetTaskResponse> {
         self.reply(self.task(request.into_inner())).await
     }

@@ -7,14 +7,15 @@ use std::time::Duration;
 use prost::Message;
 use retake_core::TaskId;
 use retake_core::event::{Event, EventKind};
-use retake_core::run::Run;
+use retake_core::run::{Run, RunState};
 use retake_proto::v1::event::Kind;
 use retake_proto::v1::job_result::Outcome;
-use retake_proto::v1::{self, WatchRunRequest, WatchRunResponse};
+use retake_proto::v1::{self, WaitRunResponse, WatchRunRequest, WatchRunResponse};
 use retake_proto::view;
 use tonic::Status;
 
 use super::{Api, Feed, MAX_REPLY};
+use crate::runs::Cell;
 use crate::runs::log::Log;
 
 /// How soon a watcher sees what another replica commits. It sees this one's commits at once.
@@ -35,7 +36,6 @@ impl Api {
             return Err(Status::out_of_range(format!("the run has only {} events", run.version)));
         }
         let cell = self.runs.cell(run.id());
-        let mut changes = cell.subscribe();
         let mut sent = request.after_version;
         if sent == run.version {
             Page::new(&self, &run).send(&feed).await;
@@ -46,14 +46,27 @@ impl Api {
             if request.history_only || run.state.has_ended() {
                 return Ok(());
             }
-            let newer =
-                changes.wait_for(|known| known.as_ref().is_none_or(|run| run.version > sent));
-            let known =
-                tokio::time::timeout(POLL, newer).await.ok().and_then(|known| known.ok()?.clone());
-            run = match known {
-                Some(run) => run,
-                None => cell.catch_up(self.runs.store()).await?,
-            };
+            run = self.next(&cell, |run| run.version > sent).await?;
+        }
+    }
+
+    pub(super) async fn wait(&self, name: &str) -> Result<WaitRunResponse, Status> {
+        let mut run = self.find(name).await?;
+        let cell = self.runs.cell(run.id());
+        let rests = |run: &Run| run.state.has_ended() || run.state == RunState::Waiting;
+        while !rests(&run) {
+            run = self.next(&cell, rests).await?;
+        }
+        Ok(WaitRunResponse { run: Some(view::run(&run)) })
+    }
+
+    /// The run as soon as this replica sees it `awaited`, or else as the store has it after a while.
+    async fn next(&self, cell: &Cell, awaited: impl Fn(&Run) -> bool) -> Result<Arc<Run>, Status> {
+        let mut changes = cell.subscribe();
+        let change = changes.wait_for(|known| known.as_deref().is_none_or(&awaited));
+        match tokio::time::timeout(POLL, change).await.ok().and_then(|known| known.ok()?.clone()) {
+            Some(run) => Ok(run),
+            None => cell.catch_up(self.runs.store()).await,
         }
     }
 

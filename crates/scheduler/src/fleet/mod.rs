@@ -80,6 +80,12 @@ impl Fleet {
         }
     }
 
+    pub(crate) fn limit_slots(&self, link: &Link, most: usize) {
+        if let Some(executor) = lock(&self.0).executor(link) {
+            executor.slots = executor.slots.min(most);
+        }
+    }
+
     /// Frees a job's slot.
     pub(crate) fn release(&self, link: &Link, job: &JobKey) {
         lock(&self.0).release(link, job);

@@ -1,0 +1,54 @@
+//! Retake's benchmarks. They drive the `retake` program that lies beside this one, through its real
+//! sockets and with every commit synced, and print one line of JSON for each measurement.
+
+mod engine;
+mod feel;
+mod growth;
+mod lab;
+mod load;
+mod stand_in;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(about = "Retake's benchmarks")]
+enum Benchmark {
+    /// Stories through the engine alone, with an executor that answers at once
+    Engine {
+        /// Default: all
+        parts: Vec<engine::Part>,
+    },
+    /// Large trees, full stores, large fleets and long runs
+    Growth {
+        /// Default: all
+        parts: Vec<growth::Part>,
+    },
+    /// What a person at a terminal waits for
+    Feel,
+    #[command(hide = true)]
+    StandIn(stand_in::StandIn),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    match Benchmark::parse() {
+        Benchmark::Engine { parts } => {
+            for part in or_all(parts) {
+                engine::measure(part).await?;
+            }
+        }
+        Benchmark::Growth { parts } => {
+            for part in or_all(parts) {
+                growth::measure(part).await?;
+            }
+        }
+        Benchmark::Feel => feel::measure().await?,
+        Benchmark::StandIn(stand_in) => stand_in.run().await?,
+    }
+    Ok(())
+}
+
+fn or_all<T: clap::ValueEnum>(parts: Vec<T>) -> Vec<T> {
+    if parts.is_empty() { T::value_variants().to_vec() } else { parts }
+}
