@@ -1,9 +1,8 @@
 //! What a person at a terminal waits for.
 
-use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use retake_testkit::Repo;
 use serde_json::json;
 
@@ -25,8 +24,8 @@ pub async fn measure() -> Result<()> {
     let lab = Lab::new()?;
     let server = lab.serve(&[])?;
     lab.client().await?;
-    retake(&lab, &["demo"])?;
-    let status = median_of(101, async || retake(&lab, &["status", "last"])).await?;
+    lab.run(&["demo"])?;
+    let status = median_of(101, async || lab.run(&["status", "last"])).await?;
     println!("{}", json!({ "status_ms": millis(status) }));
 
     let (before, window) = (server.cpu()?, Duration::from_secs(30));
@@ -49,17 +48,7 @@ fn first_agent(lab: &Lab) -> Result<Duration> {
     Repo::new(lab.path().join("repo")).commit_file("README", "A repository.\n");
     std::fs::write(lab.path().join("plan.yaml"), PLAN)?;
     let typed = SystemTime::UNIX_EPOCH.elapsed()?;
-    retake(lab, &["run", "plan.yaml"])?;
+    lab.run(&["run", "plan.yaml"])?;
     let started = std::fs::read_to_string(lab.path().join("started"))?.trim().parse()?;
     Ok(Duration::from_nanos(started).saturating_sub(typed))
-}
-
-fn retake(lab: &Lab, args: &[&str]) -> Result<()> {
-    let output = lab.retake()?.args(args).current_dir(lab.path()).stdout(Stdio::null()).output()?;
-    ensure!(
-        output.status.success(),
-        "retake {args:?}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Ok(())
 }

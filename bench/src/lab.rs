@@ -1,6 +1,6 @@
 //! Data directories and processes that go away with their benchmark.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -26,12 +26,19 @@ impl Lab {
     }
 
     /// `retake` on this directory, with nothing of the user's but their PATH.
-    pub fn retake(&self) -> Result<Command> {
+    fn retake(&self) -> Result<Command> {
         let mut command = Command::new(std::env::current_exe()?.with_file_name("retake"));
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("HOME", self.path()).env("RETAKE_DATA_DIR", self.path());
         command.env("RETAKE_LOG", "error").stdin(Stdio::null());
         Ok(command)
+    }
+
+    /// Runs a command of `retake` in this directory, to its success.
+    pub fn run(&self, args: &[&str]) -> Result<()> {
+        let output = self.retake()?.args(args).current_dir(self.path()).output()?;
+        ensure!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
     }
 
     pub fn serve(&self, args: &[&str]) -> Result<Process> {
@@ -67,26 +74,18 @@ impl Lab {
 pub struct Process(Child);
 
 impl Process {
-    pub fn pid(&self) -> u32 {
+    fn pid(&self) -> u32 {
         self.0.id()
     }
 
-    fn file(&self, name: &str) -> PathBuf {
-        format!("/proc/{}/{name}", self.pid()).into()
-    }
-
-    /// A line of its status, such as `VmHWM` for its peak, in MiB.
     pub fn memory(&self, field: &str) -> Result<f64> {
-        let status = std::fs::read_to_string(self.file("status"))?;
-        let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-        let kib: f64 = line.context("no such field")?.trim().trim_end_matches(" kB").parse()?;
-        Ok(round(kib / 1024.0))
+        memory(self.pid(), field)
     }
 
     /// The processor time of its live threads.
     pub fn cpu(&self) -> Result<Duration> {
         let mut nanos = 0;
-        for thread in std::fs::read_dir(self.file("task"))? {
+        for thread in std::fs::read_dir(format!("/proc/{}/task", self.pid()))? {
             let stat =
                 std::fs::read_to_string(thread?.path().join("schedstat")).unwrap_or_default();
             nanos += stat.split(' ').next().and_then(|nanos| nanos.parse().ok()).unwrap_or(0);
@@ -100,6 +99,14 @@ impl Drop for Process {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
+}
+
+/// A line of a process's status, such as `VmHWM` for its peak, in MiB.
+pub fn memory(pid: u32, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    let kib: f64 = line.context("no such field")?.trim().trim_end_matches(" kB").parse()?;
+    Ok(round(kib / 1024.0))
 }
 
 /// Looks every millisecond, for up to two minutes.

@@ -4,6 +4,7 @@
 mod engine;
 mod feel;
 mod growth;
+mod jobs;
 mod lab;
 mod load;
 mod stand_in;
@@ -19,6 +20,8 @@ enum Benchmark {
         /// Default: all
         parts: Vec<engine::Part>,
     },
+    /// A story with real supervisors and git, against a shell script
+    Jobs,
     /// Large trees, full stores, large fleets and long runs
     Growth {
         /// Default: all
@@ -43,6 +46,7 @@ async fn main() -> Result<()> {
                 growth::measure(part).await?;
             }
         }
+        Benchmark::Jobs => jobs::measure().await?,
         Benchmark::Feel => feel::measure().await?,
         Benchmark::StandIn(stand_in) => stand_in.run().await?,
     }

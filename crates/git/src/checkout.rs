@@ -16,6 +16,7 @@ use crate::config::{ConfigText, quote};
 use crate::index::Index;
 use crate::lfs::{self, LargeFiles};
 use crate::remote::Remote;
+use crate::spare::{self, Spares};
 use crate::store::Store;
 use crate::submodule::Superproject;
 use crate::{Cache, Commit, Error, Identity, Result, files};
@@ -49,8 +50,10 @@ impl Checkout {
         if checkout.dir.join(READY).exists() {
             return Err(Error::Invalid(format!("{} already holds a checkout", dir.display())));
         }
-        for name in [TREE, INDEX, "index.lock", LAST, SETUP] {
-            files::remove(&checkout.dir.join(name))?;
+        files::remove(&checkout.dir)?;
+        checkout.dir.parent().map_or(Ok(()), files::create_dir)?;
+        if Spares::of(&cache.store).take(&checkout.dir) && !spare::fits(&checkout.index(), commit) {
+            files::remove(&checkout.dir)?;
         }
         let exclude = match cache.home() {
             Some(home) => files::read_or_empty(&home.common()?.join("info/exclude"))?,
@@ -86,6 +89,22 @@ impl Checkout {
             files::remove(&dir.join(READY))?;
         }
         files::remove(dir)
+    }
+
+    /// Like [`remove`](Self::remove), but leaves the files of a large checkout to the cache, for
+    /// [`create`](Self::create) to start from. Nothing may be running in it.
+    pub fn retire(&self) -> Result<()> {
+        let ready = self.dir.join(READY).metadata();
+        files::remove(&self.dir.join(READY))?;
+        // A checkout that cannot be scrubbed is simply not kept.
+        if ready.is_ok_and(|ready| spare::scrub(&self.index(), &ready).unwrap_or(false)) {
+            let is_kept = |path: &PathBuf| [TREE, INDEX].iter().any(|name| path.ends_with(name));
+            files::children(&self.dir)
+                .filter(|path| !is_kept(path))
+                .try_for_each(|path| files::remove(&path))?;
+            Spares::of(&self.cache.store).put(&self.dir)?;
+        }
+        files::remove(&self.dir)
     }
 
     /// The working tree: an absolute path, and the directory to run an agent in.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::command::{Git, lossy};
 use crate::remote::Remote;
+use crate::spare::Spares;
 use crate::{Cache, Commit, Error, Result};
 
 /// The receiving end of a push to a local path, which settings of the sending end do not reach.
@@ -74,6 +75,8 @@ impl Cache {
             Err(Error::RepositoryMissing(_)) => {}
             refs => self.delete(&refs?)?,
         }
+        // They may be checkouts of the run's commits.
+        Spares::of(&self.store).clear()?;
         if self.store.exists() { self.store.lock(None)?.forget(&prefix) } else { Ok(()) }
     }
 

@@ -27,6 +27,7 @@ mod partial;
 mod remote;
 mod setup;
 mod snapshot;
+mod spare;
 mod store;
 mod submodule;
 

@@ -9,6 +9,7 @@ mod lfs;
 mod lfs_server;
 mod merge;
 mod snapshot;
+mod spares;
 mod submodules;
 mod unusual;
 mod world;

@@ -38,9 +38,18 @@ impl Supervisor<'_> {
             cache.ensure(run, &[&wanted, &base])?;
             Checkout::create(&cache, &dir, &wanted)
         });
-        let result = checkout.and_then(|checkout| work(self, checkout.path()));
-        self.remove_checkout(&dir);
+        let checkout = checkout.inspect_err(|_| self.remove_checkout(&dir))?;
+        let result = work(self, checkout.path());
+        self.retire(&checkout, &dir);
         result
+    }
+
+    /// Ends the use of the checkout in `dir`, and leaves its files for the next job if it can.
+    pub(super) fn retire(&mut self, checkout: &Checkout, dir: &Path) {
+        // No process of this job may go on writing to files that the next one gets.
+        if self.watch.end_descendants().is_err() || self.git_saving(|| checkout.retire()).is_err() {
+            self.remove_checkout(dir);
+        }
     }
 
     /// What cannot be removed now goes with the run.

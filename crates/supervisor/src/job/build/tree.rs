@@ -2,7 +2,7 @@
 
 use retake_core::outcome::{Built, Failure};
 use retake_git::{Cache, Candidate, Checkout, Commit, Snapshot};
-use retake_proto::v1::BuildJob;
+use retake_proto::v1::{BuildJob, LogStream};
 
 use super::ledger::{Ledger, Stage, Turn};
 use super::setup_failed;
@@ -127,8 +127,15 @@ impl Supervisor<'_> {
         if *candidate != site.origin {
             self.push(&site.cache, candidate)?;
         }
-        self.let_go(ledger, Stage::Pushed { turn, commit: candidate.to_string(), unresolved });
-        self.log_diff(&site.cache, &site.base, candidate);
+        self.let_go(
+            site,
+            ledger,
+            Stage::Pushed { turn, commit: candidate.to_string(), unresolved },
+        );
+        self.log_diff(LogStream::Diff, &site.cache, &site.base, candidate);
+        if self.job.attempt > 1 {
+            self.log_diff(LogStream::FixDiff, &site.cache, &site.origin, candidate);
+        }
         Ok(built)
     }
 
@@ -150,7 +157,7 @@ impl Supervisor<'_> {
         match saved {
             Ok(Candidate { commit, changed, .. }) => {
                 failure.saved = changed.then(|| commit.as_str().into());
-                self.let_go(ledger, Stage::Saved { commit: commit.to_string() });
+                self.let_go(site, ledger, Stage::Saved { commit: commit.to_string() });
             }
             Err(Failure { message, .. }) => {
                 let path = checkout.path().display();
@@ -168,10 +175,13 @@ impl Supervisor<'_> {
     }
 
     /// Records that the work is pushed, and then removes the checkout.
-    fn let_go(&mut self, ledger: &mut Ledger, stage: Stage) {
-        match ledger.record(stage, self.spent.session.as_ref()) {
-            Ok(()) => self.remove_checkout(&ledger.checkout),
-            Err(error) => self.note(error),
+    fn let_go(&mut self, site: &Site<'_>, ledger: &mut Ledger, stage: Stage) {
+        if let Err(error) = ledger.record(stage, self.spent.session.as_ref()) {
+            return self.note(error);
+        }
+        match Checkout::open(&site.cache, &ledger.checkout) {
+            Ok(Some(checkout)) => self.retire(&checkout, &ledger.checkout),
+            _ => self.remove_checkout(&ledger.checkout),
         }
     }
 }
