@@ -1,0 +1,3 @@
+# The least that installs: SQLite on a volume, and no TLS.
+image: { repository: registry.example.com/retake }
+tls: { plaintext: true }
