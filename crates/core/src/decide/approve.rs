@@ -33,6 +33,9 @@ impl Decider {
             Stage::Failed(_) if !self.has_whole_candidate(task) => {
                 return Err(self.not_now(task, "it has no candidate that could land; `retry` it"));
             }
+            Stage::Failed(_) if !self.parent_is_open(task) => {
+                return Err(self.not_now(task, "its parent was cancelled; `retry` it"));
+            }
             Stage::Failed(_) if override_rejection => {}
             Stage::Failed(_) => {
                 return Err(
@@ -59,7 +62,6 @@ impl Decider {
 
     /// A person's rejection always gains a fix attempt, and counts against no bound.
     pub(super) fn turn_down(&mut self, task: TaskId, word: Word) -> Decided {
-        let parent = self.run.position(task).parent;
         let restart = match self.run[task].stage {
             Stage::Waiting(Ask::SubtaskApproval) => {
                 self.record(task, word)?;
@@ -67,7 +69,7 @@ impl Decider {
             }
             Stage::Waiting(Ask::Approval) => self.run[task].draft.clone(),
             // Nothing is reverted: the fix goes on top of all that has landed.
-            Stage::Completed if parent.is_none_or(|id| self.run[id].stage == Stage::Blocked) => {
+            Stage::Completed if self.parent_is_open(task) => {
                 Draft::on(self.run.parent_head(task).cloned())
             }
             Stage::Completed => {

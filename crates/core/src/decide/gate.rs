@@ -9,9 +9,8 @@ use crate::run::{Phase, Stage};
 impl Decider {
     /// Starts a pending task, if its parent has started and what it needs has landed.
     pub(super) fn try_start(&mut self, task: TaskId) -> Decided {
-        let position = self.run.position(task);
-        let needs = position.needs.clone();
-        let parent_is_open = position.parent.is_none_or(|id| self.run[id].stage == Stage::Blocked);
+        let needs = self.run.position(task).needs.clone();
+        let parent_is_open = self.parent_is_open(task);
         // From the end, where the unfinished one of a long list usually is.
         let needs = needs.iter().rev().copied();
         if self.run[task].stage != Stage::Pending || !parent_is_open || !self.all_completed(needs) {
@@ -21,6 +20,11 @@ impl Decider {
             return self.enter(task, Phase::Prepare);
         }
         self.start(task)
+    }
+
+    /// A task starts, lands and is reopened only while its parent waits for it.
+    pub(super) fn parent_is_open(&self, task: TaskId) -> bool {
+        self.run.position(task).parent.is_none_or(|id| self.run[id].stage == Stage::Blocked)
     }
 
     /// Starts a task from its parent's head, which has the code of all that it needs.

@@ -105,3 +105,17 @@ fn a_revisit_promotes_a_stale_blocked_parent() {
     let promoted = decide(&stale, Input::Revisit, NOW).unwrap().run;
     assert_eq!(promoted[TaskId::ROOT].stage, Stage::Ready(Phase::Build));
 }
+
+#[test]
+fn an_override_does_not_land_in_a_cancelled_parent() {
+    let plan = "max_attempts: 1\nreview: light\ntasks: [{key: a, prompt: A}, {key: b, prompt: B}]";
+    let mut story = Story::new(plan);
+    story.build("a", "a1");
+    story.finish("a", rejection(&["no"]));
+    story.say(".", Action::Cancel).unwrap();
+    let refusal = story.say("a", approve(true)).unwrap_err();
+    assert!(refusal.to_string().contains("its parent was cancelled"), "{refusal}");
+    story.say("b", retry()).unwrap();
+    story.say("a", approve(true)).unwrap();
+    assert_eq!(story.stage("a"), Stage::Completed);
+}
