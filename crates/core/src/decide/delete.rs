@@ -2,7 +2,9 @@
 //! where they are.
 
 use super::{Decided, Decider, Refusal};
+use crate::TaskId;
 use crate::event::Word;
+use crate::outcome::{Failure, FailureKind};
 use crate::run::RunState;
 
 impl Decider {
@@ -16,13 +18,21 @@ impl Decider {
                 "its jobs are still stopping: try again in a moment".into(),
             ));
         }
-        // A run whose base was never pinned has pushed nothing.
-        self.deleted = keep_refs || self.run.base.is_none();
+        self.deleted = keep_refs || !self.may_have_pushed();
         if under_way && !self.deleted {
             return Ok(());
         }
         self.record(self.run.root()?.id, word)?;
         self.set_state(RunState::Deleting, String::new())
+    }
+
+    /// The job that pins the base pushes it, even if its result is then lost or dropped. One that
+    /// failed by itself did not, and whatever stopped it would stop a cleanup too.
+    fn may_have_pushed(&self) -> bool {
+        use FailureKind::{Crashed, NeverStarted, Permanent};
+        let is_own = |failure: &Failure| matches!(failure.kind, Crashed | NeverStarted | Permanent);
+        let mut jobs = self.run[TaskId::ROOT].jobs.iter().map(|&job| &self.run[job]);
+        self.run.has_repo() && jobs.any(|job| !job.failure().is_some_and(is_own))
     }
 
     /// The run stays as it was, and says why.

@@ -1,4 +1,4 @@
-use retake_core::decide::{Action, Remark};
+use retake_core::decide::{Action, Command, Input, Remark, decide};
 use retake_core::outcome::{Built, Failure, FailureKind, JobResult, MAX_TEXT, Outcome};
 use retake_core::run::{Phase, Stage};
 use retake_core::{JobId, TaskId};
@@ -82,4 +82,19 @@ fn an_agents_text_is_cut_to_its_limit() {
     let long = Built { summary: "é".repeat(MAX_TEXT), ..built("r1") };
     story.finish(".", Outcome::Built(long));
     assert!(story.task(".").summary.len() <= MAX_TEXT);
+}
+
+#[test]
+fn a_base_that_was_pushed_is_cleaned_up_even_if_its_result_was_dropped() {
+    let deletes_at_once = |outcome| {
+        let mut story = Story::without_repo("repo: /repo\nprompt: P");
+        story.say("", Action::Cancel).unwrap();
+        story.finish(".", outcome);
+        let action = Action::Delete { keep_refs: false };
+        let command = Command { person: "tester".into(), path: String::new(), action };
+        decide(&story.run, Input::Command(command), NOW).unwrap().deleted
+    };
+    assert!(!deletes_at_once(Outcome::Prepared("base".into())));
+    assert!(!deletes_at_once(failed(FailureKind::Lost)));
+    assert!(deletes_at_once(failed(FailureKind::Permanent)));
 }
