@@ -74,6 +74,11 @@ impl Decider {
             _ if self.run.state == RunState::Deleting => {
                 Err(Refusal::NotNow("the run is being deleted".into()))
             }
+            _ if self.was_partly_deleted()? => Err(Refusal::NotNow(
+                "a failed `delete` may have removed commits that the run needs: delete it again, \
+                 and submit a new one"
+                    .into(),
+            )),
             Action::Answer(text) => self.answer(task, word(WordKind::Answer, required(&text)?)),
             Action::Approve { commit, override_rejection } => {
                 self.approve(task, word(WordKind::Approve, ""), &commit, override_rejection)
@@ -86,6 +91,12 @@ impl Decider {
                 .retry(task, Word { agent, budget, ..word(WordKind::Retry, bounded(&feedback)?) }),
             Action::Cancel => self.cancel(task, word(WordKind::Cancel, "")),
         }
+    }
+
+    /// A cleanup that failed, or was given up, may have removed any of the refs.
+    fn was_partly_deleted(&self) -> Result<bool, Refusal> {
+        let last = self.run.root()?.jobs.last();
+        Ok(last.is_some_and(|&job| self.run[job].step.phase() == Phase::Cleanup))
     }
 
     /// The current attempt that a command is for.

@@ -124,3 +124,14 @@ fn a_run_whose_refs_cannot_be_removed_is_not_deleted() {
     assert_eq!((story.run.state, story.run.ready_count()), (RunState::Failed, 0));
     assert!(story.run.reason.contains("was not deleted"));
 }
+
+#[test]
+fn a_run_that_a_failed_delete_may_have_left_without_refs_cannot_be_reopened() {
+    let mut story = Story::new("prompt: P");
+    story.finish(".", failed(FailureKind::Permanent));
+    story.say("", Action::Delete { keep_refs: false }).unwrap();
+    story.finish(".", failed(FailureKind::Lost));
+    assert!(story.say("", retry()).unwrap_err().to_string().contains("delete it again"));
+    story.say("", Action::Delete { keep_refs: false }).unwrap();
+    assert_eq!(story.run.state, RunState::Deleting);
+}
