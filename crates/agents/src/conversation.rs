@@ -24,6 +24,9 @@ pub enum Action {
     /// The agent has given its result and has nothing outstanding. If it is still there after a
     /// grace period, end it and set [`Ending::after_grace`].
     Finished,
+    /// The agent has given a result, and stays only for commands that it left running. It may be
+    /// waiting for a test suite, or have forgotten a server. As for `Finished`, but be more patient.
+    Waiting,
     /// The agent is at work again: call off the grace period.
     Working,
     /// Nothing can come of waiting: end the process now. The conclusion will say why.

@@ -10,6 +10,14 @@ use crate::{Action, Conclusion, Failure, SubagentFrame, Usage};
 /// The most ids that any one collection remembers, so that no output can exhaust memory.
 pub(crate) const MAX_TRACKED: usize = 10_000;
 
+/// How far an agent is from its end. Each is told as the [`Action`] of its name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Activity {
+    Working,
+    Waiting,
+    Finished,
+}
+
 #[derive(Debug)]
 pub(crate) struct Progress {
     pub(crate) denials: Denials,
@@ -21,7 +29,7 @@ pub(crate) struct Progress {
     requests: Usage,
     usage: Usage,
     running_subagents: BTreeSet<String>,
-    finished: bool,
+    activity: Activity,
     gave_up: bool,
 }
 
@@ -36,7 +44,7 @@ impl Progress {
             requests: Usage::default(),
             usage: Usage::default(),
             running_subagents: BTreeSet::new(),
-            finished: false,
+            activity: Activity::Working,
             gave_up: false,
         }
     }
@@ -92,9 +100,13 @@ impl Progress {
         self.running_subagents.contains(tool_call_id)
     }
 
-    pub(crate) fn set_finished(&mut self, finished: bool) {
-        if std::mem::replace(&mut self.finished, finished) != finished {
-            self.actions.push(if finished { Action::Finished } else { Action::Working });
+    pub(crate) fn set_activity(&mut self, activity: Activity) {
+        if std::mem::replace(&mut self.activity, activity) != activity {
+            self.actions.push(match activity {
+                Activity::Working => Action::Working,
+                Activity::Waiting => Action::Waiting,
+                Activity::Finished => Action::Finished,
+            });
         }
     }
 

@@ -64,6 +64,12 @@ impl Reports {
         self.usage.unwrap_or_default().into()
     }
 
+    /// Whether the agent has made one of the reports that end a turn.
+    pub fn are_final(&self) -> bool {
+        let Self { verdict, summary, question, subtasks, .. } = self;
+        verdict.is_some() || !summary.is_empty() || question.is_some() || !subtasks.is_empty()
+    }
+
     pub fn has_verdict(&self) -> bool {
         self.verdict.is_some()
     }

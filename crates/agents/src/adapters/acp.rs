@@ -17,7 +17,7 @@ use super::claude::rejected_until;
 use super::{Adapter, Opened, Reader};
 use crate::invocation::unicode;
 use crate::json::Lenient;
-use crate::progress::Progress;
+use crate::progress::{Activity, Progress};
 use crate::render::Entry;
 use crate::usage::{Cumulative, micro_usd};
 use crate::{Ending, Failure, InvalidInvocation, Invocation, Kind, Launch, McpServer, Usage};
@@ -186,7 +186,7 @@ impl Acp {
             Some(end) => {
                 progress.close_stdin();
                 match end {
-                    End::Stopped { .. } => progress.set_finished(true),
+                    End::Stopped { .. } => progress.set_activity(Activity::Finished),
                     End::Refused { .. } | End::Unfit(_) => progress.give_up(),
                 }
             }

@@ -9,7 +9,7 @@ use super::{Adapter, Opened, Reader, send_prompt};
 use crate::denials::Effect;
 use crate::invocation::unicode;
 use crate::json::{Lenient, content_text};
-use crate::progress::{MAX_TRACKED, Progress};
+use crate::progress::{Activity, MAX_TRACKED, Progress};
 use crate::render::Entry;
 use crate::subagent::status;
 use crate::usage::{Cumulative, micro_usd};
@@ -69,7 +69,7 @@ struct Claude {
     result: Option<Value>,
     /// Turns that have begun and have no result yet. Results can lag behind later turns.
     open_turns: usize,
-    background_tasks: usize,
+    background: Background,
     key_refused: bool,
     /// The kind of API error in the main agent's latest message.
     api_error: Option<String>,
@@ -79,6 +79,27 @@ struct Claude {
     latest_message: HashMap<String, String>,
     /// The tool call of each subagent, by its task id.
     subagent_calls: HashMap<String, String>,
+}
+
+/// What runs beside the main agent.
+#[derive(Default)]
+enum Background {
+    #[default]
+    Nothing,
+    /// Only shell commands, which may never end.
+    Commands,
+    /// Subagents, or work of a kind that is not known.
+    Work,
+}
+
+impl Background {
+    fn of(tasks: &[Value]) -> Self {
+        match tasks {
+            [] => Self::Nothing,
+            _ if tasks.iter().all(|task| task["task_type"] == "local_bash") => Self::Commands,
+            _ => Self::Work,
+        }
+    }
 }
 
 impl Reader for Claude {
@@ -91,8 +112,12 @@ impl Reader for Claude {
             "rate_limit_event" => self.limit_resets_at = rejected_until(&line["rate_limit_info"]),
             _ => {}
         }
-        let outstanding = self.open_turns + self.background_tasks;
-        progress.set_finished(self.result.is_some() && outstanding == 0);
+        let is_between_turns = self.result.is_some() && self.open_turns == 0;
+        progress.set_activity(match self.background {
+            Background::Nothing if is_between_turns => Activity::Finished,
+            Background::Commands if is_between_turns => Activity::Waiting,
+            _ => Activity::Working,
+        });
     }
 
     fn outcome(&self, ending: &Ending<'_>) -> Result<String, Failure> {
@@ -116,7 +141,7 @@ impl Claude {
                 self.open_turns += 1;
                 progress.session(line["session_id"].text());
             }
-            "background_tasks_changed" => self.background_tasks = line["tasks"].items().len(),
+            "background_tasks_changed" => self.background = Background::of(line["tasks"].items()),
             // The first retry is how an expired login gets renewed. The other nine are in vain.
             "api_retry" if line["error_status"] == 401 && line["attempt"].as_u64() > Some(1) => {
                 self.key_refused = true;

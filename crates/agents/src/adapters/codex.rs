@@ -8,7 +8,7 @@ use super::{Adapter, Opened, Reader, send_prompt};
 use crate::denials::Effect;
 use crate::invocation::unicode;
 use crate::json::{Lenient, content_text};
-use crate::progress::{MAX_TRACKED, Progress};
+use crate::progress::{Activity, MAX_TRACKED, Progress};
 use crate::render::Entry;
 use crate::subagent::status;
 use crate::usage::Cumulative;
@@ -111,11 +111,11 @@ impl Reader for Codex {
             "turn.completed" => {
                 progress.total_usage(usage(&line["usage"]));
                 self.end.get_or_insert(End::Completed);
-                progress.set_finished(true);
+                progress.set_activity(Activity::Finished);
             }
             "turn.failed" => {
                 self.end.get_or_insert(End::Failed(line["error"]["message"].text().to_owned()));
-                progress.set_finished(true);
+                progress.set_activity(Activity::Finished);
             }
             _ => {}
         }

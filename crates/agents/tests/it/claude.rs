@@ -79,6 +79,20 @@ fn a_result_does_not_finish_an_agent_with_work_in_the_background() {
 }
 
 #[test]
+fn an_agent_with_only_commands_in_the_background_is_waiting() {
+    let running = |kinds: &[&str]| {
+        let tasks: Vec<_> = kinds.iter().map(|kind| json!({"task_type": kind})).collect();
+        system("background_tasks_changed", json!({"tasks": tasks}))
+    };
+    let mut replay = replay([running(&["local_bash", "local_agent"]), result("Waiting.")]);
+    assert_eq!(replay.feed([running(&["local_bash"])]), [Action::Waiting]);
+    assert_eq!(replay.feed([init()]), [Action::Working]);
+    assert_eq!(replay.feed([result("Done.")]), [Action::Waiting]);
+    let conclusion = replay.end(Ending { after_grace: true, ..exit(143) });
+    assert_eq!(conclusion.outcome.as_deref(), Ok("Done."));
+}
+
+#[test]
 fn the_late_result_of_an_earlier_turn_does_not_finish_the_present_one() {
     let mut replay = replay([background(1), background(0), init(), result("Waiting.")]);
     assert!(!replay.is_finished());

@@ -20,8 +20,10 @@ use crate::{TaskDir, files};
 
 /// How many graces an agent may stay after its result.
 const GRACES_AFTER_RESULT: u32 = 2;
-/// The same for a reviewer after its verdict, which it may still explain or correct.
-const GRACES_AFTER_VERDICT: u32 = 12;
+/// The same after its verdict or other last report, which it may still explain or correct.
+const GRACES_AFTER_REPORT: u32 = 12;
+/// The same for one that has not reported yet, and so probably waits for a command of its own.
+const GRACES_FOR_COMMANDS: u32 = 360;
 /// The most subagent frames that one process is believed.
 const MAX_FRAMES: u32 = 100_000;
 
@@ -96,7 +98,7 @@ impl<'s, 'a> Reader<'s, 'a> {
 
     /// Whether it has stayed too long after its verdict.
     pub fn outstayed_verdict(&self) -> bool {
-        self.verdict_age > GRACES_AFTER_VERDICT
+        self.verdict_age > GRACES_AFTER_REPORT
     }
 
     /// Takes in what was held back, and gives the end of the output that a failure should quote.
@@ -191,14 +193,21 @@ impl Recorder<'_, '_> {
                     self.save();
                 }
                 Action::Subagent(frame) => self.frame(*frame),
-                Action::Finished => {
-                    let grace = self.supervisor.watch.grace * GRACES_AFTER_RESULT;
-                    control.finished_until = Some(Instant::now() + grace);
-                }
+                Action::Finished => self.allow(GRACES_AFTER_RESULT, control),
+                Action::Waiting if self.has_reported() => self.allow(GRACES_AFTER_REPORT, control),
+                Action::Waiting => self.allow(GRACES_FOR_COMMANDS, control),
                 Action::Working => control.finished_until = None,
                 Action::GiveUp => control.give_up = true,
             }
         }
+    }
+
+    fn allow(&self, graces: u32, control: &mut Control) {
+        control.finished_until = Some(Instant::now() + self.supervisor.watch.grace * graces);
+    }
+
+    fn has_reported(&self) -> bool {
+        Reports::read(self.supervisor.dir).is_ok_and(|reports| reports.are_final())
     }
 
     fn save(&mut self) {
