@@ -1,7 +1,11 @@
 //! The variables that a job starts from.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
+
+use crate::mask::seems_secret;
 
 pub(crate) type Variables = Vec<(OsString, OsString)>;
 
@@ -38,6 +42,16 @@ pub(crate) fn is_inherited(name: &OsStr) -> bool {
         || listed(&["PWD", "OLDPWD"]))
 }
 
+/// Tells the keys that jobs would inherit from `variables` from other keys.
+///
+/// It is stored with a run, so it has too few bits to confirm a guess at a password.
+pub fn credentials_id(variables: impl IntoIterator<Item = (OsString, OsString)>) -> String {
+    let is_key =
+        |(name, value): &(OsString, OsString)| is_inherited(name) && seems_secret(name, value);
+    let keys: BTreeSet<_> = variables.into_iter().filter(is_key).collect();
+    format!("{:04x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(keys) & 0xffff)
+}
+
 /// As the kernel keeps an environment: `NAME=value`, each ended by NUL.
 pub(crate) fn encode(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Vec<u8> {
     let entry = |(name, value): (OsString, OsString)| {
@@ -52,4 +66,20 @@ pub(crate) fn decode(bytes: &[u8]) -> Variables {
         Some((OsStr::from_bytes(name).to_owned(), OsStr::from_bytes(&value[1..]).to_owned()))
     };
     bytes.split(|&byte| byte == 0).filter_map(variable).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_keys_that_a_job_inherits_make_a_credentials_id() {
+        let id = |pairs: &[(&str, &str)]| {
+            credentials_id(pairs.iter().map(|(name, value)| (name.into(), value.into())))
+        };
+        let (a, b) = (("A_API_KEY", "first-value"), ("B_TOKEN", "second-value"));
+        let others = [("TERM", "xterm-256color"), ("RETAKE_TOKEN", "third-value")];
+        assert_eq!(id(&[a, b]), id(&[b, others[0], a, others[1]]));
+        assert_ne!(id(&[a, b]), id(&[a, ("B_TOKEN", "another-value")]));
+    }
 }

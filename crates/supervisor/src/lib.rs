@@ -21,8 +21,9 @@ mod sealed;
 mod task_dir;
 mod watch;
 
+pub use environment::credentials_id;
 pub use home::Home;
-pub use job::supervise;
+pub use job::{SAVE_LIMIT, supervise};
 pub use program::Program;
 pub use report::{ReportArgs, report, serve_mcp};
 pub use task_dir::{Created, State, TaskDir, Unstarted};

@@ -5,7 +5,7 @@ use retake_core::plan::Plan;
 use retake_proto::v1::submit_run_request::Source;
 use retake_proto::v1::{self, SubmitRunRequest, SubmitRunResponse};
 use retake_rpc::RunClient;
-use retake_supervisor::Home;
+use retake_supervisor::{Home, credentials_id};
 
 use crate::api::{Api, random_id, request_id};
 use crate::context::{Context, person};
@@ -69,11 +69,14 @@ async fn start(context: &Context, args: &PlanArgs) -> Result<(Api, SubmitRunResp
 
 async fn send(api: &Api, id: &str, plan: &Plan) -> Result<SubmitRunResponse> {
     let home = leave_environment(api, id)?;
+    // Only a local run gets this shell's keys.
+    let keys = home.is_some().then(std::env::vars_os);
     let request = SubmitRunRequest {
         source: Some(Source::Plan(plan.into())),
         request_id: request_id(),
         run_id: id.into(),
         person: person(),
+        credentials_id: keys.map(credentials_id).unwrap_or_default(),
         ..Default::default()
     };
     let reply = api.call(request, RunClient::submit_run).await;
