@@ -7,7 +7,7 @@ use std::time::Duration;
 use prost::Message;
 use retake_core::TaskId;
 use retake_core::event::{Event, EventKind};
-use retake_core::run::{Run, RunState};
+use retake_core::run::{Run, RunState, Stage};
 use retake_proto::v1::event::Kind;
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::{self, WaitRunResponse, WatchRunRequest, WatchRunResponse};
@@ -84,6 +84,13 @@ impl Api {
                 log.next().await?.ok_or_else(|| log.damaged("its last events are missing"))?;
             for event in events.iter().take((run.version - version) as usize) {
                 version += 1;
+                // They go before their event, or a watcher that resumed after it would miss some.
+                for task in still_pending(run, event) {
+                    page.show(task);
+                    if page.size >= FULL {
+                        std::mem::replace(&mut page, Page::new(self, run)).send(feed).await;
+                    }
+                }
                 page.add(version, event);
                 if page.size >= FULL || version == run.version {
                     std::mem::replace(&mut page, Page::new(self, run)).send(feed).await;
@@ -92,6 +99,19 @@ impl Api {
         }
         Ok(())
     }
+}
+
+/// The subtasks that an event created and that have no event of their own yet, parents first.
+fn still_pending(run: &Run, event: &Event) -> Vec<TaskId> {
+    if !matches!(event.kind, EventKind::SubtasksCreated(_)) {
+        return Vec::new();
+    }
+    let (mut unvisited, mut pending) = (vec![event.task], Vec::new());
+    while let Some(id) = unvisited.pop() {
+        pending.extend((run[id].stage == Stage::Pending).then_some(id));
+        unvisited.extend(&run[id].subtasks);
+    }
+    pending
 }
 
 /// A reply in the making.
