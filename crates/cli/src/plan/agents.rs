@@ -1,4 +1,4 @@
-//! Whether this machine has the programs that a plan's agents need.
+//! What is amiss with a plan's agents: a missing program, or a cost that no budget can see.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -23,20 +23,58 @@ pub fn find_programs(plan: &Plan) -> Result<(), String> {
     ))
 }
 
+/// Says which agent reports no cost, and is under a budget that counts nothing else.
+pub fn unbounded(plan: &Plan) -> Option<String> {
+    let name = only_under_dollars(plan, &plan.root, &Settings::default(), false)?;
+    Some(format!(
+        "the agent `{name}` reports no cost, so a budget in dollars does not limit it; \
+         give the budget `tokens` or `jobs` too"
+    ))
+}
+
+fn only_under_dollars(
+    plan: &Plan,
+    task: &TaskSpec,
+    inherited: &Settings,
+    has_dollars: bool,
+) -> Option<String> {
+    if task.budget.tokens.or(task.budget.jobs).is_some() {
+        return None;
+    }
+    let settings = inherited.with(&task.overrides);
+    let has_dollars = has_dollars || task.budget.usd.is_some();
+    let is_unpriced =
+        |name: &&String| has_dollars && plan.agent(name).is_some_and(|it| has_no_cost(&it));
+    let own = agents_of(task, &settings).find(is_unpriced).cloned();
+    own.or_else(|| {
+        task.tasks.iter().find_map(|it| only_under_dollars(plan, it, &settings, has_dollars))
+    })
+}
+
+/// Whether it is known to report none. Other ACP agents, and commands, may.
+fn has_no_cost(agent: &Agent) -> bool {
+    agent.kind == AgentKind::Codex || Path::new(&agent.program).ends_with("gemini")
+}
+
 fn collect(task: &TaskSpec, inherited: &Settings, names: &mut BTreeSet<String>) {
     let settings = inherited.with(&task.overrides);
     // A task that asks for labels may be meant for another machine.
     if settings.runs_on.is_empty() {
-        let review = &settings.review;
-        let builder = (!task.prompt.is_empty()).then_some(&None);
-        let arbiter = match &review.arbiter {
-            Arbiter::Agent { agent, .. } if !review.evaluators.is_empty() => Some(agent),
-            _ => None,
-        };
-        let agents = review.evaluators.iter().map(|it| &it.agent).chain(arbiter).chain(builder);
-        names.extend(agents.map(|agent| agent.as_ref().unwrap_or(&settings.agent).clone()));
+        names.extend(agents_of(task, &settings).cloned());
     }
     task.tasks.iter().for_each(|subtask| collect(subtask, &settings, names));
+}
+
+/// The agents that a task is sure to start.
+fn agents_of<'a>(task: &TaskSpec, settings: &'a Settings) -> impl Iterator<Item = &'a String> {
+    let review = &settings.review;
+    let builder = (!task.prompt.is_empty()).then_some(&None);
+    let arbiter = match &review.arbiter {
+        Arbiter::Agent { agent, .. } if !review.evaluators.is_empty() => Some(agent),
+        _ => None,
+    };
+    let agents = review.evaluators.iter().map(|it| &it.agent).chain(arbiter).chain(builder);
+    agents.map(|agent| agent.as_ref().unwrap_or(&settings.agent))
 }
 
 fn is_missing(agent: &Agent) -> bool {

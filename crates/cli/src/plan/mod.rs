@@ -58,6 +58,9 @@ impl PlanArgs {
             (Purpose::Validate, Err(missing)) => output::warn(missing),
             _ => {}
         }
+        if let Some(unbounded) = agents::unbounded(&plan) {
+            output::warn(unbounded);
+        }
         Ok(plan)
     }
 
