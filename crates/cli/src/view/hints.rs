@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use retake_core::{Tokens, Usage};
 use retake_proto::v1::{Run, RunState, Task, TaskState, WaitReason};
 
 use super::line::{Line, Tone};
@@ -93,6 +94,7 @@ impl Hints {
 fn after_failure(view: &RunView) -> Vec<(String, &'static str)> {
     let id = &view.run().id;
     let mut steps = Vec::new();
+    let mut retry = (format!("retry {id}"), "go on; see also --feedback");
     if let Some(task) = view.by_interest().find(|task| task.state() == TaskState::Failed) {
         let at = format!("{id} {}", quote(&task.path));
         steps.push((format!("logs {at}"), "read what happened"));
@@ -102,9 +104,30 @@ fn after_failure(view: &RunView) -> Vec<(String, &'static str)> {
         if task.rejection.is_some() {
             steps.push((format!("approve {at} --override"), "land it anyway"));
         }
+        if let Some(flag) = spent_budget(view, task) {
+            retry = (format!("retry {id} {flag}"), "go on, with a higher total");
+        }
     }
-    steps.push((format!("retry {id}"), "go on; see also --feedback"));
+    steps.push(retry);
     steps
+}
+
+/// The flag that raises a spent budget over `task`. Without it, a retry would fail at once.
+fn spent_budget(view: &RunView, task: &Task) -> Option<&'static str> {
+    let mut lineage = std::iter::successors(Some(task), |task| view.at(view.parent(task)?));
+    lineage.find_map(|over| {
+        let (budget, used) = (over.budget?, over.total_usage.unwrap_or_default());
+        let tokens = Usage::from(used).tokens.map(Tokens::total);
+        if budget.usd.is_some() && used.cost_usd >= budget.usd {
+            Some("--budget USD")
+        } else if budget.tokens.is_some() && tokens >= budget.tokens {
+            Some("--budget-tokens N")
+        } else {
+            // No reply counts a subtree's jobs.
+            budget.jobs.filter(|max| task.failure.ends_with(&format!(" of {max} jobs)")))?;
+            Some("--budget-jobs N")
+        }
+    })
 }
 
 /// `word` as a POSIX shell reads it back.
