@@ -3,4 +3,12 @@
 
 mod harness;
 
+mod environment;
+mod export;
+mod money;
+mod people;
+mod real_agents;
 mod services;
+mod streams;
+mod subagents;
+mod subtasks;

@@ -16,6 +16,7 @@ mod processes;
 mod runs;
 mod sandbox;
 mod servers;
+mod vendors;
 
 use std::time::{Duration, Instant};
 
