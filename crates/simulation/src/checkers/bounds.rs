@@ -1,0 +1,163 @@
+//! Promise 6: every loop has a bound, and every task that is not moving can say what it waits for.
+
+use std::collections::BTreeMap;
+
+use retake_core::event::{Disposition, Event, EventKind, RejectionCause};
+use retake_core::run::{Phase, Run, RunState, Stage, Task, Wait};
+use retake_core::{TaskId, Tokens};
+use retake_proto::v1::query_jobs_request::Owner;
+use retake_proto::v1::{QueryJobsRequest, QueryResultsRequest, SweepResponse};
+
+use super::{Breach, Checked, Committed, once};
+use crate::records::{Key, Records, RunNumber};
+use crate::world::World;
+
+const CHECKER: &str = "bounds";
+
+/// How far each loop has gone.
+#[derive(Default)]
+pub(crate) struct Rounds {
+    /// By position and by whether they were conflicts, since the position last failed.
+    rejections: BTreeMap<(TaskId, bool), u32>,
+    /// By task and evaluator, since the task last moved.
+    failures: BTreeMap<(TaskId, usize), u32>,
+}
+
+pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Event) -> Checked {
+    let (task, record) = (&commit.run[event.task], &mut records.runs[commit.number.0]);
+    let (id, path) = (task.id, &commit.run.position(task.id).path);
+    match &event.kind {
+        EventKind::TaskRejected(it) if it.rejection.cause != RejectionCause::Person => {
+            let (settings, conflict) = (record.terms(path).0, it.rejection.cause.is_conflict());
+            let max = if conflict { settings.max_conflicts } else { settings.max_attempts };
+            let count = record.rounds.rejections.entry((task.anchor, conflict)).or_default();
+            *count += 1;
+            let failed = matches!(task.stage, Stage::Failed(_));
+            ensure!(
+                failed == (*count >= max),
+                "task {id} is {} after {count} of {max} rejections",
+                task.stage
+            );
+        }
+        EventKind::TaskMoved(stage) => {
+            record.rounds.failures.retain(|(other, _), _| *other != id);
+            if matches!(stage, Stage::Failed(_)) {
+                record.rounds.rejections.retain(|(anchor, _), _| *anchor != task.anchor);
+            }
+        }
+        EventKind::JobEnded { result, disposition: Disposition::Charged, .. } => {
+            let step = commit.run[result.job].step;
+            *record.rounds.failures.entry((id, step.evaluator)).or_default() +=
+                u32::from(step.phase() != Phase::Cleanup);
+        }
+        &EventKind::JobAssigned { job, phase, evaluator, .. } => {
+            let failures = record.rounds.failures.get(&(id, evaluator)).copied().unwrap_or(0);
+            ensure!(
+                failures <= record.terms(path).0.retries,
+                "job {job} is retry number {failures}"
+            );
+            if phase.has_agent() {
+                return is_within_budget(records, commit, id, commit.key(job));
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn is_within_budget(records: &Records, commit: &Committed<'_>, task: TaskId, key: Key) -> Checked {
+    for position in commit.run.lineage(task).filter(|position| !position.budget.is_unlimited()) {
+        let (budget, anchor) = (position.budget, position.anchor);
+        let spent = once::spent(records, key.run, commit.run, anchor);
+        let charged = records.jobs_of(key.run).filter(|(_, job)| {
+            job.step.phase().has_agent()
+                && job.end.is_none_or(|end| end.disposition != Disposition::Excused)
+                && commit.run.lineage(job.step.task).any(|above| above.anchor == anchor)
+        });
+        ensure!(
+            budget.usd.is_none_or(|max| spent.cost.unwrap_or_default() < max)
+                && budget.tokens.is_none_or(|max| spent.tokens.map_or(0, Tokens::total) < max)
+                && budget.jobs.is_none_or(|max| charged.count() as u64 <= max),
+            "{key} was assigned though the budget of `{}` is spent",
+            position.path
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn committed(Committed { run, number, .. }: &Committed<'_>) -> Checked {
+    for task in run.tasks_from(TaskId::ROOT) {
+        ensure!(
+            has_reason(run, task),
+            "task {} of {number} is {} for no reason",
+            task.id,
+            task.stage
+        );
+    }
+    let has_cause = run.state != RunState::Failed || run.halted_tasks().len() > 0;
+    ensure!(has_cause, "{number} has failed, though none of its tasks has");
+    Ok(())
+}
+
+/// Whether a task has ended, is running, or waits for something that really is in its way.
+fn has_reason(run: &Run, task: &Task) -> bool {
+    let is_open = |id: &TaskId| run.current(*id).is_ok_and(|it| it.stage != Stage::Completed);
+    match run.wait_of(task.id) {
+        None => task.stage.has_ended() || run.jobs_in_flight_of(task.id).next().is_some(),
+        Some(Wait::Needs(tasks) | Wait::Subtasks(tasks)) => {
+            !tasks.is_empty() && tasks.iter().all(is_open)
+        }
+        Some(Wait::Parent(parent)) => {
+            let stage = &run[parent].stage;
+            stage.is_halted() || matches!(stage, Stage::Pending | Stage::Ready(Phase::Prepare))
+        }
+        Some(Wait::LandingTurn(other)) => run[other].stage == Stage::Ready(Phase::Land),
+        Some(Wait::Executor(_) | Wait::Person(_)) => true,
+    }
+}
+
+/// No task waits out a deadline for a job that its executor was known never to have got.
+pub(crate) fn swept(records: &Records, swept: &SweepResponse) -> Checked {
+    for key in swept.overdue_jobs.iter().filter_map(|row| row.job.as_ref()).map(Key::from) {
+        let Some(job) = records.jobs.get(&key).filter(|job| job.assignment.is_none()) else {
+            continue;
+        };
+        ensure!(
+            records.reconciled.get(&job.executor).is_none_or(|&newest| newest <= job.connection),
+            "{key} was waited for until its deadline, though {} had reconciled without it",
+            job.executor
+        );
+    }
+    Ok(())
+}
+
+/// What keeps everything from being over: a run, a task directory, a job's row or a pending result.
+pub(crate) fn unfinished(world: &mut World) -> Option<String> {
+    let runs = || (0..world.records.runs.len()).map(RunNumber);
+    for number in runs() {
+        let record = world.records.run(number);
+        let is_over = |run: &Run| {
+            let will_retry = record.retries_left > 0 && run.state != RunState::Completed;
+            run.state.has_ended() && run.jobs_in_flight().len() == 0 && !will_retry
+        };
+        if !record.deleted && !record.stored().is_some_and(is_over) {
+            return Some(format!("{number} has not ended"));
+        }
+    }
+    if let Some(key) = world.executors.iter().flat_map(|it| it.task_dirs.keys()).next() {
+        return Some(format!("the task directory of {key} is left"));
+    }
+    for number in runs() {
+        let request = QueryJobsRequest { owner: Some(Owner::RunId(number.to_string())) };
+        if !world.database.query_jobs(&request).is_ok_and(|rows| rows.jobs.is_empty()) {
+            return Some(format!("a row of a job of {number} is left"));
+        }
+    }
+    let pending = world.database.query_results(&QueryResultsRequest::default());
+    (!pending.is_ok_and(|it| it.results.is_empty())).then(|| "a pending result is left".into())
+}
+
+pub(crate) fn out_of_time(world: &mut World) -> Checked {
+    let left = unfinished(world).unwrap_or_else(|| "the services are still busy".into());
+    Err(Breach::new(CHECKER, format_args!("long after the last fault, {left}")))
+}

@@ -1,0 +1,89 @@
+//! Promise 1: what was acknowledged is on disk.
+
+use prost::Message;
+use retake_core::JobId;
+use retake_core::decide::{Action, Command};
+use retake_core::outcome::JobResult;
+use retake_core::run::{Run, RunState, Stage};
+use retake_proto::v1::{self, QueryResultsRequest};
+
+use super::{Breach, Checked};
+use crate::records::{JobRecord, Key, Records, RunNumber};
+use crate::world::World;
+
+const CHECKER: &str = "durable";
+
+/// A person was told that their request took effect. It needs no commit if it asks for what is so.
+pub(crate) fn answered(
+    records: &Records,
+    run: RunNumber,
+    id: &str,
+    command: Option<&Command>,
+) -> Checked {
+    let is_so =
+        records.run(run).stored().zip(command).is_some_and(|(run, command)| match command.action {
+            Action::Cancel => {
+                let task = run.find(&command.path).and_then(|anchor| run.current(anchor));
+                task.is_ok_and(|task| task.stage == Stage::Cancelled)
+            }
+            Action::Delete { keep_refs: false } => run.state == RunState::Deleting,
+            _ => false,
+        });
+    ensure!(
+        is_so || records.committed_requests.contains(id),
+        "{id} was answered, but not committed"
+    );
+    Ok(())
+}
+
+pub(super) fn assigned(records: &Records, key: Key) -> Checked {
+    ensure!(records.jobs.contains_key(&key), "{key} was handed out, but not committed");
+    Ok(())
+}
+
+/// An executor has let go of a result, so the log or the pending queue must have it.
+pub(crate) fn acknowledged(world: &mut World, key: Key) -> Checked {
+    let Some(job) = world.records.jobs.get(&key) else { return Ok(()) };
+    if world.records.run(key.run).deleted || is_settled(job) {
+        return Ok(());
+    }
+    let queue = world.database.query_results(&QueryResultsRequest::default());
+    let queue = queue.map_err(|error| Breach::new(CHECKER, error))?.results;
+    let own = queue.iter().filter(|pending| pending.job == Some(key.into()));
+    let mut own = own.filter_map(|pending| v1::JobResult::decode(&*pending.result).ok());
+    ensure!(
+        own.any(|result| Some(result.into()) == job.result),
+        "the result of {key} was acknowledged, but is neither in the log nor pending"
+    );
+    Ok(())
+}
+
+/// Recovery has read `result` from the queue, and is about to deliver it.
+pub(crate) fn offered(records: &Records, key: Key, result: &JobResult) -> Checked {
+    let Some(job) = records.jobs.get(&key).filter(|_| !records.run(key.run).deleted) else {
+        return Ok(());
+    };
+    ensure!(
+        !job.queued || is_settled(job) || job.result.as_ref() == Some(result),
+        "the result of {key} was queued, but a presumed failure is delivered in its place"
+    );
+    Ok(())
+}
+
+/// Whether the log has all that it will ever take of a job's result.
+fn is_settled(job: &JobRecord) -> bool {
+    job.end.is_some() && (job.counted || job.result.as_ref().is_none_or(|it| it.usage.is_unknown()))
+}
+
+/// Each acknowledged result was applied, or came after its job had rightly been given up.
+pub(super) fn at_the_end(records: &Records, number: RunNumber, run: &Run) -> Checked {
+    for (key, job) in records.jobs_of(number).filter(|(_, job)| job.acknowledged) {
+        let is_stored = run.job(JobId(key.job)).is_some_and(|stored| stored.end.is_some());
+        ensure!(is_stored && is_settled(job), "the acknowledged result of {key} is lost");
+        ensure!(
+            job.lost || job.end.is_some_and(|end| end.own),
+            "the acknowledged result of {key} was dropped for a failure that had no cause"
+        );
+    }
+    Ok(())
+}

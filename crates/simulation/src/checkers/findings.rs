@@ -1,0 +1,89 @@
+//! Promise 4: a rejection, its findings and its fix attempt are one commit, and the fix attempt's
+//! prompt has the findings.
+
+use std::collections::BTreeMap;
+
+use retake_core::TaskId;
+use retake_core::event::{Event, EventKind, WordKind};
+use retake_core::outcome::{Finding, Outcome, Verdict};
+use retake_core::run::{Phase, Stage};
+use retake_proto::v1::Job;
+use retake_proto::v1::job::Work;
+
+use super::{Checked, Committed};
+use crate::records::{Key, Records};
+
+const CHECKER: &str = "findings";
+
+/// The texts that a fix attempt's prompts must hold, by position and attempt.
+pub(crate) type Owed = BTreeMap<(u32, u32), Vec<String>>;
+
+pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Event) -> Checked {
+    let EventKind::TaskRejected(_) = event.kind else { return Ok(()) };
+    let task = &commit.run[event.task];
+    let mut own = commit.events.iter().filter(|other| other.task == task.id).map(|it| &it.kind);
+    ensure!(
+        own.clone().any(|kind| {
+            matches!(kind, EventKind::FixAttemptCreated(_) | EventKind::TaskMoved(Stage::Failed(_)))
+        }),
+        "task {} was rejected with neither a fix attempt nor a failure",
+        task.id
+    );
+    let by_person = own.find_map(|kind| match kind {
+        EventKind::WordGiven(word) if word.kind == WordKind::Reject => {
+            Some(vec![word.text.clone()])
+        }
+        _ => None,
+    });
+    let owed = by_person.unwrap_or_else(|| by_jobs(records, commit, task.id));
+    ensure!(!owed.is_empty(), "task {} was rejected, though nobody found fault with it", task.id);
+    records.runs[commit.number.0].findings.insert((task.anchor.0, task.attempt + 1), owed);
+    Ok(())
+}
+
+/// What the task's own jobs found wrong with its last candidate.
+fn by_jobs(records: &Records, commit: &Committed<'_>, task: TaskId) -> Vec<String> {
+    let jobs = records.jobs_of(commit.number).rev().map(|(_, job)| job);
+    let mut verdicts: BTreeMap<usize, &Verdict> = BTreeMap::new();
+    let mut arbiter = None;
+    for job in jobs.filter(|job| job.step.task == task) {
+        let Some((_, result)) = job.accepted() else { continue };
+        match &result.outcome {
+            Outcome::Verdict(it) if job.step.phase() == Phase::Arbitrate => {
+                arbiter = arbiter.or(Some(it))
+            }
+            Outcome::Verdict(it) => drop(verdicts.entry(job.step.evaluator).or_insert(it)),
+            _ if !verdicts.is_empty() => break,
+            Outcome::Built(built) => return built.unresolved_files.clone(),
+            Outcome::Checked(failed) => return failed.iter().map(|it| it.output.clone()).collect(),
+            Outcome::Merged(merged) => {
+                let output = merged.failed.iter().map(|it| it.output.clone());
+                return output.chain(merged.conflicted_files.clone()).collect();
+            }
+            _ => break,
+        }
+    }
+    let text = |finding: &Finding| finding.text.clone();
+    let Some(arbiter) = arbiter else {
+        return verdicts
+            .values()
+            .filter(|it| !it.approved)
+            .flat_map(|it| &it.findings)
+            .map(text)
+            .collect();
+    };
+    let upheld = |number| arbiter.rulings.iter().any(|it| it.finding == number && it.upheld);
+    let numbered = (1..).zip(verdicts.values().flat_map(|verdict| &verdict.findings));
+    numbered.filter(|it| upheld(it.0)).map(|it| it.1).chain(&arbiter.findings).map(text).collect()
+}
+
+pub(super) fn assigned(records: &Records, key: Key, job: &Job) -> Checked {
+    let (Some(Work::Build(build)), 2..) = (&job.work, job.attempt) else { return Ok(()) };
+    let prompt = build.call.as_ref().map_or("", |call| &call.prompt);
+    let owed = records.run(key.run).findings.get(&(job.anchor_id, job.attempt));
+    ensure!(owed.is_some(), "{key} builds a fix attempt, though nothing was rejected");
+    for finding in owed.into_iter().flatten() {
+        ensure!(prompt.contains(finding), "the prompt of {key} lacks `{finding}`");
+    }
+    Ok(())
+}

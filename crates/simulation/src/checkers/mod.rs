@@ -1,0 +1,137 @@
+//! One checker for each promise, and one for the log itself.
+//!
+//! | Promise | Checker |
+//! |---|---|
+//! | 1. What was acknowledged is on disk | [`durable`] |
+//! | 2. A result is applied once, and its cost is counted | [`once`] |
+//! | 3. No agent is started again because a service restarted | [`agents`] |
+//! | 4. A fix attempt comes with its rejection, and has the findings | [`findings`] |
+//! | 5. Only what passed its checks and review lands | [`landing`] |
+//! | 6. Every loop has a bound, and every wait a reason | [`bounds`] |
+//! | 7. Only Retake's own refs and branches are written | [`refs`] |
+
+/// Fails the file's `CHECKER` unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::checkers::Breach::new(CHECKER, format_args!($($message)+)));
+        }
+    };
+}
+
+pub(crate) mod agents;
+pub(crate) mod bounds;
+pub(crate) mod durable;
+pub(crate) mod findings;
+pub(crate) mod landing;
+pub(crate) mod log;
+mod once;
+mod refs;
+
+use std::fmt::Display;
+
+use retake_core::event::{Event, EventKind};
+use retake_core::run::Run;
+use retake_proto::v1::{CommitRequest, Job};
+
+use crate::records::{JobRecord, Key, RunNumber};
+use crate::world::World;
+
+/// What a checker saw go wrong.
+pub(crate) struct Breach {
+    pub(crate) checker: &'static str,
+    pub(crate) message: String,
+}
+
+impl Breach {
+    pub(crate) fn new(checker: &'static str, message: impl Display) -> Self {
+        Self { checker, message: message.to_string() }
+    }
+}
+
+pub(crate) type Checked<T = ()> = Result<T, Breach>;
+
+/// A commit that the store took.
+pub(crate) struct Committed<'a> {
+    number: RunNumber,
+    request: &'a CommitRequest,
+    /// As decoded from the stored bytes.
+    events: &'a [Event],
+    /// The run after them.
+    run: &'a Run,
+}
+
+impl Committed<'_> {
+    fn key(&self, job: retake_core::JobId) -> Key {
+        Key { run: self.number, job: job.0 }
+    }
+}
+
+pub(crate) fn committed(world: &mut World, request: &CommitRequest, decided: &Run) -> Checked {
+    let (number, events) = (RunNumber::of(decided.id().as_str()), log::decode(request)?);
+    let commit = Committed { number, request, events: &events, run: decided };
+    once::requested(&mut world.records, request)?;
+    for event in &events {
+        world.note(format_args!("  task {}: {:?}", event.task, event.kind));
+        world.tally_event(event);
+        record(world, &commit, event);
+        once::happened(&mut world.records, &commit, event)?;
+        findings::happened(&mut world.records, &commit, event)?;
+        landing::happened(world, &commit, event)?;
+        bounds::happened(&mut world.records, &commit, event)?;
+    }
+    log::committed(&mut world.records.runs[number.0], &commit)?;
+    bounds::committed(&commit)?;
+    refs::committed(world, &commit)
+}
+
+fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
+    let records = &mut world.records;
+    match &event.kind {
+        EventKind::JobAssigned { job, executor, .. } => {
+            let row = commit.request.started_jobs.iter().find(|row| row.job_id == job.0);
+            let record = JobRecord {
+                step: commit.run[*job].step,
+                executor: executor.clone(),
+                connection: row.map_or(0, |row| row.connection),
+                sweeps: records.sweeps,
+                assignment: None,
+                agent_starts: 0,
+                result: None,
+                queued: false,
+                acknowledged: false,
+                lost: false,
+                stopping: false,
+                end: None,
+                counted: false,
+            };
+            records.jobs.insert(commit.key(*job), record);
+        }
+        EventKind::JobStopRequested(job) => {
+            records.update(commit.key(*job), |it| it.stopping = true)
+        }
+        _ => {}
+    }
+}
+
+/// A job has reached its executor.
+pub(crate) fn assigned(world: &World, key: Key, job: &Job) -> Checked {
+    durable::assigned(&world.records, key)?;
+    agents::assigned(&world.records, key, job)?;
+    findings::assigned(&world.records, key, job)?;
+    landing::assigned(world, key, job)?;
+    refs::assigned(world, key, job)
+}
+
+pub(crate) fn at_the_end(world: &mut World) -> Checked {
+    world.tally_runs();
+    for run in (0..world.records.runs.len()).map(RunNumber) {
+        if let Some(replayed) = log::replayed(world, run)? {
+            durable::at_the_end(&world.records, run, &replayed)?;
+            once::at_the_end(&world.records, run, &replayed)?;
+            landing::at_the_end(&world.git, &replayed)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! A repository whose commits are sets of changes, with parents.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use retake_core::Commit;
+
+use crate::records::{Key, RunNumber};
+
+#[derive(Clone, Default)]
+pub(crate) struct Node {
+    pub(crate) parents: Vec<Commit>,
+    /// Each change is named after the job whose agent made it.
+    pub(crate) changes: BTreeSet<Key>,
+    pub(crate) has_markers: bool,
+    /// The job that made it. The repository's own commits have none.
+    pub(crate) maker: Option<Key>,
+}
+
+#[derive(Default)]
+pub(crate) struct Git {
+    commits: BTreeMap<Commit, Node>,
+    /// `refs/retake/<run>/<job>`.
+    pub(crate) refs: BTreeMap<Key, Commit>,
+    pub(crate) branches: BTreeMap<String, Commit>,
+}
+
+impl Git {
+    pub(super) fn commit(&mut self, node: Node) -> Commit {
+        let id = Commit::from(format!("{:07x}{:033}", self.commits.len() + 1, 0).as_str());
+        self.commits.insert(id.clone(), node);
+        id
+    }
+
+    /// A commit. One that does not exist holds nothing.
+    pub(crate) fn node(&self, id: &Commit) -> &Node {
+        static EMPTY: Node =
+            Node { parents: Vec::new(), changes: BTreeSet::new(), has_markers: false, maker: None };
+        self.commits.get(id).unwrap_or(&EMPTY)
+    }
+
+    /// The given commits and all their ancestors.
+    pub(crate) fn history<'a>(
+        &'a self,
+        tips: impl IntoIterator<Item = &'a Commit>,
+    ) -> BTreeSet<&'a Commit> {
+        let (mut seen, mut open) = (BTreeSet::new(), Vec::from_iter(tips));
+        while let Some(id) = open.pop() {
+            if seen.insert(id) {
+                open.extend(&self.node(id).parents);
+            }
+        }
+        seen
+    }
+
+    /// Removes a run's refs that are strict ancestors of `head`.
+    pub(super) fn prune(&mut self, run: RunNumber, head: &Commit) {
+        let below: BTreeSet<Commit> =
+            self.history(&self.node(head).parents).into_iter().cloned().collect();
+        self.refs.retain(|key, commit| key.run != run || !below.contains(commit));
+    }
+}

@@ -1,0 +1,196 @@
+//! Supervisors: each does one job from its assignment alone, whatever becomes of the services.
+
+use retake_core::outcome::{Built, FailedCheck, Failure, FailureKind, JobResult, Merged, Outcome};
+use retake_core::{Commit, JobId};
+use retake_proto::v1::job::Work;
+use retake_proto::v1::{BuildJob, Job, LandJob, PublishJob};
+
+use super::Part;
+use super::executor::TaskDir;
+use super::git::Node;
+use crate::checkers;
+use crate::dice::Fault;
+use crate::records::Key;
+use crate::world::{SECOND, World};
+
+/// A turn that an agent finished, which a retry on the same disk does not pay for again.
+pub(crate) struct FinishedTurn {
+    origin: String,
+    number: u32,
+    built: Built,
+}
+
+impl World {
+    pub(super) fn supervise(&mut self, at: usize, key: Key, job: &Job) {
+        let starts_agent = match &job.work {
+            Some(Work::Build(build)) => self.finished_turn(at, key, job, build).is_none(),
+            work => matches!(work, Some(Work::Evaluate(_) | Work::Arbitrate(_))),
+        };
+        if starts_agent {
+            self.records.update(key, |record| record.agent_starts += 1);
+            self.judge(checkers::agents::started(&self.records, key));
+        }
+        // A frozen supervisor goes on only when it is asked to stop.
+        if !self.strikes(Fault::SupervisorFrozen) {
+            let duration = self.dice.u64(10..if starts_agent { 4 * SECOND } else { SECOND });
+            self.after(Part::Outside, duration, move |world| world.finish_job(at, key));
+        }
+    }
+
+    fn finished_turn(&self, at: usize, key: Key, job: &Job, build: &BuildJob) -> Option<Built> {
+        let turn = self.executors[at].turns.get(&(key.run, job.task_id))?;
+        (turn.origin == build.origin_commit && turn.number == build.turn)
+            .then(|| turn.built.clone())
+    }
+
+    pub(super) fn finish_job(&mut self, at: usize, key: Key) {
+        let Some(TaskDir::Running { job, stopping }) = self.executors[at].task_dirs.get(&key)
+        else {
+            return;
+        };
+        // It may finish before it sees that it is to stop.
+        let (job, stopped) = (job.clone(), *stopping && self.dice.percent(75));
+        let mut result = JobResult::new(JobId(key.job), Outcome::CleanedUp);
+        let outcome = self.work(at, key, &job, stopped, &mut result);
+        result.outcome = outcome.unwrap_or_else(Outcome::Failure);
+        if !job.prune_below.is_empty() && !matches!(result.outcome, Outcome::Failure(_)) {
+            self.git.prune(key.run, &job.prune_below.as_str().into());
+        }
+        if self.strikes(Fault::SupervisorLost) {
+            return self.lose_supervisor(at, key);
+        }
+        self.note(format_args!("{key} ends: {:?}", result.outcome));
+        self.write_result(at, key, result);
+        self.notice_end(at, key);
+    }
+
+    fn work(
+        &mut self,
+        at: usize,
+        key: Key,
+        job: &Job,
+        stopped: bool,
+        result: &mut JobResult,
+    ) -> Result<Outcome, Failure> {
+        let paid = self.records.jobs.get(&key).is_some_and(|record| record.agent_starts > 0);
+        if paid {
+            self.spend(result);
+        }
+        let mishap = if stopped {
+            Some(Failure::new(FailureKind::Stopped, "stopped"))
+        } else {
+            self.mishap(paid)
+        };
+        match (&job.work, mishap) {
+            (Some(Work::Build(build)), Some(failure)) if paid => {
+                Err(self.save(key, build, failure))
+            }
+            (_, Some(failure)) => Err(failure),
+            (Some(Work::Prepare(_)), _) => {
+                let base = self.git.commit(Node::default());
+                self.push(key, &base).map(|()| Outcome::Prepared(base))
+            }
+            (Some(Work::Build(build)), _) => self.build(at, key, job, build).map(Outcome::Built),
+            (Some(Work::Check(check)), _) => Ok(Outcome::Checked(self.check(key, &check.commands))),
+            (Some(Work::Evaluate(review) | Work::Arbitrate(review)), _) => {
+                Ok(Outcome::Verdict(self.review(key, review)))
+            }
+            (Some(Work::Land(land)), _) => self.merge(key, land).map(Outcome::Merged),
+            (Some(Work::Publish(PublishJob { commit, branch })), _) => {
+                self.git.branches.entry(branch.clone()).or_insert_with(|| commit.as_str().into());
+                Ok(Outcome::Published(branch.clone()))
+            }
+            (Some(Work::Cleanup(_)), _) => {
+                self.git.refs.retain(|job, _| job.run != key.run);
+                Ok(Outcome::CleanedUp)
+            }
+            (None, _) => Err(Failure::new(FailureKind::Permanent, "the job has no work")),
+        }
+    }
+
+    fn build(
+        &mut self,
+        at: usize,
+        key: Key,
+        job: &Job,
+        build: &BuildJob,
+    ) -> Result<Built, Failure> {
+        let built = self.finished_turn(at, key, job, build).unwrap_or_else(|| {
+            let mut built = self.take_turn(key, build);
+            let edits = self.dice.percent(if built.subtasks.is_empty() { 90 } else { 40 });
+            built.commit = self.snapshot(key, build, edits);
+            if built.commit.as_ref().is_some_and(|commit| self.git.node(commit).has_markers) {
+                built.unresolved_files = vec![format!("marked-{key}.rs")];
+            }
+            built
+        });
+        let (origin, number) = (build.origin_commit.clone(), build.turn);
+        let turn = FinishedTurn { origin, number, built: built.clone() };
+        self.executors[at].turns.insert((key.run, job.task_id), turn);
+        if let Some(commit) = built.commit.as_ref().filter(|it| it.as_str() != build.origin_commit)
+        {
+            self.push(key, commit).map_err(|failure| Failure { checkout_kept: true, ..failure })?;
+        }
+        Ok(built)
+    }
+
+    /// One commit of what is in the checkout, or the origin if that has not changed.
+    fn snapshot(&mut self, key: Key, build: &BuildJob, edits: bool) -> Option<Commit> {
+        let given = |text: &str| (!text.is_empty()).then(|| Commit::from(text));
+        let origin = given(&build.origin_commit)?;
+        let mut tree = self.git.node(&given(&build.saved_commit).unwrap_or(origin.clone())).clone();
+        if edits {
+            tree.changes.insert(key);
+            tree.has_markers &= self.dice.percent(25);
+        }
+        let before = self.git.node(&origin);
+        if tree.changes == before.changes {
+            return Some(origin);
+        }
+        let parents = if build.amend { before.parents.clone() } else { vec![origin] };
+        Some(self.git.commit(Node { parents, maker: Some(key), ..tree }))
+    }
+
+    /// Pushes what an agent left when it ended with `failure`.
+    fn save(&mut self, key: Key, build: &BuildJob, failure: Failure) -> Failure {
+        let edits = self.dice.bool();
+        match self.snapshot(key, build, edits) {
+            Some(commit) if commit.as_str() == build.origin_commit => failure,
+            Some(commit) if self.push(key, &commit).is_ok() => {
+                Failure { saved: Some(commit), ..failure }
+            }
+            _ => Failure { checkout_kept: true, ..failure },
+        }
+    }
+
+    fn check(&mut self, key: Key, commands: &[String]) -> Option<FailedCheck> {
+        let command = commands.first().filter(|_| self.dice.percent(20))?.clone();
+        Some(FailedCheck { command, output: format!("the output of <{key}>") })
+    }
+
+    fn merge(&mut self, key: Key, land: &LandJob) -> Result<Merged, Failure> {
+        let parents: Vec<Commit> =
+            vec![land.head_commit.as_str().into(), land.commit.as_str().into()];
+        let changes = parents.iter().flat_map(|it| &self.git.node(it).changes).copied().collect();
+        let conflicts = self.dice.percent(25);
+        let has_markers = conflicts || parents.iter().any(|it| self.git.node(it).has_markers);
+        let commit = self.git.commit(Node { parents, changes, has_markers, maker: Some(key) });
+        self.push(key, &commit)?;
+        Ok(match conflicts {
+            true => {
+                Merged { commit, conflicted_files: vec![format!("both-{key}.rs")], failed: None }
+            }
+            false => {
+                Merged { commit, conflicted_files: vec![], failed: self.check(key, &land.checks) }
+            }
+        })
+    }
+
+    fn push(&mut self, key: Key, commit: &Commit) -> Result<(), Failure> {
+        if self.strikes(Fault::PushFailed) {
+            return Err(Failure::new(FailureKind::Crashed, "the push failed"));
+        }
+        self.git.refs.insert(key, commit.clone());
+        Ok(())
+    }
+}
