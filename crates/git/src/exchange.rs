@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::command::{Git, lossy};
 use crate::remote::Remote;
 use crate::spare::Spares;
-use crate::{Cache, Commit, Error, Result};
+use crate::{Cache, Commit, Error, Result, partial};
 
 /// The receiving end of a push to a local path, which settings of the sending end do not reach.
 /// It syncs, runs no hook, starts no housekeeping, and waits for other writers of refs.
@@ -17,13 +17,20 @@ const RECEIVE_PACK: &str = "--receive-pack=git -c core.fsync=committed,reference
 /// How many refs one command line names.
 const BATCH: usize = 500;
 
+/// What becomes of a ref that is there already.
+#[derive(Clone, Copy)]
+enum Existing {
+    Replace,
+    Keep,
+}
+
 impl Cache {
     /// Sets `refs/retake/<run>/<job>` in the exchange to `commit`, LFS objects first. Safe to
     /// repeat.
     pub fn push(&self, commit: &Commit, run: &str, job: &str) -> Result<()> {
         let name = format!("{}{}", run_prefix(run)?, component(job)?);
         self.send_lfs(commit, &self.exchange)?;
-        let push = self.push_to(&self.exchange, Some("--force"))?.arg(format!("{commit}:{name}"));
+        let push = self.set_ref(&self.exchange, &name, commit, Existing::Replace)?;
         finish(push, &format!("push {name} to {}", self.exchange))
     }
 
@@ -35,8 +42,7 @@ impl Cache {
         })?;
         let name = format!("refs/heads/retake/{}", component(name)?);
         self.publish_lfs(commit)?;
-        let only_if_absent = format!("--force-with-lease={name}:");
-        let push = self.push_to(&self.repo, Some(&only_if_absent))?.arg(format!("{commit}:{name}"));
+        let push = self.set_ref(&self.repo, &name, commit, Existing::Keep)?;
         let Err(error) = finish(push, &format!("create {branch} in {}", self.repo)) else {
             return Ok(());
         };
@@ -95,6 +101,20 @@ impl Cache {
             finish(push, &format!("delete refs in {}", self.exchange))?;
         }
         Ok(())
+    }
+
+    /// The command that sets a ref in `remote`, and brings the commit there if need be.
+    fn set_ref(&self, remote: &Remote, name: &str, to: &Commit, existing: Existing) -> Result<Git> {
+        let (overwrite, old_value) = match existing {
+            Existing::Replace => ("--force".to_owned(), None),
+            Existing::Keep => (format!("--force-with-lease={name}:"), Some("")),
+        };
+        // `git receive-pack` never ends if it is pushed a commit that came from its upstream.
+        if let Some(git) = partial::clone_that_has(remote, to)? {
+            let git = git.config("core.fsync=reference").config("core.filesRefLockTimeout=10000");
+            return Ok(git.args(["update-ref", name, to.as_str()]).args(old_value));
+        }
+        Ok(self.push_to(remote, Some(&overwrite))?.arg(format!("{to}:{name}")))
     }
 
     /// `git push`, up to its refspecs. One that sends commits says how it may `overwrite`.

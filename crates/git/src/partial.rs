@@ -1,4 +1,4 @@
-//! Partial clones as a source of commits.
+//! Partial clones as a source of commits, and as the place for refs.
 //!
 //! A partial clone cannot serve a fetch without first downloading what it left out. So the cache
 //! copies the objects that it does have, and becomes a partial clone of the same upstream.
@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::command::lossy;
+use crate::command::{Git, lossy};
 use crate::config::{Config, ConfigText, quote};
 use crate::remote::Remote;
 use crate::store::{Locked, Store};
@@ -28,8 +28,7 @@ impl Locked<'_> {
     pub fn copy_from_partial_clone(&self, from: &Remote, commit: &Commit) -> Result<bool> {
         let Some(clone) = from.local()? else { return Ok(false) };
         let common = clone.common()?;
-        let is_promise = |file: PathBuf| file.extension().is_some_and(|end| end == "promisor");
-        if !files::children(&common.join("objects/pack")).any(is_promise) {
+        if !is_partial(&common) {
             return Ok(false);
         }
         files::update(&self.store.promisors(), promisors(from, &clone.config()?)?.as_bytes())?;
@@ -62,6 +61,26 @@ impl Locked<'_> {
         let ends: BTreeSet<_> = both.split_inclusive('\n').collect();
         files::update(&ours, String::from_iter(ends).as_bytes())
     }
+}
+
+/// Git in `remote`, if that is a partial clone on this machine which has `commit` already.
+pub(crate) fn clone_that_has(remote: &Remote, commit: &Commit) -> Result<Option<Git>> {
+    let Some(clone) = remote.local()? else { return Ok(None) };
+    let common = clone.common()?;
+    if !is_partial(&common) {
+        return Ok(None);
+    }
+    let git = || Git::on(&common).offline();
+    let found = git()
+        .args(["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any"])
+        .args([commit.as_str(), "--"])
+        .text(&format!("look for {commit} in {remote}"))?;
+    Ok((!found.is_empty()).then(git))
+}
+
+fn is_partial(common: &Path) -> bool {
+    let is_promise = |file: PathBuf| file.extension().is_some_and(|end| end == "promisor");
+    files::children(&common.join("objects/pack")).any(is_promise)
 }
 
 fn promisors(clone: &Remote, config: &Config) -> Result<ConfigText> {

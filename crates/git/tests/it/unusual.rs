@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use retake_git::{Cache, DiffOptions, Merge};
+use retake_git::{Cache, DiffOptions, Error, Merge};
 use retake_testkit::Repo;
 
 use crate::world::{RUN, World, id, in_environment, install_hooks};
@@ -86,6 +86,23 @@ fn a_partial_clone_needs_its_upstream_only_for_what_it_lacks() {
 
     fs::remove_dir_all(upstream.path()).unwrap();
     run(&world, &clone, || world.cache(&clone.url()));
+}
+
+#[test]
+fn a_partial_clone_takes_refs_to_commits_of_its_upstream() {
+    let world = World::new();
+    let clone = upstream(&world).clone_to(world.path("clone"), &["--filter=blob:none"]);
+    let before = clone.fingerprint();
+    let cache = world.cache(&clone.url());
+    let [older, base] = ["HEAD~", "HEAD"].map(|revision| cache.pin(Some(revision)).unwrap());
+    for commit in [&older, &base] {
+        cache.push(commit, RUN, "1").unwrap();
+        cache.publish(&base, "retake/r").unwrap();
+    }
+    assert!(matches!(cache.publish(&older, "retake/r"), Err(Error::BranchExists(_))));
+    assert_eq!(id(&clone.rev(&format!("refs/retake/{RUN}/1"))), base);
+    assert_eq!(id(&clone.rev("retake/r")), base);
+    assert_eq!(clone.fingerprint(), before);
 }
 
 #[test]
