@@ -3,6 +3,8 @@
 //! A write checks before it changes anything, so a refusal needs no savepoint. If one fails
 //! halfway, which is rare, the group is rolled back and each write is made again by itself.
 
+use fail::fail_point;
+
 use crate::connection::Connection;
 use crate::error::{Error, Result};
 
@@ -28,7 +30,7 @@ pub(crate) fn write_alone<T>(
         // Two writers that both try again at once can deadlock each other for ever.
         let turn = if attempt == 0 { Ok(()) } else { db.wait_for_turn() };
         match turn.and_then(|()| write(db)) {
-            Ok(answer) => return db.commit().map(|()| answer),
+            Ok(answer) => return commit(db).map(|()| answer),
             Err(Error::Contended) => db.roll_back(),
             Err(error) => {
                 db.roll_back();
@@ -49,7 +51,7 @@ pub(crate) fn write_together(db: &mut Connection, mut writes: Vec<Box<dyn Write>
         outcome => Ok(outcome),
     };
     match writes.iter_mut().map(apply).collect::<Result<Vec<_>>>() {
-        Ok(outcomes) => match db.commit() {
+        Ok(outcomes) => match commit(db) {
             Ok(()) => writes.into_iter().zip(outcomes).for_each(|(w, outcome)| w.finish(outcome)),
             // It may have reached the disk, so a second try could answer "conflict" falsely.
             Err(error) => fail_all(writes, &error),
@@ -59,6 +61,13 @@ pub(crate) fn write_together(db: &mut Connection, mut writes: Vec<Box<dyn Write>
             write_each_alone(db, writes);
         }
     }
+}
+
+fn commit(db: &mut Connection) -> Result<()> {
+    fail_point!("store.before-commit");
+    db.commit()?;
+    fail_point!("store.after-commit");
+    Ok(())
 }
 
 fn write_each_alone(db: &mut Connection, writes: Vec<Box<dyn Write>>) {

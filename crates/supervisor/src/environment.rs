@@ -17,6 +17,8 @@ pub(crate) const TASK_DIR: &str = "RETAKE_TASK_DIR";
 pub(crate) const SECRETS_DIR: &str = "RETAKE_SECRETS_DIR";
 /// Shortens the grace periods, for tests.
 pub(crate) const GRACE_MS: &str = "RETAKE_GRACE_MS";
+/// Names a crash point, for tests.
+const CRASH_AT: &str = "RETAKE_CRASH_AT";
 
 /// What an agent program sets for its own children. A job's agent that saw them would take itself
 /// for part of the session from which the run was submitted.
@@ -31,6 +33,12 @@ const PARENT_AGENT: &[&str] = &[
     "CODEX_THREAD_ID",
     "GEMINI_CLI",
 ];
+
+/// What an executor that is being tested passes on to its supervisors.
+pub(crate) fn for_tests() -> impl Iterator<Item = (&'static str, OsString)> {
+    let names = [GRACE_MS].into_iter().chain(fail::has_failpoints().then_some(CRASH_AT));
+    names.filter_map(|name| Some((name, std::env::var_os(name)?)))
+}
 
 /// Whether a job gets this variable from the shell or the executor that it came from.
 pub(crate) fn is_inherited(name: &OsStr) -> bool {

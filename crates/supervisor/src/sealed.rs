@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use fail::fail_point;
 use retake_proto::JOB_FORMAT;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,7 @@ pub(crate) struct Format {
 pub(crate) fn write(file: &Path, value: &impl Serialize) -> io::Result<()> {
     let content = seal(&serde_json::to_string(value)?);
     files::replace(&spare(file), content.as_bytes())?;
+    fail_point!("supervisor.between-copies");
     files::replace(file, content.as_bytes())
 }
 

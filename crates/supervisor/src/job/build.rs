@@ -6,6 +6,7 @@ mod tree;
 
 use std::path::Path;
 
+use fail::fail_point;
 use retake_core::outcome::{Built, Failure, Outcome};
 use retake_proto::v1::{AgentSession, BuildJob};
 
@@ -71,6 +72,7 @@ impl Supervisor<'_> {
         if let Err(error) = recorded {
             self.note(error);
         }
+        fail_point!("supervisor.after-agent");
         Ok(turn)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use fail::fail_point;
 use retake_core::outcome::Outcome;
 use retake_proto::v1::{PrepareJob, PublishJob};
 
@@ -23,6 +24,7 @@ impl Supervisor<'_> {
             cache.ensure(run, &[&head])?;
             cache.publish(&head, &publish.branch)
         })?;
+        fail_point!("supervisor.after-publish");
         Ok(Outcome::Published(publish.branch.clone()))
     }
 

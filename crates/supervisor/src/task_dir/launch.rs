@@ -104,7 +104,7 @@ impl Unstarted {
             .arg(&dir.path)
             .current_dir("/")
             .env_clear()
-            .envs(std::env::var_os(environment::GRACE_MS).map(|ms| (environment::GRACE_MS, ms)))
+            .envs(environment::for_tests())
             .envs(dir.home.environment(&dir.key.run_id)?)
             .env(environment::MARK, mark)
             .env(environment::SECRETS_DIR, dir.home.secrets())
