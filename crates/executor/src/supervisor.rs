@@ -9,7 +9,7 @@ use std::{fs, thread};
 use fail::fail_point;
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::{Failure, FailureKind, Job, JobKey, JobResult};
-use retake_supervisor::{Created, State, TaskDir};
+use retake_supervisor::{Created, SAVE_LIMIT, State, TaskDir};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
@@ -19,8 +19,8 @@ use tracing::{error, warn};
 use crate::blocking;
 use crate::directory::Directory;
 
-/// How long a supervisor that was asked to stop has to save and push its work.
-pub(crate) const STOP_LIMIT: Duration = Duration::from_secs(60);
+/// How long a supervisor that was asked to stop has to save its work, or to give up and say so.
+pub(crate) const STOP_LIMIT: Duration = SAVE_LIMIT.saturating_add(Duration::from_secs(20));
 /// The pause before a step that the system refused is tried again.
 pub(crate) const RETRY: Duration = Duration::from_secs(1);
 const WAITER_STACK: usize = 128 << 10;

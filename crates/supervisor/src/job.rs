@@ -19,11 +19,13 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use fail::fail_point;
 use retake_core::JobId;
 use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{self, Job, LogStream};
 
+pub use self::git::SAVE_LIMIT;
 use self::secrets::Secrets;
 use crate::TaskDir;
 use crate::log::Log;
@@ -55,6 +57,7 @@ pub fn supervise(task_dir: &Path) -> ExitCode {
 
 fn run(dir: &TaskDir) -> io::Result<()> {
     let watch = Watch::start(dir)?;
+    fail_point!("supervisor.after-claim");
     let mut output = Log::open(&dir.log(LogStream::Output))?;
     let mut spent = Spent::default();
     let mut outcome = match dir.job() {
@@ -73,6 +76,7 @@ fn run(dir: &TaskDir) -> io::Result<()> {
         session: spent.session,
         ..(&JobResult::new(JobId(dir.key().job_id), outcome)).into()
     };
+    fail_point!("supervisor.before-result");
     watch.insist(|| {
         // The end of a log is not worth a result.
         output.close().ok();

@@ -4,8 +4,8 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use retake_core::outcome::{Failure, FailureKind};
@@ -27,6 +27,7 @@ const LAST_RETRY: Duration = Duration::from_secs(10);
 pub(crate) struct Watch {
     dir: TaskDir,
     signalled: Arc<AtomicBool>,
+    stop_time: OnceLock<Instant>,
     wakes: UnixStream,
     adopts_orphans: bool,
     pub mark: String,
@@ -51,11 +52,17 @@ impl Watch {
         let grace = std::env::var(environment::GRACE_MS).ok().and_then(|ms| ms.parse().ok());
         let grace = grace.map_or(GRACE, Duration::from_millis).clamp(processes::PATIENCE, MAX_WAIT);
         let adopts_orphans = processes::adopt_orphans();
-        Ok(Self { dir: dir.clone(), signalled, wakes, adopts_orphans, mark, grace })
+        let stop_time = OnceLock::new();
+        Ok(Self { dir: dir.clone(), signalled, stop_time, wakes, adopts_orphans, mark, grace })
     }
 
     pub fn is_stopping(&self) -> bool {
-        self.signalled.load(Ordering::SeqCst)
+        self.stop_time().is_some()
+    }
+
+    /// When the job first noticed that it was told to end.
+    pub fn stop_time(&self) -> Option<Instant> {
+        self.signalled.load(Ordering::SeqCst).then(|| *self.stop_time.get_or_init(Instant::now))
     }
 
     /// The failure of a job that was told to end. Only a stop that Retake asked for is free, so

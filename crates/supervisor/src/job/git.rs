@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use fail::fail_point;
 use retake_core::outcome::{Failure, FailureKind};
 use retake_git::{Cache, Commit, Error, Identity, LocalRepo, Repository};
 use retake_proto::v1::job::Work;
@@ -13,8 +14,9 @@ use rustix::process::Signal;
 use super::{Step, Supervisor, crashed, given, permanent, timed_out};
 use crate::processes::PATIENCE;
 
-/// The least time for a step that saves work, and the most once the job is told to end.
-pub(super) const SAVE_LIMIT: Duration = Duration::from_secs(60);
+/// How long a job that is told to end has for all the steps that save its work. No such step is
+/// otherwise given less.
+pub const SAVE_LIMIT: Duration = Duration::from_secs(60);
 /// The pauses between the tries of a push, in tenths of a grace.
 const PUSH_PAUSES: [u32; 2] = [1, 4];
 
@@ -73,8 +75,10 @@ impl Supervisor<'_> {
         let push = || cache.push(commit, run, &job);
         let is_work = matches!(self.job.work, Some(Work::Build(_)));
         let mut pauses = PUSH_PAUSES.into_iter();
+        fail_point!("supervisor.before-push");
         loop {
             let pushed = if is_work { self.git_saving(push) } else { self.git(push) };
+            fail_point!("supervisor.after-push");
             match (pushed, pauses.next()) {
                 (Err(failure), Some(pause)) if failure.kind == FailureKind::Crashed => {
                     self.note(format_args!("trying again: {}", failure.message));
@@ -86,7 +90,7 @@ impl Supervisor<'_> {
     }
 
     /// Runs `step` in a thread, and cuts it short by ending the processes that it waits for: at
-    /// `deadline`, or `after_stop` once the job is told to end. Then it gives `None`, since what a
+    /// `deadline`, or `after_stop` after the job was told to end. Then it gives `None`, since what a
     /// killed git seems to say cannot be trusted.
     fn bounded<T: Send>(
         &self,
@@ -103,8 +107,8 @@ impl Supervisor<'_> {
             });
             let worker = worker.map_err(crashed)?;
             loop {
-                if self.watch.is_stopping() {
-                    deadline = deadline.min(Instant::now() + after_stop);
+                if let Some(stop_time) = self.watch.stop_time() {
+                    deadline = deadline.min(stop_time + after_stop);
                 }
                 if is_done(deadline) {
                     let result = worker.join().map_err(|_| crashed("a git step panicked"))?;
