@@ -37,11 +37,16 @@ pub fn with_agent_programs(test: impl FnOnce(&AgentPrograms)) {
 ///
 /// If the test fails there.
 pub fn in_loopback_namespace(test: impl FnOnce()) {
+    rerun("a network namespace, made with `unshare` and `ip`", in_namespace, test);
+}
+
+/// Runs the calling test again under the command that `in_namespace` makes, which provides `what`.
+pub(crate) fn rerun(what: &str, in_namespace: fn(&Path) -> Command, test: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         return test();
     }
     if !in_namespace("true".as_ref()).output().is_ok_and(|output| output.status.success()) {
-        return skip("a network namespace, made with `unshare` and `ip`");
+        return skip(what);
     }
     let name = thread::current().name().unwrap_or_default().to_owned();
     let output = env::current_exe().and_then(|tests| {

@@ -4,11 +4,13 @@
 
 mod agent_programs;
 pub mod model_api;
+mod mounts;
 mod postgres;
 mod programs;
 mod repo;
 
 pub use agent_programs::{AgentPrograms, in_loopback_namespace, with_agent_programs};
+pub use mounts::{Volume, in_mount_namespace};
 pub use postgres::Postgres;
 pub use programs::{find_program, skip};
 pub use repo::Repo;
