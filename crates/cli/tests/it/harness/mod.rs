@@ -12,6 +12,7 @@
 
 mod agents;
 mod client;
+mod executor_dir;
 mod processes;
 mod runs;
 mod sandbox;

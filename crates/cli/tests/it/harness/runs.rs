@@ -1,6 +1,6 @@
 //! Starting runs and looking at them, through the command line.
 
-use retake_proto::v1::{Event, Run, RunState, Task, WatchRunResponse};
+use retake_proto::v1::{Event, FailureKind, Run, RunState, Task, WatchRunResponse};
 
 use super::client::Output;
 use super::{Sandbox, eventually_some};
@@ -103,6 +103,9 @@ pub trait RunExt: Sized {
         self.in_state(RunState::Failed)
     }
 
+    /// How each of its jobs that gave no result failed.
+    fn failures(&self) -> Vec<FailureKind>;
+
     /// Every attempt at a position, oldest first.
     fn attempts(&self, path: &str) -> Vec<&Task>;
 
@@ -119,6 +122,11 @@ impl RunExt for Run {
         let shown = || serde_json::to_string_pretty(&self).unwrap();
         assert_eq!(self.state(), state, "{}\n{:.20000}", self.reason, shown());
         self
+    }
+
+    fn failures(&self) -> Vec<FailureKind> {
+        let jobs = self.tasks.iter().flat_map(|task| &task.jobs);
+        jobs.filter_map(|job| Some(job.failure.as_ref()?.kind())).collect()
     }
 
     fn attempts(&self, path: &str) -> Vec<&Task> {

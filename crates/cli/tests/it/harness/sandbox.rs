@@ -30,6 +30,7 @@ pub struct Sandbox {
     root: PathBuf,
     environment: Mutex<BTreeMap<OsString, OsString>>,
     numbers: AtomicU32,
+    binary: PathBuf,
     _directory: TempDir,
 }
 
@@ -41,6 +42,7 @@ impl Sandbox {
             root,
             environment: Mutex::default(),
             numbers: AtomicU32::new(1),
+            binary: env!("CARGO_BIN_EXE_retake").into(),
             _directory: directory,
         };
         for name in ["agents", "bin", "gates", "home", "logs", "output", "prompts", "tmp"] {
@@ -62,6 +64,12 @@ impl Sandbox {
         sandbox.set_env("GIT_TERMINAL_PROMPT", "0");
         sandbox.set_env("USER", "tester");
         sandbox
+    }
+
+    /// The same, with this copy of `retake`.
+    pub fn with_binary(mut self, binary: &Path) -> Self {
+        self.binary = binary.into();
+        self
     }
 
     /// The sandbox's directory, which scripts know as `$SANDBOX` and commands start in.
@@ -100,7 +108,7 @@ impl Sandbox {
 
     /// `retake` with these arguments, in the sandbox's directory and with only its environment.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.command_of(env!("CARGO_BIN_EXE_retake"));
+        let mut command = self.command_of(&self.binary);
         command.args(args);
         command
     }

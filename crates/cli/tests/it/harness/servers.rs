@@ -233,6 +233,20 @@ impl Server<'_> {
         self.sandbox.read(&format!("logs/{}", self.name))
     }
 
+    /// Waits until it has printed `text`.
+    #[track_caller]
+    pub fn await_log(&self, text: &str) {
+        let what = format!("`{}` logs `{text}`", self.name);
+        eventually_some(&what, || self.log().contains(text).then_some(()));
+    }
+
+    /// Restarts it so that it, or a supervisor of its, kills itself at a crash point: `NAME:N`.
+    #[track_caller]
+    pub fn arm(&mut self, point: &str) {
+        self.kill();
+        self.start_with(&[("RETAKE_CRASH_AT", point)]);
+    }
+
     pub fn address(&self) -> &Address {
         &self.address
     }
