@@ -1,0 +1,100 @@
+//! The chaos run: real processes, git and databases, under faults that a seed chooses.
+//!
+//! Each round keeps some runs going while it deals out faults, then calms down, and checks every run
+//! against what its agents recorded themselves. `scripts/chaos` runs more of it.
+//!
+//! A seed gives the same faults, but the system's timing decides where they strike.
+
+mod cluster;
+mod faults;
+mod judge;
+mod proxy;
+mod workload;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use retake_testkit::Postgres;
+
+use self::cluster::Cluster;
+use self::faults::Faults;
+use self::workload::Workload;
+use crate::harness::Sandbox;
+
+const QUICK_KILLS: u64 = 25;
+const KILLS_PER_ROUND: u64 = 50;
+const RUNS_AT_ONCE: usize = 2;
+
+#[test]
+fn nothing_is_lost_or_paid_for_twice_on_sqlite() {
+    chaos("SQLite", None);
+}
+
+#[test]
+fn nothing_is_lost_or_paid_for_twice_on_postgresql() {
+    if let Some(postgres) = Postgres::start() {
+        chaos("PostgreSQL", Some(&postgres));
+    }
+}
+
+fn chaos(database: &str, postgres: Option<&Postgres>) {
+    let setting = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().expect(name));
+    let wanted = setting("RETAKE_CHAOS_KILLS").unwrap_or(QUICK_KILLS);
+    let mut seed = setting("RETAKE_CHAOS_SEED").unwrap_or(1);
+    // A build in the meantime must not change the program under test.
+    let directory = tempfile::tempdir().unwrap();
+    let binary = directory.path().join("retake");
+    let copied = Command::new("cp").arg(env!("CARGO_BIN_EXE_retake")).arg(&binary).status();
+    assert!(copied.unwrap().success());
+
+    let mut totals = Tally::default();
+    while totals.kills() < wanted {
+        let kills = KILLS_PER_ROUND.min(wanted - totals.kills());
+        println!("{database}: a round of {kills} kills, with seed {seed}");
+        round(&Sandbox::new().with_binary(&binary), postgres, seed, kills, &mut totals);
+        seed += 1;
+    }
+    println!("{database}: passed {} kills\n{totals}", totals.kills());
+}
+
+fn round(sandbox: &Sandbox, postgres: Option<&Postgres>, seed: u64, kills: u64, tally: &mut Tally) {
+    let cluster = Cluster::start(sandbox, postgres);
+    let workload = Workload::new(sandbox, cluster.api());
+    let mut faults = Faults::new(cluster, seed);
+    let is_calm = AtomicBool::new(false);
+    let runs: Vec<_> = std::thread::scope(|scope| {
+        let client = || {
+            let next = || (!is_calm.load(Ordering::Relaxed)).then(|| workload.run_to_its_end());
+            std::iter::from_fn(next).collect::<Vec<_>>()
+        };
+        let clients: Vec<_> = (0..RUNS_AT_ONCE).map(|_| scope.spawn(client)).collect();
+        faults.deal(kills, || workload.progress());
+        is_calm.store(true, Ordering::Relaxed);
+        faults.calm();
+        clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
+    });
+    faults.count(tally);
+    judge::round(sandbox, &workload.repo, &runs, &faults.killed_supervisors, tally);
+}
+
+/// How often each thing happened.
+#[derive(Default)]
+struct Tally(BTreeMap<String, u64>);
+
+impl Tally {
+    fn add(&mut self, what: &str, count: u64) {
+        *self.0.entry(what.into()).or_default() += count;
+    }
+
+    fn kills(&self) -> u64 {
+        self.0.iter().filter(|(what, _)| what.starts_with("killed")).map(|(_, count)| count).sum()
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(what, count)| writeln!(f, "{count:>8}  {what}"))
+    }
+}
