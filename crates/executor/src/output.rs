@@ -161,7 +161,7 @@ enum Round {
 }
 
 impl Source {
-    fn all(dir: &TaskDir, backfill: u64) -> [Self; 4] {
+    fn all(dir: &TaskDir, backfill: u64) -> [Self; 5] {
         let log = |stream| Self {
             content: Content::Log(stream),
             path: dir.log(stream),
@@ -170,7 +170,8 @@ impl Source {
         };
         let frames =
             Self { content: Content::Frames { backfill }, path: dir.frames(), stored: 0, seen: 0 };
-        [log(LogStream::Prompt), log(LogStream::Output), log(LogStream::Diff), frames]
+        let [diff, fix_diff] = [LogStream::Diff, LogStream::FixDiff].map(log);
+        [log(LogStream::Prompt), log(LogStream::Output), diff, fix_diff, frames]
     }
 }
 

@@ -95,12 +95,13 @@ impl TaskDir {
         &self.path
     }
 
-    /// One of its logs. They exist from the start, and only ever grow.
+    /// One of its logs. They only ever grow, and all but `FixDiff` exist from the start.
     pub fn log(&self, stream: LogStream) -> PathBuf {
         self.path.join(match stream {
             LogStream::Unspecified | LogStream::Output => "output",
             LogStream::Prompt => "prompt",
             LogStream::Diff => "diff",
+            LogStream::FixDiff => "fix-diff",
         })
     }
 
@@ -179,7 +180,7 @@ impl TaskDir {
         self.path.join(STOP).exists()
     }
 
-    /// Kills what a killed supervisor left running, and returns when that is gone. Call it for a job
+    /// Ends what a killed supervisor left running, and returns when that is gone. Call it for a job
     /// that is [`State::Gone`] before its slot is used again. While the supervisor lives it does nothing.
     pub fn end_leftovers(&self) -> io::Result<()> {
         let mark = files::read(&self.path.join(MARK))?.unwrap_or_default();
@@ -188,19 +189,23 @@ impl TaskDir {
         }
         let child: Option<Identity> = files::read_json(&self.path.join(CHILD)).unwrap_or_default();
         let root = child.and_then(|child| child.current());
-        Family { mark: &String::from_utf8_lossy(&mark), root }.kill()
+        Family { mark: &String::from_utf8_lossy(&mark), root }.end()
     }
 
     /// The result to report for a job that left none: `LOST`, with all that it is known to have used.
-    /// `cause` is for people, such as "the supervisor was killed".
+    /// `cause` is for people, such as "the supervisor was killed". If no supervisor ever took the job
+    /// up, it is `NEVER_STARTED`.
     pub fn lost(&self, cause: &str) -> JobResult {
         let said = files::read(&self.path.join(SUPERVISOR_LOG)).ok().flatten().unwrap_or_default();
         let message = match String::from_utf8_lossy(&said).trim() {
             "" => cause.to_owned(),
             said => format!("{cause}. It last said: {}", retake_core::text::tail(said, 2000)),
         };
+        // The pid is not synced, but the prompt is, before any agent starts.
+        let has_no_pid = self.path.join(PID).metadata().is_ok_and(|file| file.len() == 0);
+        let never_started = has_no_pid && !self.prompt_file().exists();
         let failure = Failure {
-            kind: FailureKind::Lost.into(),
+            kind: if never_started { FailureKind::NeverStarted } else { FailureKind::Lost }.into(),
             message,
             checkout_kept: self.job().map_or(true, |job| matches!(job.work, Some(Work::Build(_)))),
             ..Failure::default()

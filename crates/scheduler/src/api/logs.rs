@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use retake_core::JobId;
 use retake_core::run::Run;
-use retake_proto::v1::{JobKey, LogStream, ReadLogRequest, StreamLogsRequest, StreamLogsResponse};
+use retake_proto::v1::{
+    JobKey, LogStream, ReadLogRequest, ReadLogResponse, StreamLogsRequest, StreamLogsResponse,
+};
 use tonic::Status;
 
 use super::{Api, Feed};
@@ -28,11 +30,12 @@ impl Api {
         let mut read = ReadLogRequest { job, stream: stream.into(), offset: request.offset };
         let mut last_progress = Instant::now();
         loop {
-            let data = self.runs.store().read_log(read.clone()).await?.into_inner().data;
+            let ReadLogResponse { data, size } =
+                self.runs.store().read_log(read.clone()).await?.into_inner();
             if !data.is_empty() {
                 let offset = read.offset;
                 read.offset += data.len() as u64;
-                let _ = feed.send(Ok(StreamLogsResponse { offset, data })).await;
+                let _ = feed.send(Ok(StreamLogsResponse { offset, data, size })).await;
                 last_progress = Instant::now();
                 continue;
             }

@@ -43,7 +43,7 @@ pub(crate) fn read(db: &mut Connection, request: &ReadLogRequest) -> Result<Read
     let mut data = db.all(chunks, |row| row.take::<Vec<u8>>())?.concat();
     data.drain(..usize::try_from(offset - first).unwrap_or(usize::MAX).min(data.len()));
     data.truncate(MAX_READ);
-    Ok(ReadLogResponse { data })
+    Ok(ReadLogResponse { data, size: size(db, log)? })
 }
 
 #[derive(Clone, Copy)]

@@ -13,8 +13,14 @@ const MAX_DIFF: usize = 8 << 20;
 
 impl Supervisor<'_> {
     /// The commit is the result, so a diff that is cut short fails nothing.
-    pub(super) fn log_diff(&mut self, cache: &Cache, base: &Commit, candidate: &Commit) {
-        let log = match Log::open(&self.dir.log(LogStream::Diff)) {
+    pub(super) fn log_diff(
+        &mut self,
+        stream: LogStream,
+        cache: &Cache,
+        base: &Commit,
+        candidate: &Commit,
+    ) {
+        let log = match Log::open(&self.dir.log(stream)) {
             Ok(log) => log,
             Err(error) => return self.note(error),
         };
