@@ -103,6 +103,23 @@ fn a_resumed_session_is_charged_once_and_capped_at_what_is_left() {
 }
 
 #[test]
+fn jobs_killed_before_they_report_a_cost_are_bounded_by_retries_and_by_tokens() {
+    let sandbox = Sandbox::new();
+    sandbox.claude(
+        r#"init; echo '{"type":"assistant","message":{"id":"m","usage":{"input_tokens":100}}}'; kill -9 $$"#,
+    );
+    let run = sandbox.run(
+        "
+        budget: {usd: 5}
+        tasks: [{key: a, prompt: A}, {key: b, prompt: B, retries: 50, budget: {tokens: 200}}]",
+    );
+    assert_holds(&run.task("a").failure, &["failed 3 times"]);
+    assert_holds(&run.task("b").failure, &["200 of 200 tokens"]);
+    assert_eq!((dollars(&run), run.progress.unwrap().unpriced_jobs), (None, 5));
+    assert_eq!(sandbox.read("claude-args").matches("--max-budget-usd=5.0").count(), 5);
+}
+
+#[test]
 fn exit_0_at_a_cap_is_a_failure_that_names_the_cause() {
     let sandbox = Sandbox::new();
     sandbox.claude(

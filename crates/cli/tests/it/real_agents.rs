@@ -10,8 +10,7 @@ use crate::harness::{RunExt, Sandbox, Setup, assert_holds};
 /// A builder whose first greeting is too curt for its reviewer.
 fn greeter(request: &Request) -> Reply {
     let says = |text| request.user_text.contains(text);
-    let is_review = says("Judge the greeting.") || says("You decide whether the candidate lands");
-    match (is_review, request.tool_results.as_slice()) {
+    match (says("Judge the greeting."), request.tool_results.as_slice()) {
         (true, []) => Reply::shell("cat greeting"),
         (true, [seen]) if seen.contains("good morning") => {
             Reply::mcp("report_verdict", json!({"decision": "approve"}))
@@ -94,6 +93,28 @@ fn claude_code_builds_and_codex_reviews() {
         }
         assert!(run.usage.unwrap().cost_usd > Some(0.0));
         assert_eq!(run.progress.unwrap().unpriced_jobs, 2);
+    });
+}
+
+#[test]
+fn gemini_cli_arbitrates_and_may_dismiss_a_finding() {
+    with_agent_programs(|programs| {
+        let sandbox = Sandbox::new();
+        sandbox.agent(
+            "script",
+            "[ $RETAKE_PHASE = build ] || retake report verdict reject --finding Meh.",
+        );
+        let _api = sandbox.real_agents(programs, |request| match request.tool_results.len() {
+            0 if request.user_text.contains("Meh.") => {
+                let rulings = json!([{"finding": 1, "upheld": false, "reason": "No fault."}]);
+                Reply::mcp("report_verdict", json!({"decision": "approve", "rulings": rulings}))
+            }
+            _ => Reply::text("That is all."),
+        });
+        let plan =
+            "{agent: script, prompt: Rest., review: {preset: light, arbiter: {agent: gemini}}}";
+        let run = sandbox.run(plan).completed();
+        assert_eq!(run.task(".").arbitration.as_ref().unwrap().rulings[0].reason, "No fault.");
     });
 }
 

@@ -37,13 +37,13 @@ fn pages(servers: &mut Servers<'_>, mut request: Request) -> Vec<Vec<String>> {
     }
 }
 
+fn launch(name: &str) -> Call {
+    let prompt = format!("You are {name}.");
+    Call::Subagent { description: name.into(), prompt, background: false }
+}
+
 /// Launches `left` and `right` at once. Halfway, `left` launches `inner`.
 fn delegator(request: &model_api::Request) -> Reply {
-    let launch = |name: &str| Call::Subagent {
-        description: name.into(),
-        prompt: format!("You are {name}."),
-        background: false,
-    };
     let says = |text| request.user_text.contains(text);
     match request.tool_results.len() {
         0 if says("Delegate.") => Reply::Calls(vec![launch("left"), launch("right")]),
@@ -127,6 +127,24 @@ fn claude_codes_subagents_give_the_same_rows_when_its_executor_is_killed_halfway
 }
 
 #[test]
+fn a_subagent_of_codex_is_recorded_with_its_thread() {
+    with_agent_programs(|programs| {
+        let sandbox = Sandbox::new();
+        let _api = sandbox.real_agents(programs, |request| match request.tool_results.len() {
+            _ if request.user_text.contains("You are scout.") => Reply::text("Nothing here."),
+            0 => Reply::Calls(vec![launch("scout")]),
+            _ => Reply::text("That is all."),
+        });
+        let id = sandbox.run("{agent: codex, prompt: Delegate.}").completed().id;
+        eventually("it has settled", || {
+            rows(&sandbox, &id).iter().any(|it| it.settled_at.is_some())
+        });
+        let [row] = &rows(&sandbox, &id)[..] else { panic!("not one row") };
+        assert!(row.child_session_id.is_some() && row.total_tokens.is_none(), "{row:?}");
+    });
+}
+
+#[test]
 fn subagents_are_shown_while_active_then_as_a_tree_with_only_what_was_reported() {
     let sandbox = Sandbox::new();
     sandbox.claude(&format!(
@@ -141,6 +159,9 @@ fn subagents_are_shown_while_active_then_as_a_tree_with_only_what_was_reported()
     sandbox.retake(&["status", &id]).ok().says(&["2 active subagents"]);
     sandbox.gate("working").open();
     assert_eq!(sandbox.wait(&id).completed().active_subagents, 0);
+    eventually("both have settled", || {
+        rows(&sandbox, &id).iter().all(|it| it.settled_at.is_some())
+    });
 
     let tree = sandbox.retake(&["subagents", &id]).ok().stdout;
     let lines: Vec<_> = tree
