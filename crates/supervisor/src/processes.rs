@@ -16,6 +16,8 @@ use crate::environment::MARK;
 
 /// How often processes that were told to end are looked for again.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(10);
+/// How long the processes of a killed supervisor have to end by themselves.
+const TERM_LIMIT: Duration = Duration::from_secs(2);
 /// How long a killed process may take to go. Only one that is stuck in the kernel needs more.
 const KILL_LIMIT: Duration = Duration::from_secs(10);
 
@@ -91,6 +93,20 @@ impl Family<'_> {
     /// Sends `signal` to each, and says whether it reached any.
     pub fn signal(&self, signal: Signal) -> bool {
         self.members().into_iter().filter(|&pid| kill_process(pid, signal).is_ok()).count() > 0
+    }
+
+    /// Asks before it kills, since a git that is killed leaves its locks in the user's repository.
+    pub fn end(&self) -> io::Result<()> {
+        let start = Instant::now();
+        // One that has no mark is out of sight once its parent has gone.
+        let known: Vec<_> = self.members().into_iter().filter_map(Identity::of).collect();
+        let mut is_waiting = self.signal(Signal::TERM);
+        while is_waiting && start.elapsed() < TERM_LIMIT {
+            thread::sleep(PATIENCE);
+            is_waiting = !self.members().is_empty();
+        }
+        let deaf = known.iter().filter_map(Identity::current).map(Some);
+        deaf.chain([self.root]).try_for_each(|root| Family { root, ..*self }.kill())
     }
 
     /// Kills until none is left, since one may fork while the others die.
