@@ -50,6 +50,28 @@ fn work_that_ends_on_a_read_only_disk_lands_once_it_is_writable() {
 }
 
 #[test]
+fn an_agent_that_fails_for_want_of_space_goes_on_from_its_work_once_there_is_room() {
+    in_mount_namespace(|| {
+        let sandbox = Sandbox::new();
+        let (repo, volume) = (sandbox.repo(), small_data_dir(&sandbox));
+        let mut servers = Setup::one_process().flags(&["--heartbeat=100ms"]).start(&sandbox);
+        sandbox.agent("builder", &format!("{APPENDS}; seq 100000 >numbers"));
+        let id = sandbox.submit("{repo: repo, agent: builder, prompt: Note., retries: 1}");
+        sandbox.gate("build").reached(1);
+
+        volume.fill();
+        sandbox.gate("build").open();
+        servers.get("executor").await_log("No space left");
+        eventually("the agent fails", || !is_alive(sandbox.starts()[0].pid));
+        volume.free();
+
+        let run = sandbox.wait(&id).completed();
+        assert_eq!(repo.show(&run.branch, "notes"), "once\nonce");
+        sandbox.retake(&["logs", "--job", "2", &id]).ok().says(&["No space left"]);
+    });
+}
+
+#[test]
 fn a_result_that_a_full_database_cannot_take_is_kept_until_it_can() {
     in_mount_namespace(|| {
         let sandbox = Sandbox::new();

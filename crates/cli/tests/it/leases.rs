@@ -67,6 +67,28 @@ fn an_executor_that_returns_after_its_lease_stops_the_job_that_was_given_up() {
 }
 
 #[test]
+fn a_result_displaces_a_presumed_failure_that_is_still_pending() {
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    let mut servers = Setup::four_processes().flags(&SHORT_LEASE).start(&sandbox);
+    sandbox.agent("builder", APPENDS);
+    let id = sandbox.submit(NO_RETRIES);
+    sandbox.gate("build").reached(1);
+
+    servers.get("executor").kill();
+    // Its next commit would give the job up.
+    servers.get("scheduler").arm("scheduler.before-commit:1");
+    sandbox.gate("build").open();
+    sandbox.executor_dir("data").await_end(&id, BUILD);
+    servers.get("scheduler").ended();
+    servers.get("executor").start();
+    servers.get("executor").await_log("handed pending results to recovery");
+    servers.start();
+
+    assert_eq!(sandbox.wait(&id).completed().failures(), []);
+}
+
+#[test]
 fn an_outage_of_the_schedulers_expires_nothing() {
     let sandbox = Sandbox::new();
     sandbox.repo();
