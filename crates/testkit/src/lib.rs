@@ -3,6 +3,7 @@
 //! Only ever a dev-dependency. It knows nothing of Retake's own crates.
 
 mod agent_programs;
+mod browser;
 pub mod model_api;
 mod mounts;
 mod postgres;
@@ -10,6 +11,7 @@ mod programs;
 mod repo;
 
 pub use agent_programs::{AgentPrograms, in_loopback_namespace, with_agent_programs};
+pub use browser::Browser;
 pub use mounts::{Volume, in_mount_namespace};
 pub use postgres::Postgres;
 pub use programs::{find_program, skip};

@@ -1,0 +1,87 @@
+// An attempt at a glance: what it did, what came of it, and its jobs.
+
+import { call, live } from "../api.js";
+import { h } from "../dom.js";
+import { facts, icon } from "../parts.js";
+import { here } from "../route.js";
+import { bare, capital, compact, dollars, jobName, rejected, short, tokens, took } from "../words.js";
+import { findingView } from "./review.js";
+
+/** @import { Attempt } from "./panel.js" */
+
+/** @type {Record<string, string>} */
+const SAID = { answer: "answered", approve: "approved", reject: "rejected", tell: "said", retry: "retried", cancel: "cancelled", delete: "deleted" };
+
+/** @param {Child} title @param {Child[]} content */
+function part(title, ...content) {
+  return h("section", {}, h("h3", {}, title), content);
+}
+
+/** @param {Rejection} rejection */
+function rejectionView({ reason, findings = [] }) {
+  const isRepeated = findings.length === 1 && reason?.endsWith(findings[0]?.text ?? "\0");
+  return h("div.box", {}, reason && h("p.prose", {}, reason), !isRepeated && findings.map(findingView));
+}
+
+/** What the attempt before left to mend. @param {Attempt} attempt */
+function toMend({ run, task }) {
+  const load = (/** @type {AbortSignal} */ signal) => call("GetTask", { runId: run.id, taskId: task.supersedesId }, signal);
+  const rejection = live(`before ${run.id} ${task.id}`, load, 600_000).value?.task.rejection;
+  return rejection && part(`To mend from attempt ${task.attempt - 1}: ${rejected(rejection).toLowerCase()}`, rejectionView(rejection));
+}
+
+/** @param {NonNullable<Task["words"]>[number]} word */
+function wordView({ person, kind, text, subject }) {
+  const did = bare(kind, "WORD_KIND");
+  return h(
+    "li.word",
+    {},
+    h("p", {}, h("strong", {}, person ?? "Someone"), ` ${SAID[did]} `, did !== "answer" && subject && h("code", {}, short(subject))),
+    did === "answer" && h("p.prose.quiet", {}, subject),
+    text && h("p.prose", {}, text),
+  );
+}
+
+/** @param {Task} task @param {Job} job */
+function jobRow(task, job) {
+  const { failure, usage, endTime } = job;
+  const mark = failure ? icon("failed", "bad") : endTime ? h("span.swatch", { class: bare(job.phase, "PHASE") }) : icon("running", "busy");
+  return h(
+    "a.job-row",
+    { key: job.id, href: here({ task: task.path, tab: "log", job: job.id }) },
+    mark,
+    h("span", {}, jobName(job)),
+    h("span.amount.quiet", {}, tokens(usage)),
+    h("span.amount", {}, dollars(usage?.costUsd)),
+    h("span.amount.quiet", {}, took(job)),
+    failure && h("span.prose.failure", {}, `${capital(bare(failure.kind, "FAILURE_KIND") || "crashed")}: ${failure.message ?? ""}`),
+  );
+}
+
+/** @param {NonNullable<Task["budget"]>} budget */
+function limits({ usd, tokens, jobs }) {
+  return [dollars(usd), tokens && `${compact(Number(tokens))} tokens`, jobs && `${jobs} jobs`].filter(Boolean).join(", ");
+}
+
+/** @param {Attempt} attempt */
+export function overviewTab(attempt) {
+  const { task, position } = attempt;
+  const { jobs = [], words = [], waiting, rejection } = task;
+  const about = facts(
+    jobs.some((job) => job.agentKind) && `agent ${task.agent}`,
+    task.commit && h("code", { title: task.commit }, short(task.commit)),
+    position.usd !== undefined && `${dollars(position.usd)} with all attempts and subtasks`,
+    task.budget && `budget ${limits(task.budget)}`,
+  );
+  return [
+    waiting && task.state !== "TASK_STATE_WAITING" && part("Waits for", h("p.prose", {}, waiting.detail)),
+    task.summary && part("Summary", h("p.prose", {}, task.summary)),
+    rejection && part(rejected(rejection), rejectionView(rejection)),
+    task.supersedesId && toMend(attempt),
+    task.prompt && part("Asked for", h("p.prose.clamp", {}, task.prompt.slice(0, 2000))),
+    words.length > 0 && part("People", h("ul.box", {}, words.map(wordView))),
+    jobs.length > 0 && part("Jobs", h("div.box", {}, jobs.map((job) => jobRow(task, job)))),
+    task.abridged && h("p.quiet", {}, "The oldest jobs or words are left out: `retake events` has them all."),
+    about,
+  ];
+}

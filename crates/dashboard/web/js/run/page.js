@@ -1,0 +1,148 @@
+// One run: how it stands, its tree or its timeline, and the chosen attempt.
+
+import { actionButton, actionDialog } from "../attempt/actions.js";
+import { attemptPanel } from "../attempt/panel.js";
+import { h, keep, visible } from "../dom.js";
+import { badge, choices, empty, facts, figure, icon, meter, pending, searchBox } from "../parts.js";
+import { adjust, here, param, runLink } from "../route.js";
+import { pleaRow } from "../runs.js";
+import { cost, count, date, elapsed, hasEnded, runStatus, tokens } from "../words.js";
+import { RunModel } from "./model.js";
+import { Timeline } from "./timeline.js";
+import { columns, positionLink, summaryCells, Tree } from "./tree.js";
+
+/** @import { Position } from "./model.js" */
+
+const MAX_PLEAS = 3;
+/** As in run.css: the attempt is then below the tree, not beside it. */
+const narrow = matchMedia("(max-width: 1000px)");
+
+/** A value that is made again when its basis changes.
+ * @template T @param {string} key @param {unknown[]} basis @param {() => T} make @returns {T} */
+function derived(key, basis, make) {
+  const held = keep(key, () => ({ basis, value: make() }));
+  if (basis.some((it, index) => it !== held.basis[index])) Object.assign(held, { basis, value: make() });
+  return held.value;
+}
+
+/** @param {Map<string, Position>} positions */
+function survey(positions) {
+  const tasks = [...positions.values()].map((position) => position.current);
+  const having = (/** @type {string} */ state) => tasks.filter((task) => task.state === `TASK_STATE_${state}`);
+  const [waiting, failed] = [having("WAITING"), having("FAILED")];
+  /** @type {[Tone, number][]} */
+  const shares = [["busy", having("RUNNING").length], ["attention", waiting.length], ["bad", failed.length]];
+  return { shares, stuck: [...waiting, ...failed] };
+}
+
+/** @param {Run} run @param {Task | undefined} root */
+function heading(run, root) {
+  const labels = Object.entries(run.labels ?? {}).map(([key, value]) => h("span.tag", {}, `${key}=${value}`));
+  const repo = run.repo?.replace(/\/+$/, "").split("/").at(-1);
+  const about = facts(
+    h("code", {}, run.id),
+    repo && h("span", { title: run.repo }, repo),
+    run.namespace !== "default" && run.namespace,
+    run.creator && `by ${run.creator}`,
+    run.branch && h("span.branch", {}, icon("branch"), h("code", {}, run.branch)),
+  );
+  const canRetry = ["RUN_STATE_FAILED", "RUN_STATE_CANCELLED"].includes(run.state ?? "");
+  const action = canRetry ? "retry" : !hasEnded(run) && "cancel";
+  return h(
+    "div.heading",
+    {},
+    h("div.headline", {}, h("h1", {}, run.title), badge(runStatus(run))),
+    h("div.about", {}, about, labels, root && action && actionButton(action, run, root, `${canRetry ? "Retry" : "Cancel"} run`)),
+  );
+}
+
+/** @param {Run} run @param {[Tone, number][]} shares */
+function figures(run, shares) {
+  const { positions = 0, completedPositions = 0, runningJobs = 0, readyJobs = 0, tasks = 0 } = run.progress ?? {};
+  const done = `${completedPositions.toLocaleString("en")} of ${positions.toLocaleString("en")}`;
+  return h(
+    "dl.figures",
+    {},
+    figure("Done", done, meter([["good", completedPositions], ...shares], positions)),
+    hasEnded(run) ? figure("Fix attempts", tasks - positions, "") : figure("Running", count(runningJobs, "job"), `${readyJobs} queued`),
+    figure("Cost", cost([run]) || "–", tokens(run.usage) || (run.usage ? "" : "none reported")),
+    figure("Time", elapsed(run), date(run.createTime)),
+  );
+}
+
+/** @param {Run} run @param {Task[]} stuck */
+function stuckList(run, stuck) {
+  if (stuck.length === 0) return run.reason && h("p.notice.bad", {}, icon("failed"), run.reason);
+  const rest = stuck.length - MAX_PLEAS;
+  return h(
+    "nav.card.stuck",
+    { "aria-label": "Tasks that need you" },
+    stuck.slice(0, MAX_PLEAS).map((task) => pleaRow(task, positionLink(task))),
+    rest > 0 && h("a.plea.quiet", { href: here({ only: "unfinished" }) }, h("span", {}, `and ${rest.toLocaleString("en")} more`)),
+  );
+}
+
+/** @param {Run} run @param {RunModel} model @param {Position | undefined} chosen */
+function tasksPane(run, model, chosen) {
+  const { positions } = model;
+  const tree = keep(`tree ${run.id}`, () => new Tree());
+  const second = hasEnded(run) ? 0 : Math.floor(Date.now() / 1000);
+  const timeline = param("view") === "timeline" && derived("timeline", [positions, second], () => new Timeline(run, positions));
+  const only = param("only") ? undefined : "unfinished";
+  const tools = h(
+    "div.tools",
+    {},
+    choices("View", [
+      ["Tree", here({ view: undefined }), !timeline],
+      ["Timeline", runLink(run.id, { view: "timeline", q: param("q"), only: param("only") }), Boolean(timeline)],
+    ]),
+    h("button.toggle", { "aria-pressed": !only, onclick: () => adjust(here({ only })) }, "Unfinished"),
+    searchBox("Find", param("q"), (q) => adjust(here({ q }))),
+  );
+  return h(
+    "section.card.tasks",
+    { class: timeline ? "timed" : "", "aria-busy": !model.isWhole },
+    tools,
+    timeline ? [timeline.breakdown(), timeline.axis()] : columns(),
+    tree.view(positions, chosen, timeline ? (position) => timeline.cells(position) : summaryCells),
+  );
+}
+
+/** @param {Run} run @param {Position | undefined} chosen @param {boolean} isWhole */
+function attemptPane(run, chosen, isWhole) {
+  const shown = keep("shown", () => ({ path: "" }));
+  const drawn = (/** @type {HTMLElement} */ pane) => {
+    if (!chosen || shown.path === param("task")) return;
+    shown.path = param("task");
+    if (narrow.matches && shown.path) pane.scrollIntoView();
+  };
+  const missing = isWhole ? empty("The run has no such task") : pending("");
+  const props = { id: "attempt", tabindex: -1, "aria-label": "Attempt", drawn };
+  return h("section.card.attempt", props, chosen ? attemptPanel(run, chosen) : missing);
+}
+
+/** @param {string} name */
+export function runPage(name) {
+  const model = keep(`run ${name}`, (signal) => new RunModel(name, signal));
+  const { run, positions, poller } = model;
+  if (!run) return h("main.page", {}, pending(poller.error));
+  document.title = visible(`${run.needsPerson ? "● " : ""}${run.title} · Retake`);
+  const { shares, stuck } = derived("survey", [positions], () => survey(positions));
+  // Chosen once, so that the attempt does not change under someone who is reading it.
+  const atFirst = keep(`first ${run.id} ${model.isWhole}`, () => stuck[0]?.path ?? ".");
+  const path = param("task") || (param("view") === "timeline" ? "" : atFirst);
+  const chosen = positions.get(path);
+  return h(
+    "main.run",
+    { key: run.id },
+    h("header", {}, heading(run, positions.get(".")?.current), figures(run, shares)),
+    poller.error && h("p.notice.bad", { role: "alert" }, icon("failed"), poller.error),
+    h(
+      "div.panes",
+      {},
+      h("div.overall", {}, stuckList(run, stuck), tasksPane(run, model, chosen)),
+      path && attemptPane(run, chosen, model.isWhole),
+    ),
+    actionDialog(),
+  );
+}

@@ -1,0 +1,194 @@
+// The words for states, amounts and times.
+
+/** @type {Record<string, string>} */
+const DOING = {
+  prepare: "Preparing",
+  build: "Building",
+  check: "Checking",
+  evaluate: "Evaluating",
+  arbitrate: "Arbitrating",
+  land: "Landing",
+  publish: "Publishing",
+  cleanup: "Cleaning up",
+};
+
+/** @type {Record<string, string>} */
+const REJECTED = {
+  REJECTION_CAUSE_CHECK: "Failed a check",
+  REJECTION_CAUSE_MERGED_CHECK: "Failed a check after merging",
+  REJECTION_CAUSE_REVIEW: "Rejected in review",
+  REJECTION_CAUSE_CONFLICT: "Merge conflict",
+  REJECTION_CAUSE_PERSON: "Sent back by a person",
+};
+
+/** `PHASE_BUILD` is `build`. @param {string | undefined} value @param {string} prefix */
+export function bare(value, prefix) {
+  return (value ?? "").replace(`${prefix}_`, "").replaceAll("_", " ").toLowerCase();
+}
+
+/** @param {string} text */
+export function capital(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** @param {number} number @param {string} noun */
+export function count(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** @param {string | undefined} commit */
+export function short(commit) {
+  return commit?.slice(0, 10) ?? "";
+}
+
+/** What nobody reported is never shown as zero. @param {number | undefined} usd */
+export function dollars(usd) {
+  if (usd === undefined) return "";
+  return usd > 0 && usd < 0.005 ? "<$0.01" : usd.toLocaleString("en", { style: "currency", currency: "USD" });
+}
+
+/** @param {(number | undefined)[]} amounts */
+export function total(amounts) {
+  return amounts.reduce((sum, amount) => (amount === undefined ? sum : (sum ?? 0) + amount), undefined);
+}
+
+/** @param {Run[]} runs */
+export function cost(runs) {
+  const usd = total(runs.map((run) => run.usage?.costUsd));
+  const isPart = usd !== undefined && runs.some((run) => run.progress?.unpricedJobs);
+  return (isPart ? "≥ " : "") + dollars(usd);
+}
+
+/** @param {number} number */
+export function compact(number) {
+  return number.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
+}
+
+/** @param {Usage | undefined} usage */
+export function tokens(usage) {
+  const sum = total(Object.values(usage?.tokens ?? {}).map(Number));
+  return sum ? `${compact(sum)} tokens` : "";
+}
+
+/** @param {number} size */
+export function bytes(size) {
+  if (size < 1000) return count(size, "byte");
+  return size < 1e6 ? `${Math.round(size / 1e3)} kB` : `${(size / 1e6).toFixed(1)} MB`;
+}
+
+/** In its two largest units. Clocks differ, so less than zero is zero. @param {number} milliseconds */
+export function span(milliseconds) {
+  const seconds = Math.max(0, milliseconds) / 1000;
+  const [whole, minutes, hours] = [Math.floor(seconds), Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (seconds < 0.95) return `${seconds.toFixed(1)}s`;
+  if (minutes < 1) return `${Math.max(1, whole)}s`;
+  if (hours < 1) return `${minutes}m ${whole % 60}s`;
+  return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
+}
+
+/** A time in milliseconds. One that has not come yet is now. @param {string | undefined} time */
+export function at(time) {
+  return time ? Date.parse(time) : Date.now();
+}
+
+/** How long something took, or has taken so far. @param {{ startTime?: string, endTime?: string }} it */
+export function took({ startTime, endTime }) {
+  return startTime ? span(at(endTime) - at(startTime)) : "";
+}
+
+/** @param {string | undefined} time */
+export function ago(time) {
+  const past = Date.now() - at(time);
+  return past < 5000 ? "just now" : `${span(past).split(" ")[0]} ago`;
+}
+
+/** @param {string | undefined} time */
+export function date(time) {
+  return new Date(at(time)).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
+/** @param {Job} job */
+export function jobName(job) {
+  return `${capital(bare(job.phase, "PHASE"))}${job.evaluator ? `: ${job.evaluator}` : ""}`;
+}
+
+/** @param {Rejection | undefined} rejection */
+export function rejected(rejection) {
+  return REJECTED[rejection?.cause ?? ""] ?? "Rejected";
+}
+
+/** @param {Run} run */
+export function hasEnded(run) {
+  return !["RUN_STATE_RUNNING", "RUN_STATE_WAITING"].includes(run.state ?? "");
+}
+
+/** @param {Run} run */
+export function elapsed(run) {
+  return took({ startTime: run.createTime, endTime: hasEnded(run) ? run.updateTime : undefined });
+}
+
+/** @param {Tone} tone @param {Status["icon"]} icon @param {string} text @returns {Status} */
+export function status(tone, icon, text) {
+  return { tone, icon, text };
+}
+
+/** @param {Run} run */
+export function runStatus(run) {
+  const state = bare(run.state, "RUN_STATE");
+  if (run.needsPerson && !hasEnded(run)) return status("attention", "person", "Needs you");
+  if (state === "running") return status("busy", "running", "Running");
+  if (state === "completed") return status("good", "done", "Completed");
+  if (state === "failed") return status("bad", "failed", "Failed");
+  return status("quiet", "stopped", capital(state));
+}
+
+/** @param {Task} task */
+export function taskStatus(task) {
+  switch (task.state) {
+    case "TASK_STATE_COMPLETED":
+      if (task.rejection) return status("bad", "again", rejected(task.rejection));
+      return status("good", "done", task.unchanged ? "No change" : task.commit ? "Landed" : "Completed");
+    case "TASK_STATE_FAILED":
+      return status("bad", "failed", "Failed");
+    case "TASK_STATE_REJECTED":
+      return status("bad", "again", rejected(task.rejection));
+    case "TASK_STATE_CANCELLED":
+      return status("quiet", "stopped", "Cancelled");
+    case "TASK_STATE_RUNNING":
+      return status("busy", "running", DOING[bare(task.phase, "PHASE")] ?? "Running");
+    default:
+      return waitStatus(task.waiting);
+  }
+}
+
+/** @param {Task["waiting"]} waiting */
+function waitStatus(waiting) {
+  const keys = (waiting?.paths ?? []).map((path) => path.split("/").at(-1)).join(", ");
+  switch (waiting?.reason) {
+    case "WAIT_REASON_ANSWER":
+      return status("attention", "question", "Has a question");
+    case "WAIT_REASON_APPROVAL":
+      return status("attention", "person", "Needs approval");
+    case "WAIT_REASON_SUBTASK_APPROVAL":
+      return status("attention", "person", "Proposes subtasks");
+    case "WAIT_REASON_RATE_LIMIT":
+      return status("attention", "paused", `Rate limit: ${span(at(waiting.endTime) - Date.now())} left`);
+    case "WAIT_REASON_NEEDS":
+      return status("quiet", "pending", `Needs ${keys}`);
+    case "WAIT_REASON_SUBTASKS":
+      return status("quiet", "waiting", "Waits for subtasks");
+    case "WAIT_REASON_LANDING_TURN":
+      return status("quiet", "waiting", "Waits to land");
+    case "WAIT_REASON_EXECUTOR":
+      return status("quiet", "waiting", "Waits for a slot");
+    default:
+      return status("quiet", "pending", "Not started");
+  }
+}
+
+/** What a stuck task says to a person, in a line. @param {Task} task */
+export function plea(task) {
+  if (task.waiting?.reason === "WAIT_REASON_APPROVAL") return "Its change is ready for your approval.";
+  if (task.waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL") return "Its subtasks are ready for your approval.";
+  return task.failure ?? task.waiting?.detail ?? "";
+}
