@@ -76,8 +76,23 @@ fn codex_takes_a_task_through_review() {
 #[test]
 fn gemini_cli_takes_a_task_through_review() {
     with_agent_programs(|programs| {
-        let (run, _) = goes_through_review(programs, "gemini", "gemini");
-        assert_eq!(kinds(run.task("."))[0], (Phase::Build, AgentKind::Acp));
+        let sandbox = Sandbox::new();
+        let (repo, api) = (sandbox.repo(), sandbox.real_agents(programs, greeter));
+        // It is slow to start, so it is warned beforehand and needs only one round.
+        let run = sandbox.run(
+            "
+            repo: repo
+            agent: gemini
+            prompt: Write a greeting, and not hi. Too curt.
+            review: {evaluators: [{name: manners, prompt: Judge the greeting.}]}",
+        );
+        let run = run.completed();
+        assert_eq!(repo.show(&run.branch, "greeting"), "good morning");
+        assert_eq!(run.summary, "Greet the reader");
+        let expected = [(Phase::Build, AgentKind::Acp), (Phase::Evaluate, AgentKind::Acp)];
+        assert_eq!(kinds(run.task(".")), expected);
+        assert_eq!(output_tokens(&run), OUTPUT_TOKENS * api.requests().len() as u64);
+        sandbox.retake(&["logs", &run.id]).ok().says(&["report_verdict", "That is all."]);
     });
 }
 
