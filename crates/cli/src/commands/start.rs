@@ -48,18 +48,23 @@ pub fn validate(context: &Context, args: &PlanArgs) -> Result<()> {
 }
 
 async fn start(context: &Context, args: &PlanArgs) -> Result<(Api, SubmitRunResponse, Interrupt)> {
-    let plan =
-        args.load(if context.is_local()? { Purpose::RunHere } else { Purpose::RunElsewhere })?;
-    output::note(view::plan::in_force(&plan));
-    let (api, id) = (context.api()?, random_id());
+    launch(context, &args.load(Purpose::to_run(context)?)?).await
+}
+
+/// Shows the settings in force, and submits the plan.
+pub async fn launch(context: &Context, plan: &Plan) -> Result<(Api, SubmitRunResponse, Interrupt)> {
+    output::note(view::plan::in_force(plan));
+    let api = context.api()?;
+    // A local run's environment is filed under its id beforehand. Another server chooses for itself.
+    let id = api.data_dir().map(|_| random_id()).unwrap_or_default();
     // Only a server that has answered can have taken the run.
     api.greet().await?;
     let mut interrupt = Interrupt::catch()?;
     let in_doubt = || {
-        let status = context.hints.command(&format!("status {id}"));
-        format!("the run may have started; `{status}` tells")
+        let look = if id.is_empty() { "list".to_owned() } else { format!("status {id}") };
+        format!("the run may have started; `{}` tells", context.hints.command(&look))
     };
-    match interrupt.unless_pressed(send(&api, &id, &plan)).await {
+    match interrupt.unless_pressed(send(&api, &id, plan)).await {
         Some(Ok(reply)) => Ok((api, reply, interrupt)),
         Some(Err(error)) if Exit::of(&error) == Exit::Unreachable => Err(error.context(in_doubt())),
         Some(Err(error)) => Err(error),

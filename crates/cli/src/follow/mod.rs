@@ -44,6 +44,18 @@ pub async fn follow(
     version: u64,
     mut interrupt: Interrupt,
 ) -> Result<Exit> {
+    let view = attend(context, api, id, version, &mut interrupt).await?;
+    view.map_or(Ok(Exit::Interrupted), |view| conclude(context, view))
+}
+
+/// Shows what happens to a run after `version`, and returns it once it is still, unless Ctrl-C comes.
+pub async fn attend(
+    context: &Context,
+    api: &Api,
+    id: &str,
+    version: u64,
+    interrupt: &mut Interrupt,
+) -> Result<Option<RunView>> {
     let watch = async {
         if output::is_terminal() && !context.json {
             live::follow(context, api, id, version).await?;
@@ -57,16 +69,21 @@ pub async fn follow(
         output::note(
             [Line::default(), detached].into_iter().chain(context.hints.while_running(id)),
         );
-        return Ok(Exit::Interrupted);
+        return Ok(None);
     };
+    // Someone reopened it, or answered, in the meantime.
+    if matches!(view.run().state(), RunState::Running | RunState::Unspecified) {
+        return Box::pin(attend(context, api, id, view.run().version, interrupt)).await;
+    }
+    Ok(Some(view))
+}
+
+/// Shows how a run that is still has ended, or what it waits for.
+pub fn conclude(context: &Context, view: RunView) -> Result<Exit> {
     let exit = match view.run().state() {
         RunState::Completed => Exit::Success,
-        RunState::Failed | RunState::Cancelled | RunState::Deleting => Exit::Failure,
         RunState::Waiting => Exit::NeedsPerson,
-        // Someone reopened it, or answered, in the meantime.
-        RunState::Running | RunState::Unspecified => {
-            return Box::pin(follow(context, api, id, view.run().version, interrupt)).await;
-        }
+        _ => Exit::Failure,
     };
     if context.json && exit == Exit::NeedsPerson {
         output::note(describe(context, &view, Detail::BRIEF));

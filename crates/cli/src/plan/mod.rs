@@ -13,8 +13,9 @@ use anyhow::Result;
 use clap::Args;
 use retake_core::plan::{self, MAX_PLAN_BYTES, Plan, PlanError, PlanFile, Preset};
 
-use self::flags::Flags;
+pub use self::flags::Flags;
 use self::repository::Workplace;
+use crate::context::Context;
 use crate::exit::bad_input;
 use crate::output;
 
@@ -41,6 +42,26 @@ pub enum Purpose {
     Validate,
 }
 
+impl Purpose {
+    /// Running on the server that the user means.
+    pub fn to_run(context: &Context) -> Result<Self> {
+        Ok(if context.is_local()? { Self::RunHere } else { Self::RunElsewhere })
+    }
+
+    /// Refuses, or warns of, what is wrong with a plan's agents.
+    pub fn admit(self, plan: &Plan) -> Result<()> {
+        match (self, agents::find_programs(plan)) {
+            (Purpose::RunHere, Err(missing)) => return Err(bad_input(missing)),
+            (Purpose::Validate, Err(missing)) => output::warn(missing),
+            _ => {}
+        }
+        if let Some(unbounded) = agents::unbounded(plan) {
+            output::warn(unbounded);
+        }
+        Ok(())
+    }
+}
+
 impl PlanArgs {
     /// As if `file` had been the only argument.
     pub fn file(file: PathBuf) -> Self {
@@ -53,14 +74,7 @@ impl PlanArgs {
             Some(file) => self.load_file(file)?,
             None => self.load_prompt(self.prompt.as_deref().unwrap_or_default(), Path::new("."))?,
         };
-        match (purpose, agents::find_programs(&plan)) {
-            (Purpose::RunHere, Err(missing)) => return Err(bad_input(missing)),
-            (Purpose::Validate, Err(missing)) => output::warn(missing),
-            _ => {}
-        }
-        if let Some(unbounded) = agents::unbounded(&plan) {
-            output::warn(unbounded);
-        }
+        purpose.admit(&plan)?;
         Ok(plan)
     }
 
@@ -79,7 +93,7 @@ impl PlanArgs {
     }
 
     fn load_prompt(&self, prompt: &str, dir: &Path) -> Result<Plan> {
-        let mut plan = Plan { repo: Some(".".into()), ..Plan::default() };
+        let mut plan = Plan::default();
         plan.root.prompt = match prompt {
             STANDARD_INPUT => plan::decode(&read(Path::new(prompt))?).map_err(bad_input)?.into(),
             _ => prompt.into(),
@@ -87,15 +101,24 @@ impl PlanArgs {
         if plan.root.prompt.trim().is_empty() {
             return Err(bad_input("the prompt is empty: say what the agent is to do"));
         }
-        self.flags.apply(&mut plan);
-        let workplace = Workplace::find(&mut plan, dir).map_err(|error| {
-            bad_input(format!("{}; -p works on the repository that you are in", error.cause))
-        })?;
-        plan.fill_in(workplace.defaults()?);
-        plan.root.overrides.review.get_or_insert_with(|| flags::review(Preset::Standard));
-        workplace.complete(&mut plan, None).and_then(|()| plan.validate()).map_err(bad_input)?;
-        Ok(plan)
+        in_repository(plan, &self.flags, dir, "-p works on the repository that you are in")
     }
+}
+
+/// Completes a plan that has no file, for the repository around `dir`. `advice` is for there being none.
+pub fn in_repository(mut plan: Plan, flags: &Flags, dir: &Path, advice: &str) -> Result<Plan> {
+    plan.repo = Some(".".into());
+    flags.apply(&mut plan);
+    // A root with no prompt has nothing to split, so that falls to its subtasks.
+    if plan.root.prompt.is_empty() && std::mem::take(&mut plan.root.split) {
+        plan.root.tasks.iter_mut().for_each(|task| task.split = true);
+    }
+    let workplace = Workplace::find(&mut plan, dir)
+        .map_err(|error| bad_input(format!("{}; {advice}", error.cause)))?;
+    plan.fill_in(workplace.defaults()?);
+    plan.root.overrides.review.get_or_insert_with(|| flags::review(Preset::Standard));
+    workplace.complete(&mut plan, None).and_then(|()| plan.validate()).map_err(bad_input)?;
+    Ok(plan)
 }
 
 /// At most one byte more than a plan may have, so that the limit is refused by name.
