@@ -9,7 +9,10 @@ module.exports = [
     rules: {
       // tsc knows the globals.
       "no-undef": "off",
-      "no-restricted-properties": ["error", ...MARKUP.map((property) => ({ property, message: "Text stays text." }))],
+      "no-restricted-properties": [
+        "error",
+        ...MARKUP.map((property) => ({ property, message: "Text stays text." })),
+      ],
       "no-eval": "error",
       "no-new-func": "error",
       "no-var": "error",

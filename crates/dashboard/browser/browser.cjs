@@ -15,14 +15,22 @@ async function browse(script) {
     executablePath: process.env.CHROMIUM,
     // Chromium has no sandbox for root.
     chromiumSandbox: process.getuid() !== 0,
-    args: ["--disable-gpu", "--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*"],
+    args: [
+      "--disable-gpu",
+      "--disable-quic",
+      "--no-proxy-server",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*",
+    ],
   });
   const context = await browser.newContext({ viewport: { width: 1360, height: 860 } });
   context.setDefaultTimeout(PATIENCE);
   const faults = [];
   context.on("weberror", (fault) => faults.push(fault.error().stack));
   context.on("dialog", (dialog) => faults.push(`a script opened a dialog: ${dialog.message()}`));
-  context.on("console", (message) => /Content.Security.Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  context.on(
+    "console",
+    (message) => /Content.Security.Policy|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
   const page = await context.newPage();
   try {
     await script(page, ...process.argv.slice(2));

@@ -34,5 +34,8 @@ browse(async (page, address) => {
   // Even a mistake in the page's own code could not make markup of a string.
   const unwatched = await page.context().browser().newPage();
   await unwatched.goto(address);
-  await assert.rejects(unwatched.evaluate(() => document.write("<b>")), /TrustedHTML/);
+  await assert.rejects(
+    unwatched.evaluate(() => document.write("<b>")),
+    /TrustedHTML/,
+  );
 });

@@ -30,5 +30,8 @@ browse(async (page, address) => {
   await page.getByRole("button", { name: "Show earlier" }).click();
   await page.getByText(`${first - 1}`, { exact: true }).waitFor();
   const all = await numbers();
-  assert.deepEqual(all, all.map((_, index) => 200_001 - all.length + index));
+  assert.deepEqual(
+    all,
+    all.map((_, index) => 200_001 - all.length + index),
+  );
 });

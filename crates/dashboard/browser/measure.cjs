@@ -9,7 +9,8 @@ const TRIES = 7;
 function watch(selectors) {
   const painted = (selector) =>
     new Promise((resolve) => {
-      const look = () => requestAnimationFrame(document.querySelector(selector) ? () => resolve(performance.now()) : look);
+      const look = () =>
+        requestAnimationFrame(document.querySelector(selector) ? () => resolve(performance.now()) : look);
       look();
     });
   globalThis.times = Promise.all(selectors.map(painted));

@@ -23,5 +23,5 @@ browse(async (page, address, viewer, operator) => {
   await signIn(operator);
   await act(page, "Approve");
   await sees(page, ".heading", "Completed");
-  await sees(page, ".word", "ada approved");
+  await sees(page, ".word", "maintainer approved");
 });

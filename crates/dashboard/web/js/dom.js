@@ -17,7 +17,10 @@ function spell(unseen) {
 
 /** Text with its control characters spelled out. @param {string} text */
 export function visible(text) {
-  return text.split(UNSEEN).map((part, index) => (index % 2 ? spell(part) : part)).join("");
+  return text
+    .split(UNSEEN)
+    .map((part, index) => (index % 2 ? spell(part) : part))
+    .join("");
 }
 
 /** @param {string} text @returns {Child} */

@@ -50,7 +50,11 @@ function executorCard(executor) {
     h("header", {}, h("h2", {}, name ?? id), badge(executorStatus(executor))),
     meter([["busy", runningJobs]], Math.max(slots, runningJobs)),
     facts(`${runningJobs} of ${count(slots, "slot")}`, `heard from ${ago(executor.heartbeatTime)}`),
-    h("p.tags", {}, labels.map((label) => h("span.tag", {}, label))),
+    h(
+      "p.tags",
+      {},
+      labels.map((label) => h("span.tag", {}, label)),
+    ),
     h("code.quiet", {}, id),
   );
 }
@@ -73,7 +77,8 @@ export function fleetPage() {
     ),
     pauseNotices(pauses),
     h("ul.executors", {}, executors.map(executorCard)),
-    executors.length === 0 && empty("No executor has joined", "Start one with ", h("code", {}, "retake serve executor")),
+    executors.length === 0 &&
+      empty("No executor has joined", "Start one with ", h("code", {}, "retake serve executor")),
     value.nextPageToken && h("p.quiet", {}, "These are the first 1,000."),
   );
 }

@@ -18,7 +18,8 @@ export const ICONS = {
   chevron: "M6 4l4 4-4 4",
   branch: "M4.5 2v8.5m0 0a1.75 1.75 0 1 0 .01 0zm7-4.5a1.75 1.75 0 1 0-.01 0zm0 0c0 3-7 1.5-7 4.5",
   search: "M7 2.25a4.75 4.75 0 1 0 0 9.5 4.75 4.75 0 0 0 0-9.5zm3.5 8.25L14 14",
-  light: "M8 5.25a2.75 2.75 0 1 0 0 5.5 2.75 2.75 0 0 0 0-5.5zM8 1.5v1m0 11v1M1.5 8h1m11 0h1M3.4 3.4l.7.7m7.8 7.8.7.7m0-9.2-.7.7m-7.8 7.8-.7.7",
+  light:
+    "M8 5.25a2.75 2.75 0 1 0 0 5.5 2.75 2.75 0 0 0 0-5.5zM8 1.5v1m0 11v1M1.5 8h1m11 0h1M3.4 3.4l.7.7m7.8 7.8.7.7m0-9.2-.7.7m-7.8 7.8-.7.7",
   dark: "M13.5 9.6A5.75 5.75 0 0 1 6.4 2.5a5.75 5.75 0 1 0 7.1 7.1z",
 };
 
@@ -36,7 +37,8 @@ export function badge(status) {
 /** A bar of shares, which may leave a rest. @param {[string, number][]} shares @param {number} whole */
 export function meter(shares, whole) {
   const parts = shares.map(
-    ([name, amount]) => amount > 0 && h("span", { class: name, style: { width: `${(100 * amount) / whole}%` } }),
+    ([name, amount]) =>
+      amount > 0 && h("span", { class: name, style: { width: `${(100 * amount) / whole}%` } }),
   );
   return h("span.meter", { "aria-hidden": true }, parts);
 }
@@ -66,12 +68,18 @@ export function empty(heading, ...more) {
 
 /** Stands in for what has not arrived, or was refused. @param {string} error */
 export function pending(error) {
-  return error ? h("div.empty", { role: "alert" }, h("strong", {}, error)) : h("div.empty.loading", {}, "Loading…");
+  return error
+    ? h("div.empty", { role: "alert" }, h("strong", {}, error))
+    : h("div.empty.loading", {}, "Loading…");
 }
 
 /** Joins those that are given with dots. @param {Child[]} facts */
 export function facts(...facts) {
-  return h("span.facts", {}, facts.map((fact) => Boolean(fact) && h("span", {}, fact)));
+  return h(
+    "span.facts",
+    {},
+    facts.map((fact) => Boolean(fact) && h("span", {}, fact)),
+  );
 }
 
 /** A handler that reads a form's fields. @param {(fields: Record<string, string>) => void} handle */

@@ -49,7 +49,12 @@ function runRow(run) {
       run.reason && h("span.reason", {}, run.reason),
     ),
     badge(status),
-    h("span.progress", {}, meter([["good", completedPositions]], positions), `${completedPositions}/${positions}`),
+    h(
+      "span.progress",
+      {},
+      meter([["good", completedPositions]], positions),
+      `${completedPositions}/${positions}`,
+    ),
     h("span.amount", { title: "Cost" }, cost([run]) || "–"),
     h("span.amount.quiet", { title: "Time taken" }, elapsed(run)),
     h("span.amount.quiet", { title: `Last change: ${date(run.updateTime)}` }, ago(run.updateTime)),
@@ -60,14 +65,22 @@ function runRow(run) {
 export function pleaRow(task, href) {
   const status = taskStatus(task);
   const content = [h("strong", {}, task.title), h("span", {}, plea(task))];
-  return h("a.plea", { href, key: task.id, class: status.tone }, icon(status.icon, status.tone), content, icon("chevron"));
+  return h(
+    "a.plea",
+    { href, key: task.id, class: status.tone },
+    icon(status.icon, status.tone),
+    content,
+    icon("chevron"),
+  );
 }
 
 /** @param {Run} run */
 function pleas(run) {
   const load = (/** @type {AbortSignal} */ signal) => call("outline", { runId: run.id }, signal);
   const tasks = live(`pleas ${run.id}`, load, 60_000, run.version).value?.run.tasks ?? [];
-  const waiting = ["WAITING", "FAILED"].flatMap((state) => tasks.filter((task) => task.state === `TASK_STATE_${state}`));
+  const waiting = ["WAITING", "FAILED"].flatMap((state) =>
+    tasks.filter((task) => task.state === `TASK_STATE_${state}`),
+  );
   return waiting.slice(0, MAX_PLEAS).map((task) => pleaRow(task, runLink(run.id, { task: task.path })));
 }
 
@@ -82,7 +95,8 @@ function needsYou(runs) {
 function lastDay(waiting, executors) {
   const day = list("today", { minUpdateTime: new Date(Date.now() - DAY), pageSize: MAX_RUNS }).value;
   const runs = day?.runs ?? [];
-  const having = (/** @type {string} */ state) => runs.filter((run) => run.state === `RUN_STATE_${state}`).length;
+  const having = (/** @type {string} */ state) =>
+    runs.filter((run) => run.state === `RUN_STATE_${state}`).length;
   const period = day?.nextPageToken ? `of the last ${count(runs.length, "run")}` : "in the last 24 hours";
   const needy = `${waiting?.runs?.length ?? 0}${waiting?.nextPageToken ? "+" : ""}`;
   return h(
@@ -99,7 +113,8 @@ function lastDay(waiting, executors) {
 /** @param {string} state */
 function filters(state) {
   const links = ["", ...STATES].map(
-    (it) => /** @type {[Child, string, boolean]} */ ([capital(it || "all"), here({ state: it }), it === state]),
+    (it) =>
+      /** @type {[Child, string, boolean]} */ ([capital(it || "all"), here({ state: it }), it === state]),
   );
   const box = searchBox("Title, id or label=value", param("q"), (q) => adjust(here({ q })));
   return h("div.tools", {}, h("h2", {}, "All runs"), choices("State", links), box);
@@ -116,7 +131,11 @@ function allRuns() {
     state || param("q")
       ? empty("No run matches")
       : empty("No runs yet", "Try ", h("code", {}, "retake demo"), ", which needs no key.");
-  const rows = h("ul.rows", {}, runs.map((run) => h("li", { key: run.id }, runRow(run))));
+  const rows = h(
+    "ul.rows",
+    {},
+    runs.map((run) => h("li", { key: run.id }, runRow(run))),
+  );
   const onclick = () => {
     extent.pageSize = Math.min(MAX_RUNS, extent.pageSize * 4);
     redraw();

@@ -11,7 +11,13 @@ export function lockedPage(signsIn) {
     ? signInForm()
     : [
         h("h1", {}, "This page needs its secret"),
-        h("p", {}, "Open the whole address that ", h("code", {}, "retake ui"), " printed. It is new at each start."),
+        h(
+          "p",
+          {},
+          "Open the whole address that ",
+          h("code", {}, "retake ui"),
+          " printed. It is new at each start.",
+        ),
       ];
   return h("main.locked", {}, h("div.card", {}, h("img", { src: "/web/icon.svg", alt: "" }), content));
 }
@@ -27,7 +33,13 @@ function signInForm() {
     }
     redraw();
   });
-  const input = { name: "token", type: "password", autocomplete: "current-password", required: true, autofocus: true };
+  const input = {
+    name: "token",
+    type: "password",
+    autocomplete: "current-password",
+    required: true,
+    autofocus: true,
+  };
   return h(
     "form",
     { onsubmit },

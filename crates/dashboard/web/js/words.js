@@ -189,6 +189,7 @@ function waitStatus(waiting) {
 /** What a stuck task says to a person, in a line. @param {Task} task */
 export function plea(task) {
   if (task.waiting?.reason === "WAIT_REASON_APPROVAL") return "Its change is ready for your approval.";
-  if (task.waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL") return "Its subtasks are ready for your approval.";
+  if (task.waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL")
+    return "Its subtasks are ready for your approval.";
   return task.failure ?? task.waiting?.detail ?? "";
 }

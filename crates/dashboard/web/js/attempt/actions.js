@@ -24,7 +24,12 @@ function sendOnControlEnter(event) {
 
 /** @param {string} label @param {boolean} required */
 function textField(label, required) {
-  return h("label.field", {}, label, h("textarea", { name: "text", rows: 4, required, onkeydown: sendOnControlEnter }));
+  return h(
+    "label.field",
+    {},
+    label,
+    h("textarea", { name: "text", rows: 4, required, onkeydown: sendOnControlEnter }),
+  );
 }
 
 /** @satisfies {Record<string, Action>} */
@@ -43,7 +48,8 @@ const ACTIONS = {
     method: "ApproveTask",
     label: "Land anyway",
     look: "danger",
-    effect: ({ commit }) => `${commit ? `Commit ${short(commit)}` : "It"} will land in spite of its checks and its review.`,
+    effect: ({ commit }) =>
+      `${commit ? `Commit ${short(commit)}` : "It"} will land in spite of its checks and its review.`,
     request: (_, { commit }) => ({ commit, overrideRejection: true }),
   },
   reject: {
@@ -61,7 +67,12 @@ const ACTIONS = {
     effect: () => "Its agent gets this at its next turn, and its reviewers see it too.",
     fields: [
       textField("Guidance", true),
-      h("label.option", {}, h("input", { type: "checkbox", name: "now" }), "Interrupt it now. Its work so far is kept"),
+      h(
+        "label.option",
+        {},
+        h("input", { type: "checkbox", name: "now" }),
+        "Interrupt it now. Its work so far is kept",
+      ),
     ],
     request: ({ text, now }) => ({ text, interrupt: Boolean(now) }),
   },
@@ -75,17 +86,27 @@ const ACTIONS = {
       h(
         "div.pair",
         {},
-        h("label.field", {}, "New total budget, in dollars", h("input", { name: "usd", type: "number", min: 0.01, step: 0.01 })),
+        h(
+          "label.field",
+          {},
+          "New total budget, in dollars",
+          h("input", { name: "usd", type: "number", min: 0.01, step: 0.01 }),
+        ),
         h("label.field", {}, "Another of the plan's agents", h("input", { name: "agent" })),
       ),
     ],
-    request: ({ text, usd, agent }) => ({ feedback: text, agent, budget: usd ? { usd: Number(usd) } : undefined }),
+    request: ({ text, usd, agent }) => ({
+      feedback: text,
+      agent,
+      budget: usd ? { usd: Number(usd) } : undefined,
+    }),
   },
   cancel: {
     method: "CancelTask",
     label: "Cancel task",
     look: "danger",
-    effect: () => "It stops, with its unfinished subtasks. Their work is kept, and a retry takes it up again.",
+    effect: () =>
+      "It stops, with its unfinished subtasks. Their work is kept, and a retry takes it up again.",
     request: () => ({}),
   },
 };
@@ -100,7 +121,8 @@ class Sender {
   async send(method, request) {
     if (this.isBusy) return false;
     const text = JSON.stringify(request);
-    if (text !== this.#last.text) this.#last = { text, requestId: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    if (text !== this.#last.text)
+      this.#last = { text, requestId: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     [this.isBusy, this.error] = [true, ""];
     redraw();
     this.error = await call(method, { ...request, requestId: this.#last.requestId }).then(() => "", explain);
@@ -112,7 +134,10 @@ class Sender {
 
   /** @param {Child[]} buttons */
   footer(...buttons) {
-    return [this.error && h("p.error", { role: "alert" }, this.error), h("footer", { "aria-busy": this.isBusy }, buttons)];
+    return [
+      this.error && h("p.error", { role: "alert" }, this.error),
+      h("footer", { "aria-busy": this.isBusy }, buttons),
+    ];
   }
 }
 
@@ -145,7 +170,8 @@ export function actionDialog() {
   });
   const close = () => document.querySelector("dialog")?.close();
   const onsubmit = submitted(async (fields) => {
-    if (await sender.send(action.method, { runId: run.id, path: task.path, ...action.request(fields, task) })) close();
+    if (await sender.send(action.method, { runId: run.id, path: task.path, ...action.request(fields, task) }))
+      close();
   });
   const form = h(
     "form",
@@ -153,7 +179,10 @@ export function actionDialog() {
     h("h2", { id: "asked" }, `${label}: `, task.title),
     h("p.quiet", {}, action.effect(task)),
     action.fields,
-    sender.footer(h("button", { type: "button", onclick: close }, "Back"), h("button", { class: action.look }, label)),
+    sender.footer(
+      h("button", { type: "button", onclick: close }, "Back"),
+      h("button", { class: action.look }, label),
+    ),
   );
   return h("dialog.card", { onclose: forget, "aria-labelledby": "asked" }, form);
 }
@@ -162,8 +191,15 @@ export function actionDialog() {
 export function answerForm(run, task) {
   const key = `answer ${task.id} ${task.jobs?.at(-1)?.id}`;
   const sender = keep(key, () => new Sender());
-  const onsubmit = submitted(({ text }) => sender.send("AnswerTask", { runId: run.id, path: task.path, text }));
-  return h("form", { key, onsubmit }, textField("Your answer", true), sender.footer(h("button.primary", {}, "Answer")));
+  const onsubmit = submitted(({ text }) =>
+    sender.send("AnswerTask", { runId: run.id, path: task.path, text }),
+  );
+  return h(
+    "form",
+    { key, onsubmit },
+    textField("Your answer", true),
+    sender.footer(h("button.primary", {}, "Answer")),
+  );
 }
 
 /** Those that make sense for a current attempt. The server has the last word. @param {Run} run @param {Position} position @param {Task} task */
@@ -171,10 +207,16 @@ export function actionButtons(run, position, task) {
   /** @type {(keyof typeof ACTIONS)[]} */
   let names = ["tell", "cancel"];
   if (task.state === "TASK_STATE_COMPLETED") {
-    const canReopen = position.parent ? position.parent.current.state === "TASK_STATE_BLOCKED" : run.state === "RUN_STATE_COMPLETED";
+    const canReopen = position.parent
+      ? position.parent.current.state === "TASK_STATE_BLOCKED"
+      : run.state === "RUN_STATE_COMPLETED";
     names = canReopen ? ["reject"] : [];
   } else if (task.state === "TASK_STATE_FAILED" && task.rejection) names = ["retry", "override"];
-  else if (["TASK_STATE_FAILED", "TASK_STATE_CANCELLED"].includes(task.state) || run.state === "RUN_STATE_FAILED") names = ["retry"];
+  else if (
+    ["TASK_STATE_FAILED", "TASK_STATE_CANCELLED"].includes(task.state) ||
+    run.state === "RUN_STATE_FAILED"
+  )
+    names = ["retry"];
   else if (task.waiting?.reason.endsWith("APPROVAL")) names = ["approve", "reject", ...names];
   return names.map((name) => actionButton(name, run, task));
 }

@@ -20,7 +20,11 @@ function unquote(name) {
   if (!name.startsWith('"')) return name.replace(/\t$/, "");
   const decode = (/** @type {string} */ octets) =>
     new TextDecoder().decode(Uint8Array.from(octets.split("\\").slice(1), (octet) => parseInt(octet, 8)));
-  return name.slice(1, -1).replace(/((?:\\[0-7]{3})+)|\\(.)/g, (_, octets, one) => (octets ? decode(octets) : (ESCAPES[one] ?? one)));
+  return name
+    .slice(1, -1)
+    .replace(/((?:\\[0-7]{3})+)|\\(.)/g, (_, octets, one) =>
+      octets ? decode(octets) : (ESCAPES[one] ?? one),
+    );
 }
 
 /** @param {string} kind @param {Child} before @param {Child} after @param {string} text */
@@ -31,10 +35,13 @@ function row(kind, before, after, text) {
 
 /** Takes in a line that comes before a file's first hunk. @param {File} file @param {string} line */
 function readHeader(file, line) {
-  const [, word = "", rest = ""] = /^(---|\+\+\+|rename from|rename to|new file mode|deleted file mode|index|similarity) (.*)/s.exec(line) ?? [];
+  const [, word = "", rest = ""] =
+    /^(---|\+\+\+|rename from|rename to|new file mode|deleted file mode|index|similarity) (.*)/s.exec(line) ??
+    [];
   if (word === "rename to") file.name = unquote(rest);
   else if (word === "rename from") file.note = `was ${unquote(rest)}`;
-  else if (word === "new file mode") file.note = { 100755: "new, executable", 120000: "new link" }[rest] ?? "new";
+  else if (word === "new file mode")
+    file.note = { 100755: "new, executable", 120000: "new link" }[rest] ?? "new";
   else if (word === "deleted file mode") file.note = "deleted";
   else if (!word) file.rows.push(row("hunk", "", "", line));
 }
@@ -70,7 +77,10 @@ function parse(lines) {
 
 /** @param {File} file */
 function fileView({ name, note, added, removed, rows }) {
-  const amounts = [added > 0 && h("span.good", {}, `+${added}`), removed > 0 && h("span.bad", {}, `−${removed}`)];
+  const amounts = [
+    added > 0 && h("span.good", {}, `+${added}`),
+    removed > 0 && h("span.bad", {}, `−${removed}`),
+  ];
   const summary = h("summary", {}, icon("chevron"), h("code", {}, name), h("span.quiet", {}, note), amounts);
   return h("details.box.file", { open: true }, summary, h("div.lines", {}, rows));
 }
@@ -79,7 +89,9 @@ function fileView({ name, note, added, removed, rows }) {
 function patch(run, job, stream, ifEmpty) {
   const log = fromStart({ runId: run.id, jobId: job.id, stream });
   if (!log.stamp) return pending(log.error);
-  const files = keep(`patch ${run.id} ${job.id} ${stream} ${log.stamp}`, () => parse(log.lines()).map(fileView));
+  const files = keep(`patch ${run.id} ${job.id} ${stream} ${log.stamp}`, () =>
+    parse(log.lines()).map(fileView),
+  );
   return [files.length ? files : empty(ifEmpty), log.more];
 }
 
@@ -91,20 +103,37 @@ function builds(task) {
 /** The patch of its last build. @param {Run} run @param {Task} task */
 function whole(run, task) {
   const ifEmpty = task.unchanged ? "No file was changed" : "Its patch has not arrived from its executor";
-  return builds(task).slice(-1).map((job) => patch(run, job, "LOG_STREAM_DIFF", ifEmpty));
+  return builds(task)
+    .slice(-1)
+    .map((job) => patch(run, job, "LOG_STREAM_DIFF", ifEmpty));
 }
 
 /** A roll-up that has not built on its subtasks has no patch that holds them. @param {Attempt} attempt */
 function ofSubtasks({ run, position, task }) {
-  const landed = subtree(position).filter((it) => it !== position && it.current.state === "TASK_STATE_COMPLETED");
+  const landed = subtree(position).filter(
+    (it) => it !== position && it.current.state === "TASK_STATE_COMPLETED",
+  );
   const built = landed.filter((it) => builds(it.current).length > 0);
-  if (built.length === 0) return empty(position.children.length ? "No subtask has landed yet" : "Nothing has been built yet");
+  if (built.length === 0)
+    return empty(position.children.length ? "No subtask has landed yet" : "Nothing has been built yet");
   const parts = built.slice(0, MAX_PARTS).map(({ current }) => {
-    const title = h("h3", {}, h("a", { href: here({ task: current.path, attempt: undefined }) }, current.title));
+    const title = h(
+      "h3",
+      {},
+      h("a", { href: here({ task: current.path, attempt: undefined }) }, current.title),
+    );
     return h("section", { key: current.id }, title, whole(run, current));
   });
   const which = `${built.length > MAX_PARTS ? `The first ${MAX_PARTS} of ` : ""}${count(built.length, "landed subtask")}`;
-  return [h("p.quiet", {}, `${which}, each as it was built. For the merged change: `, h("code", {}, `retake diff ${run.id} ${task.path}`)), parts];
+  return [
+    h(
+      "p.quiet",
+      {},
+      `${which}, each as it was built. For the merged change: `,
+      h("code", {}, `retake diff ${run.id} ${task.path}`),
+    ),
+    parts,
+  ];
 }
 
 /** @param {Attempt} attempt */
@@ -120,7 +149,15 @@ export function changesTab(attempt) {
   ]);
   const turn = (/** @type {Job} */ job, /** @type {number} */ index) => {
     const title = jobs.length > 1 && h("h3", {}, `Turn ${index + 1}`);
-    return h("section", { key: job.id }, title, patch(run, job, "LOG_STREAM_FIX_DIFF", "No file was changed"));
+    return h(
+      "section",
+      { key: job.id },
+      title,
+      patch(run, job, "LOG_STREAM_FIX_DIFF", "No file was changed"),
+    );
   };
-  return [isFix && h("div.tools", {}, chooser), isSince ? jobs.map(turn) : h("section", {}, whole(run, task))];
+  return [
+    isFix && h("div.tools", {}, chooser),
+    isSince ? jobs.map(turn) : h("section", {}, whole(run, task)),
+  ];
 }

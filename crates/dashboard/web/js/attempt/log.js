@@ -106,7 +106,16 @@ class Tail {
   /** @param {string[]} lines */
   #lines(lines) {
     // As `retake_agents::Renderer` begins them.
-    const kinds = new Map(this.isRendered ? [["> ", "call"], ["! ", "bad"], ["· ", "quiet"], ["  ", "quiet"]] : []);
+    const kinds = new Map(
+      this.isRendered
+        ? [
+            ["> ", "call"],
+            ["! ", "bad"],
+            ["· ", "quiet"],
+            ["  ", "quiet"],
+          ]
+        : [],
+    );
     return lines.map((line) => h("div", { class: kinds.get(line.slice(0, 2)) }, line.replace(/\r$/, "")));
   }
 
@@ -134,7 +143,11 @@ class Tail {
       h("div", { key: "unfinished" }, this.#lines(last.unfinished)),
       poller.error && h("div.bad", {}, poller.error),
     ];
-    return h("div.terminal", { tabindex: 0, role: "region", "aria-label": "Output", onscroll }, h("div", {}, content));
+    return h(
+      "div.terminal",
+      { tabindex: 0, role: "region", "aria-label": "Output", onscroll },
+      h("div", {}, content),
+    );
   }
 }
 
@@ -142,11 +155,14 @@ class Tail {
  * @param {Job[]} jobs @param {(job: Job) => boolean} isPreferred */
 function chooseJob(jobs, isPreferred) {
   const job = jobs.find((it) => `${it.id}` === param("job")) ?? jobs.findLast(isPreferred) ?? jobs.at(-1);
-  const onchange = (/** @type {{ target: HTMLSelectElement }} */ event) => adjust(here({ job: event.target.value }));
+  const onchange = (/** @type {{ target: HTMLSelectElement }} */ event) =>
+    adjust(here({ job: event.target.value }));
   const drawn = (/** @type {HTMLSelectElement} */ select) => {
     if (select.value !== `${job?.id}`) select.value = `${job?.id}`;
   };
-  const options = jobs.map((it) => h("option", { key: it.id, value: it.id }, `${jobName(it)} (job ${it.id})`));
+  const options = jobs.map((it) =>
+    h("option", { key: it.id, value: it.id }, `${jobName(it)} (job ${it.id})`),
+  );
   return { job, chooser: h("select", { "aria-label": "Job", onchange, drawn }, options) };
 }
 
@@ -200,7 +216,10 @@ export function checksTab({ run, task }) {
 export function promptTab({ run, task }) {
   const { job, chooser } = chooseJob(task.jobs?.filter((it) => it.agentKind) ?? [], isBuild);
   const given = job && fromStart({ runId: run.id, jobId: job.id, stream: "LOG_STREAM_PROMPT" });
-  if (!given) return task.prompt ? [h("h3", {}, "As planned"), h("pre.box", {}, task.prompt)] : empty("This task has no prompt");
+  if (!given)
+    return task.prompt
+      ? [h("h3", {}, "As planned"), h("pre.box", {}, task.prompt)]
+      : empty("This task has no prompt");
   const text = given.stamp ? given.lines().join("\n") || "Its agent has not been started." : undefined;
   return [h("div.tools", {}, chooser), text ? h("pre.box", {}, text) : pending(given.error), given.more];
 }

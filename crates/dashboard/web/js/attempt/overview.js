@@ -10,7 +10,15 @@ import { findingView } from "./review.js";
 /** @import { Attempt } from "./panel.js" */
 
 /** @type {Record<string, string>} */
-const SAID = { answer: "answered", approve: "approved", reject: "rejected", tell: "said", retry: "retried", cancel: "cancelled", delete: "deleted" };
+const SAID = {
+  answer: "answered",
+  approve: "approved",
+  reject: "rejected",
+  tell: "said",
+  retry: "retried",
+  cancel: "cancelled",
+  delete: "deleted",
+};
 
 /** @param {Child} title @param {Child[]} content */
 function part(title, ...content) {
@@ -25,9 +33,16 @@ function rejectionView({ reason, findings = [] }) {
 
 /** What the attempt before left to mend. @param {Attempt} attempt */
 function toMend({ run, task }) {
-  const load = (/** @type {AbortSignal} */ signal) => call("GetTask", { runId: run.id, taskId: task.supersedesId }, signal);
+  const load = (/** @type {AbortSignal} */ signal) =>
+    call("GetTask", { runId: run.id, taskId: task.supersedesId }, signal);
   const rejection = live(`before ${run.id} ${task.id}`, load, 600_000).value?.task.rejection;
-  return rejection && part(`To mend from attempt ${task.attempt - 1}: ${rejected(rejection).toLowerCase()}`, rejectionView(rejection));
+  return (
+    rejection &&
+    part(
+      `To mend from attempt ${task.attempt - 1}: ${rejected(rejection).toLowerCase()}`,
+      rejectionView(rejection),
+    )
+  );
 }
 
 /** @param {NonNullable<Task["words"]>[number]} word */
@@ -36,7 +51,13 @@ function wordView({ person, kind, text, subject }) {
   return h(
     "li.word",
     {},
-    h("p", {}, h("strong", {}, person ?? "Someone"), ` ${SAID[did]} `, did !== "answer" && subject && h("code", {}, short(subject))),
+    h(
+      "p",
+      {},
+      h("strong", {}, person ?? "Someone"),
+      ` ${SAID[did]} `,
+      did !== "answer" && subject && h("code", {}, short(subject)),
+    ),
     did === "answer" && h("p.prose.quiet", {}, subject),
     text && h("p.prose", {}, text),
   );
@@ -45,7 +66,11 @@ function wordView({ person, kind, text, subject }) {
 /** @param {Task} task @param {Job} job */
 function jobRow(task, job) {
   const { failure, usage, endTime } = job;
-  const mark = failure ? icon("failed", "bad") : endTime ? h("span.swatch", { class: bare(job.phase, "PHASE") }) : icon("running", "busy");
+  const mark = failure
+    ? icon("failed", "bad")
+    : endTime
+      ? h("span.swatch", { class: bare(job.phase, "PHASE") })
+      : icon("running", "busy");
   return h(
     "a.job-row",
     { key: job.id, href: here({ task: task.path, tab: "log", job: job.id }) },
@@ -54,13 +79,20 @@ function jobRow(task, job) {
     h("span.amount.quiet", {}, tokens(usage)),
     h("span.amount", {}, dollars(usage?.costUsd)),
     h("span.amount.quiet", {}, took(job)),
-    failure && h("span.prose.failure", {}, `${capital(bare(failure.kind, "FAILURE_KIND") || "crashed")}: ${failure.message ?? ""}`),
+    failure &&
+      h(
+        "span.prose.failure",
+        {},
+        `${capital(bare(failure.kind, "FAILURE_KIND") || "crashed")}: ${failure.message ?? ""}`,
+      ),
   );
 }
 
 /** @param {NonNullable<Task["budget"]>} budget */
 function limits({ usd, tokens, jobs }) {
-  return [dollars(usd), tokens && `${compact(Number(tokens))} tokens`, jobs && `${jobs} jobs`].filter(Boolean).join(", ");
+  return [dollars(usd), tokens && `${compact(Number(tokens))} tokens`, jobs && `${jobs} jobs`]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** @param {Attempt} attempt */
@@ -80,7 +112,15 @@ export function overviewTab(attempt) {
     task.supersedesId && toMend(attempt),
     task.prompt && part("Asked for", h("p.prose.clamp", {}, task.prompt.slice(0, 2000))),
     words.length > 0 && part("People", h("ul.box", {}, words.map(wordView))),
-    jobs.length > 0 && part("Jobs", h("div.box", {}, jobs.map((job) => jobRow(task, job)))),
+    jobs.length > 0 &&
+      part(
+        "Jobs",
+        h(
+          "div.box",
+          {},
+          jobs.map((job) => jobRow(task, job)),
+        ),
+      ),
     task.abridged && h("p.quiet", {}, "The oldest jobs or words are left out: `retake events` has them all."),
     about,
   ];

@@ -31,11 +31,23 @@ function attemptLinks({ attempts, current }, shown) {
   const link = (/** @type {Task} */ task) => {
     const status = taskStatus(task);
     // With no number, the address follows the position to its next attempt.
-    const href = here({ task: task.path, attempt: task === current ? undefined : task.attempt, job: undefined });
-    const props = { href, title: status.text, "aria-label": `Attempt ${task.attempt}: ${status.text}`, "aria-current": task === shown };
+    const href = here({
+      task: task.path,
+      attempt: task === current ? undefined : task.attempt,
+      job: undefined,
+    });
+    const props = {
+      href,
+      title: status.text,
+      "aria-label": `Attempt ${task.attempt}: ${status.text}`,
+      "aria-current": task === shown,
+    };
     return h("a", props, icon(status.icon, status.tone), task.attempt);
   };
-  return attempts.length > 1 && h("nav.choices", { "aria-label": "Attempts" }, h("span", {}, "Attempt"), attempts.map(link));
+  return (
+    attempts.length > 1 &&
+    h("nav.choices", { "aria-label": "Attempts" }, h("span", {}, "Attempt"), attempts.map(link))
+  );
 }
 
 /** What the task wants of a person, or why it stopped. @param {Attempt} attempt */
@@ -43,16 +55,28 @@ function callout({ run, task }) {
   const { waiting, failure } = task;
   if (failure) return h("div.callout.bad", {}, h("h3", {}, "Why it failed"), h("p.prose", {}, failure));
   if (waiting?.reason === "WAIT_REASON_ANSWER") {
-    return h("div.callout.attention", {}, h("h3", {}, "The agent asks"), h("p.prose", {}, waiting.detail), answerForm(run, task));
+    return h(
+      "div.callout.attention",
+      {},
+      h("h3", {}, "The agent asks"),
+      h("p.prose", {}, waiting.detail),
+      answerForm(run, task),
+    );
   }
-  return waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL" && h("div.callout.attention", {}, h("pre", {}, `It asks for ${waiting.detail}`));
+  return (
+    waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL" &&
+    h("div.callout.attention", {}, h("pre", {}, `It asks for ${waiting.detail}`))
+  );
 }
 
 /** @param {Task} task @param {string} chosen */
 function tabs(task, chosen) {
   const link = (/** @type {string} */ name) => {
     const findings = name === "review" ? findingCount(task) : 0;
-    const props = { href: here({ task: task.path, tab: name, job: undefined }), "aria-current": name === chosen };
+    const props = {
+      href: here({ task: task.path, tab: name, job: undefined }),
+      "aria-current": name === chosen,
+    };
     return h("a", props, capital(name), findings > 0 && h("span.count", {}, findings));
   };
   return h("nav.tabs", { "aria-label": "About the attempt" }, Object.keys(TABS).map(link));
@@ -60,8 +84,10 @@ function tabs(task, chosen) {
 
 /** @param {Run} run @param {Position} position */
 export function attemptPanel(run, position) {
-  const outline = position.attempts.find((task) => `${task.attempt}` === param("attempt")) ?? position.current;
-  const load = (/** @type {AbortSignal} */ signal) => call("GetTask", { runId: run.id, taskId: outline.id }, signal);
+  const outline =
+    position.attempts.find((task) => `${task.attempt}` === param("attempt")) ?? position.current;
+  const load = (/** @type {AbortSignal} */ signal) =>
+    call("GetTask", { runId: run.id, taskId: outline.id }, signal);
   const { value, error } = live(`task ${run.id} ${outline.id}`, load, 30_000, outline);
   const attempt = value && { run, position, task: value.task };
   const tab = Object.hasOwn(TABS, param("tab")) ? param("tab") : "overview";
@@ -74,9 +100,16 @@ export function attemptPanel(run, position) {
       {},
       h("code.path", {}, outline.path === "." ? "the root" : outline.path),
       attemptLinks(position, outline),
-      attempt && outline === position.current && h("div.actions", {}, actionButtons(run, position, attempt.task)),
+      attempt &&
+        outline === position.current &&
+        h("div.actions", {}, actionButtons(run, position, attempt.task)),
     ),
   );
   const body = attempt ? TABS[tab]?.(attempt) : pending(error);
-  return [header, attempt && callout(attempt), tabs(value?.task ?? outline, tab), h("div.tab", { key: `${outline.id} ${tab}`, class: tab }, body)];
+  return [
+    header,
+    attempt && callout(attempt),
+    tabs(value?.task ?? outline, tab),
+    h("div.tab", { key: `${outline.id} ${tab}`, class: tab }, body),
+  ];
 }

@@ -8,7 +8,8 @@ import { bare, status } from "../words.js";
 
 /** @param {Task} task */
 export function findingCount({ evaluations = [], arbitration }) {
-  return [...evaluations.map((it) => it.verdict), arbitration].flatMap((verdict) => verdict?.findings ?? []).length;
+  return [...evaluations.map((it) => it.verdict), arbitration].flatMap((verdict) => verdict?.findings ?? [])
+    .length;
 }
 
 /** @param {Finding} finding */
@@ -27,13 +28,25 @@ export function findingView({ severity, file, line, text, source }) {
 function rulingView(ruling) {
   if (!ruling) return h("div.ruling.quiet", {}, "The arbiter did not rule on it.");
   const word = ruling.upheld ? h("strong.bad", {}, "Upheld") : h("strong.quiet", {}, "Dismissed");
-  return h("div.ruling", {}, h("p", {}, word, h("span.quiet", {}, " by the arbiter")), h("p.prose", {}, ruling.reason));
+  return h(
+    "div.ruling",
+    {},
+    h("p", {}, word, h("span.quiet", {}, " by the arbiter")),
+    h("p.prose", {}, ruling.reason),
+  );
 }
 
 /** @param {string} name @param {Verdict} verdict @param {Child} findings */
 function verdictView(name, { decision, reason }, findings) {
-  const word = decision === "DECISION_APPROVE" ? status("good", "done", "Approves") : status("bad", "failed", "Rejects");
-  return h("section.box.verdict", {}, h("header", {}, h("h3", {}, name), badge(word)), reason && h("p.prose", {}, reason), findings);
+  const word =
+    decision === "DECISION_APPROVE" ? status("good", "done", "Approves") : status("bad", "failed", "Rejects");
+  return h(
+    "section.box.verdict",
+    {},
+    h("header", {}, h("h3", {}, name), badge(word)),
+    reason && h("p.prose", {}, reason),
+    findings,
+  );
 }
 
 /** @param {Attempt} attempt */
@@ -45,13 +58,21 @@ export function reviewTab({ task }) {
     const ruling = arbitration?.rulings?.find((it) => it.finding === numbered.indexOf(finding) + 1);
     return h("div.judged", {}, findingView(finding), arbitration && rulingView(ruling));
   };
-  const reading = jobs.filter((job) => !job.endTime && ["PHASE_EVALUATE", "PHASE_ARBITRATE"].includes(job.phase));
+  const reading = jobs.filter(
+    (job) => !job.endTime && ["PHASE_EVALUATE", "PHASE_ARBITRATE"].includes(job.phase),
+  );
   if (evaluations.length + reading.length === 0) return empty("No evaluator has read this attempt");
   return [
     arbitration && verdictView("Arbiter", arbitration, arbitration.findings?.map(findingView)),
-    evaluations.map(({ evaluator, verdict = {} }) => verdictView(evaluator, verdict, verdict.findings?.map(judged))),
+    evaluations.map(({ evaluator, verdict = {} }) =>
+      verdictView(evaluator, verdict, verdict.findings?.map(judged)),
+    ),
     reading.map((job) =>
-      h("section.box.verdict", {}, h("header", {}, h("h3", {}, job.evaluator ?? "Arbiter"), badge(status("busy", "running", "Reading")))),
+      h(
+        "section.box.verdict",
+        {},
+        h("header", {}, h("h3", {}, job.evaluator ?? "Arbiter"), badge(status("busy", "running", "Reading"))),
+      ),
     ),
   ];
 }

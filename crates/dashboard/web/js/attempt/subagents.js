@@ -35,14 +35,25 @@ export function subagentsTab({ run, task }) {
   const jobs = task.jobs ?? [];
   const sessions = new Set(jobs.flatMap((job) => job.taskSessionId ?? []));
   const load = (/** @type {AbortSignal} */ signal) =>
-    Promise.all([...sessions].map((taskSessionId) => call("ListSubagentContexts", { runId: run.id, taskSessionId, pageSize: 1000 }, signal)));
+    Promise.all(
+      [...sessions].map((taskSessionId) =>
+        call("ListSubagentContexts", { runId: run.id, taskSessionId, pageSize: 1000 }, signal),
+      ),
+    );
   const { value, error } = live(`subagents ${run.id} ${task.id}`, load, 3000, jobs.length);
   if (!value) return pending(error);
   // A fix attempt may continue the conversation of the attempt before.
   const own = value.flatMap((page) => page.subagentContexts ?? []).filter((it) => it.taskId === task.id);
   const isAtWork = jobs.some((job) => !job.endTime);
   return [
-    own.length ? h("ul.box", {}, own.map((it) => subagentRow(it, isAtWork))) : empty("No subagent was launched"),
-    value.some((page) => page.nextPageToken) && h("p.quiet", {}, "There are more: `retake subagents` lists them all."),
+    own.length
+      ? h(
+          "ul.box",
+          {},
+          own.map((it) => subagentRow(it, isAtWork)),
+        )
+      : empty("No subagent was launched"),
+    value.some((page) => page.nextPageToken) &&
+      h("p.quiet", {}, "There are more: `retake subagents` lists them all."),
   ];
 }

@@ -54,9 +54,13 @@ export class RunModel {
   }
 
   async #read() {
-    const first = await call("outline", { runId: this.run?.id ?? this.#name, pageSize: FIRST_PAGE }, this.#signal);
+    const first = await call(
+      "outline",
+      { runId: this.run?.id ?? this.#name, pageSize: FIRST_PAGE },
+      this.#signal,
+    );
     const tasks = first.run.tasks ?? [];
-    for (let pageToken = first.nextPageToken; pageToken; ) {
+    for (let pageToken = first.nextPageToken; pageToken;) {
       const asked = call("outline", { runId: first.run.id, pageSize: LATER_PAGES, pageToken }, this.#signal);
       if (!this.run) this.#take(first.run, tasks);
       const page = await asked;
@@ -104,7 +108,10 @@ function arrange(tasks) {
   }
   const ordered = subtree(positions.get("."));
   for (const it of ordered.toReversed()) {
-    it.usd = total([...it.attempts.map((task) => task.usage?.costUsd), ...it.children.map((child) => child.usd)]);
+    it.usd = total([
+      ...it.attempts.map((task) => task.usage?.costUsd),
+      ...it.children.map((child) => child.usd),
+    ]);
   }
   return new Map(ordered.map((position) => [position.current.path, position]));
 }

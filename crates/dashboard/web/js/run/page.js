@@ -28,10 +28,15 @@ function derived(key, basis, make) {
 /** @param {Map<string, Position>} positions */
 function survey(positions) {
   const tasks = [...positions.values()].map((position) => position.current);
-  const having = (/** @type {string} */ state) => tasks.filter((task) => task.state === `TASK_STATE_${state}`);
+  const having = (/** @type {string} */ state) =>
+    tasks.filter((task) => task.state === `TASK_STATE_${state}`);
   const [waiting, failed] = [having("WAITING"), having("FAILED")];
   /** @type {[Tone, number][]} */
-  const shares = [["busy", having("RUNNING").length], ["attention", waiting.length], ["bad", failed.length]];
+  const shares = [
+    ["busy", having("RUNNING").length],
+    ["attention", waiting.length],
+    ["bad", failed.length],
+  ];
   return { shares, stuck: [...waiting, ...failed] };
 }
 
@@ -52,19 +57,33 @@ function heading(run, root) {
     "div.heading",
     {},
     h("div.headline", {}, h("h1", {}, run.title), badge(runStatus(run))),
-    h("div.about", {}, about, labels, root && action && actionButton(action, run, root, `${canRetry ? "Retry" : "Cancel"} run`)),
+    h(
+      "div.about",
+      {},
+      about,
+      labels,
+      root && action && actionButton(action, run, root, `${canRetry ? "Retry" : "Cancel"} run`),
+    ),
   );
 }
 
 /** @param {Run} run @param {[Tone, number][]} shares */
 function figures(run, shares) {
-  const { positions = 0, completedPositions = 0, runningJobs = 0, readyJobs = 0, tasks = 0 } = run.progress ?? {};
+  const {
+    positions = 0,
+    completedPositions = 0,
+    runningJobs = 0,
+    readyJobs = 0,
+    tasks = 0,
+  } = run.progress ?? {};
   const done = `${completedPositions.toLocaleString("en")} of ${positions.toLocaleString("en")}`;
   return h(
     "dl.figures",
     {},
     figure("Done", done, meter([["good", completedPositions], ...shares], positions)),
-    hasEnded(run) ? figure("Fix attempts", tasks - positions, "") : figure("Running", count(runningJobs, "job"), `${readyJobs} queued`),
+    hasEnded(run)
+      ? figure("Fix attempts", tasks - positions, "")
+      : figure("Running", count(runningJobs, "job"), `${readyJobs} queued`),
     figure("Cost", cost([run]) || "–", tokens(run.usage) || (run.usage ? "" : "none reported")),
     figure("Time", elapsed(run), date(run.createTime)),
   );
@@ -78,7 +97,12 @@ function stuckList(run, stuck) {
     "nav.card.stuck",
     { "aria-label": "Tasks that need you" },
     stuck.slice(0, MAX_PLEAS).map((task) => pleaRow(task, positionLink(task))),
-    rest > 0 && h("a.plea.quiet", { href: here({ only: "unfinished" }) }, h("span", {}, `and ${rest.toLocaleString("en")} more`)),
+    rest > 0 &&
+      h(
+        "a.plea.quiet",
+        { href: here({ only: "unfinished" }) },
+        h("span", {}, `and ${rest.toLocaleString("en")} more`),
+      ),
   );
 }
 
@@ -87,14 +111,20 @@ function tasksPane(run, model, chosen) {
   const { positions } = model;
   const tree = keep(`tree ${run.id}`, () => new Tree());
   const second = hasEnded(run) ? 0 : Math.floor(Date.now() / 1000);
-  const timeline = param("view") === "timeline" && derived("timeline", [positions, second], () => new Timeline(run, positions));
+  const timeline =
+    param("view") === "timeline" &&
+    derived("timeline", [positions, second], () => new Timeline(run, positions));
   const only = param("only") ? undefined : "unfinished";
   const tools = h(
     "div.tools",
     {},
     choices("View", [
       ["Tree", here({ view: undefined }), !timeline],
-      ["Timeline", runLink(run.id, { view: "timeline", q: param("q"), only: param("only") }), Boolean(timeline)],
+      [
+        "Timeline",
+        runLink(run.id, { view: "timeline", q: param("q"), only: param("only") }),
+        Boolean(timeline),
+      ],
     ]),
     h("button.toggle", { "aria-pressed": !only, onclick: () => adjust(here({ only })) }, "Unfinished"),
     searchBox("Find", param("q"), (q) => adjust(here({ q }))),

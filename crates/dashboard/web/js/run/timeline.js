@@ -38,11 +38,19 @@ export class Timeline {
   constructor(run, positions) {
     const jobs = [...positions.values()].flatMap((it) => it.attempts).flatMap((task) => task.jobs ?? []);
     const [start, now] = [at(run.createTime), at(hasEnded(run) ? run.updateTime : undefined)];
-    const times = jobs.map((job) => ({ job, from: at(job.startTime), to: job.endTime ? at(job.endTime) : now }));
-    const changes = times.flatMap(({ from, to }) => [{ time: from, by: 1 }, { time: Math.max(from, to), by: -1 }]);
+    const times = jobs.map((job) => ({
+      job,
+      from: at(job.startTime),
+      to: job.endTime ? at(job.endTime) : now,
+    }));
+    const changes = times.flatMap(({ from, to }) => [
+      { time: from, by: 1 },
+      { time: Math.max(from, to), by: -1 },
+    ]);
     let [last, inFlight] = [start, 0];
     for (const { time, by } of [...changes, { time: now, by: 0 }].sort((a, b) => a.time - b.time)) {
-      if (time > last) this.#stretches.push({ start: last, end: time, jobs: inFlight, left: 0, right: 0, isCut: false });
+      if (time > last)
+        this.#stretches.push({ start: last, end: time, jobs: inFlight, left: 0, right: 0, isCut: false });
       [last, inFlight] = [Math.max(last, time), inFlight + by];
     }
     this.start = start;
@@ -85,16 +93,29 @@ export class Timeline {
   /** The time of each phase's jobs, added up. */
   breakdown() {
     const used = this.phases.filter((phase) => phase.time > 0);
-    const entry = (/** @type {string} */ name, /** @type {string} */ label, /** @type {Child[]} */ ...amounts) =>
-      h("li", {}, h("span.swatch", { class: name }), label, amounts);
+    const entry = (
+      /** @type {string} */ name,
+      /** @type {string} */ label,
+      /** @type {Child[]} */ ...amounts
+    ) => h("li", {}, h("span.swatch", { class: name }), label, amounts);
     return h(
       "div.breakdown",
       {},
-      meter(used.map(({ name, time }) => [name, time]), total(used.map((it) => it.time)) ?? 0),
+      meter(
+        used.map(({ name, time }) => [name, time]),
+        total(used.map((it) => it.time)) ?? 0,
+      ),
       h(
         "ul",
         { "aria-label": "Time in each phase, over all jobs" },
-        used.map((it) => entry(it.name, capital(it.name), h("strong", {}, span(it.time)), h("span.quiet", {}, dollars(it.usd)))),
+        used.map(({ name, time, usd }) =>
+          entry(
+            name,
+            capital(name),
+            h("strong", {}, span(time)),
+            usd !== undefined && h("span.quiet", {}, dollars(usd)),
+          ),
+        ),
         this.idle >= 1000 && entry("gap", "Nothing running", h("strong", {}, span(this.idle))),
         entry("bad", "Rejection"),
       ),
@@ -105,13 +126,16 @@ export class Timeline {
   axis() {
     const heights = new Array(STEPS).fill(0);
     for (const { left, right, jobs } of this.#stretches) {
-      for (let step = Math.round(left * STEPS); step < Math.round(right * STEPS); step++) heights[step] = jobs;
+      for (let step = Math.round(left * STEPS); step < Math.round(right * STEPS); step++)
+        heights[step] = jobs;
     }
     const top = Math.max(1, this.peak);
     const d = `M0 ${top}${heights.map((jobs) => `V${top - jobs}h1`).join("")}V${top}z`;
     const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => {
       const it = this.#stretches.find(({ right }) => right >= share);
-      const time = it ? it.start + ((it.end - it.start) * (share - it.left)) / (it.right - it.left) : this.start;
+      const time = it
+        ? it.start + ((it.end - it.start) * (share - it.left)) / (it.right - it.left)
+        : this.start;
       return h("span.tick", { style: { left: percent(share) } }, share ? span(time - this.start) : "0");
     });
     const chart = h("svg", { viewBox: `0 0 ${STEPS} ${top}`, preserveAspectRatio: "none" }, h("path", { d }));
@@ -122,7 +146,12 @@ export class Timeline {
   #gaps() {
     return this.#stretches
       .filter((it) => it.isCut)
-      .map((it) => h("span.gap", { style: extent(it.left, it.right), title: `Nothing ran for ${span(it.end - it.start)}` }));
+      .map((it) =>
+        h("span.gap", {
+          style: extent(it.left, it.right),
+          title: `Nothing ran for ${span(it.end - it.start)}`,
+        }),
+      );
   }
 
   /** A line for each attempt, and on it a bar for each job. @param {Position} position */
@@ -131,20 +160,37 @@ export class Timeline {
       const style = extent(this.#place(task.startTime), this.#place(task.endTime));
       return task.startTime && h("span.life", { class: taskStatus(task).tone, style });
     });
-    return h("span.track", {}, this.#gaps(), lives, position.attempts.map((task) => this.#bars(task)));
+    return h(
+      "span.track",
+      {},
+      this.#gaps(),
+      lives,
+      position.attempts.map((task) => this.#bars(task)),
+    );
   }
 
   /** @param {Task} task */
   #bars(task) {
     return sideBySide(task.jobs ?? []).flatMap((lanes) =>
       lanes.map((job, lane) => {
-        const style = { ...extent(this.#place(job.startTime), this.#place(job.endTime)), "--lane": lane, "--lanes": lanes.length };
-        const title = [`Attempt ${task.attempt}`, jobName(job), took(job), dollars(job.usage?.costUsd)].filter(Boolean).join(" · ");
+        const style = {
+          ...extent(this.#place(job.startTime), this.#place(job.endTime)),
+          "--lane": lane,
+          "--lanes": lanes.length,
+        };
+        const title = [`Attempt ${task.attempt}`, jobName(job), took(job), dollars(job.usage?.costUsd)]
+          .filter(Boolean)
+          .join(" · ");
         const onclick = (/** @type {Event} */ event) => {
           event.preventDefault();
           go(here({ task: task.path, attempt: task.attempt, tab: "log", job: job.id }));
         };
-        return h("span.job", { class: `${phaseOf(job)} ${job.failure ? "broken" : ""}`, style, title, onclick });
+        return h("span.job", {
+          class: `${phaseOf(job)} ${job.failure ? "broken" : ""}`,
+          style,
+          title,
+          onclick,
+        });
       }),
     );
   }

@@ -49,7 +49,8 @@ export class Tree {
       if (matches || wanted.has(position)) wanted.add(position).add(position.parent);
     }
     for (const it of positions.values()) {
-      if (it.parent && (!wanted.has(it.parent) || this.#closed.has(it.parent.current.path))) wanted.delete(it);
+      if (it.parent && (!wanted.has(it.parent) || this.#closed.has(it.parent.current.path)))
+        wanted.delete(it);
     }
     [this.#basis, this.#rows] = [basis, [...positions.values()].filter((it) => wanted.has(it))];
   }
@@ -72,7 +73,8 @@ export class Tree {
       Home: () => move(0),
       End: () => move(Infinity),
       ArrowRight: () => (chosen && isOpen === false ? this.#toggle(chosen) : isOpen && move(index + 1)),
-      ArrowLeft: () => (chosen && isOpen ? this.#toggle(chosen) : chosen?.parent && move(rows.indexOf(chosen.parent))),
+      ArrowLeft: () =>
+        chosen && isOpen ? this.#toggle(chosen) : chosen?.parent && move(rows.indexOf(chosen.parent)),
       Enter: () => document.getElementById("attempt")?.focus(),
     };
     const action = keys[{ j: "ArrowDown", k: "ArrowUp" }[event.key] ?? event.key];
@@ -87,7 +89,10 @@ export class Tree {
     const index = chosen && chosen.current.path !== this.#revealed ? this.#rows.indexOf(chosen) : -1;
     if (chosen && index >= 0) {
       this.#revealed = chosen.current.path;
-      list.scrollTop = Math.min(index * height, Math.max(list.scrollTop, (index + 1) * height - list.clientHeight));
+      list.scrollTop = Math.min(
+        index * height,
+        Math.max(list.scrollTop, (index + 1) * height - list.clientHeight),
+      );
     }
     if (list.scrollTop !== this.#scrolled || height !== this.#rowHeight) redraw();
     [this.#scrolled, this.#rowHeight] = [list.scrollTop, height];
@@ -131,8 +136,13 @@ export class Tree {
     this.#select(positions);
     if (this.#rows.length === 0) return empty("No task matches");
     const seen = Math.ceil(innerHeight / this.#rowHeight) + 2 * SPARE_ROWS;
-    const first = Math.max(0, Math.min(Math.floor(this.#scrolled / this.#rowHeight) - SPARE_ROWS, this.#rows.length - seen));
-    const rows = this.#rows.slice(first, first + seen).map((it, at) => this.#row(it, first + at, it === chosen, cells(it)));
+    const first = Math.max(
+      0,
+      Math.min(Math.floor(this.#scrolled / this.#rowHeight) - SPARE_ROWS, this.#rows.length - seen),
+    );
+    const rows = this.#rows
+      .slice(first, first + seen)
+      .map((it, at) => this.#row(it, first + at, it === chosen, cells(it)));
     const props = {
       role: "tree",
       tabindex: 0,
@@ -141,7 +151,8 @@ export class Tree {
       onkeydown: (/** @type {KeyboardEvent} */ event) => this.#press(event, chosen),
       onscroll: (/** @type {{ target: HTMLElement }} */ event) => this.#reveal(event.target, chosen),
       // A row goes when it is scrolled away, and must not take the focus with it.
-      onclick: (/** @type {{ currentTarget: HTMLElement }} */ event) => event.currentTarget.focus({ preventScroll: true }),
+      onclick: (/** @type {{ currentTarget: HTMLElement }} */ event) =>
+        event.currentTarget.focus({ preventScroll: true }),
       drawn: (/** @type {HTMLElement} */ list) => this.#reveal(list, chosen),
     };
     return h("div.tree", props, h("div", { role: "none", style: { "--rows": this.#rows.length } }, rows));
@@ -150,7 +161,11 @@ export class Tree {
 
 export function columns() {
   const names = ["Task", "State", "Attempts", "Cost", "Time"];
-  return h("div.columns", { "aria-hidden": true }, names.map((name) => h("span", {}, name)));
+  return h(
+    "div.columns",
+    { "aria-hidden": true },
+    names.map((name) => h("span", {}, name)),
+  );
 }
 
 /** @param {Position} position */
@@ -160,7 +175,12 @@ export function summaryCells({ attempts, current, usd }) {
   const label = count(attempts.length, "attempt");
   return [
     h("span.state", { class: status.tone, title: current.failure ?? current.waiting?.detail }, status.text),
-    h("span.pips", { role: "img", title: label, "aria-label": label }, attempts.length > MAX_PIPS && attempts.length, pips),
+    h(
+      "span.pips",
+      { role: "img", title: label, "aria-label": label },
+      attempts.length > MAX_PIPS && attempts.length,
+      pips,
+    ),
     h("span.amount.usd", {}, dollars(usd)),
     h("span.amount.time.quiet", {}, took({ startTime: attempts[0]?.startTime, endTime: current.endTime })),
   ];

@@ -1,0 +1,19 @@
+// Frees a run that is stuck on proposed subtasks and on a failed check, and sees a rate limit.
+
+const { act, browse, sees } = require("./browser.cjs");
+
+browse(async (page, address) => {
+  await page.goto(address);
+  await sees(page, ".notice", /Rate limit.*claude/);
+  await page.locator(".needy").getByRole("link", { name: "Divide" }).click();
+  await sees(page, "[role=treeitem]", /Limited.*Rate limit: .* left/);
+  await sees(page, ".callout", "Do the part");
+  await act(page, "Approve");
+  await sees(page, "[role=treeitem]", /Do the part.*Completed/);
+
+  await page.locator(".stuck").getByRole("link", { name: "Unlucky" }).click();
+  await sees(page, ".callout", "max_attempts (1) is spent");
+  await sees(page, ".finding", "three tests failed");
+  await act(page, "Land anyway");
+  await sees(page, "[role=treeitem]", /Unlucky.*Completed/);
+});
