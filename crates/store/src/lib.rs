@@ -17,6 +17,7 @@ mod service;
 mod sql;
 mod tables;
 mod text;
+mod tls;
 mod workers;
 
 pub use database::Database;

@@ -1,13 +1,19 @@
 //! Where a database is.
 
 use std::fmt;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::{Duration, Instant};
 
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::Host;
 
 use crate::error::{Error, Result, with_causes};
+use crate::tls::Tls;
+
+/// How long a store waits for the one before it to finish leaving.
+const HANDOVER: Duration = Duration::from_secs(2);
 
 /// Where a database is: a SQLite file, or a PostgreSQL database.
 ///
@@ -20,7 +26,32 @@ pub struct Location(pub(crate) Place);
 pub(crate) enum Place {
     Memory,
     File(PathBuf),
-    Postgres(Box<Config>),
+    Postgres(Box<Config>, Tls),
+}
+
+impl Location {
+    /// Keeps other stores off a SQLite file while the lock that it gives is open. Replicas would
+    /// starve each other there, and corrupt it on a network volume. PostgreSQL needs no lock.
+    pub async fn claim(&self) -> Result<Option<File>> {
+        let Place::File(path) = &self.0 else { return Ok(None) };
+        let mut name = path.canonicalize().unwrap_or_else(|_| path.clone()).into_os_string();
+        name.push("-lock");
+        let failed = |cause| {
+            let fix = "its directory must exist and be writable";
+            Error::Unavailable(format!("{self} is unavailable: {cause}; {fix}"))
+        };
+        let (lock, start) = (File::create(name).map_err(failed)?, Instant::now());
+        while start.elapsed() < HANDOVER {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Some(lock)),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(HANDOVER / 100).await,
+                Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+            }
+        }
+        Err(Error::Invalid(format!(
+            "another store is using {self}; stop it, or give both a PostgreSQL --database-url"
+        )))
+    }
 }
 
 impl From<PathBuf> for Location {
@@ -42,7 +73,7 @@ impl FromStr for Location {
     fn from_str(url: &str) -> Result<Self> {
         match url.split_once(':') {
             Some(("postgres" | "postgresql", rest)) if rest.starts_with("//") => {
-                Ok(Self(Place::Postgres(Box::new(parse_postgres(url)?))))
+                parse_postgres(url).map(Self)
             }
             Some(("sqlite", path)) => match path.strip_prefix("//").unwrap_or(path) {
                 "" => Err(invalid("it names no file; write sqlite:PATH")),
@@ -53,7 +84,7 @@ impl FromStr for Location {
     }
 }
 
-fn parse_postgres(url: &str) -> Result<Config> {
+fn parse_postgres(url: &str) -> Result<Place> {
     // The driver ends the credentials at the first `@`, and would take the rest of a password for
     // a host, which messages show.
     if url
@@ -62,23 +93,13 @@ fn parse_postgres(url: &str) -> Result<Config> {
     {
         return Err(invalid("write an @ in a user name or password as %40"));
     }
-    let no_tls = || {
-        invalid(
-            "its sslmode asks for TLS, which Retake does not speak to PostgreSQL; connect through \
-             a Unix socket, a private network or a TLS proxy, with sslmode=disable",
-        )
-    };
-    if url.split(['?', '&']).skip(1).any(|option| option.starts_with("sslmode=verify-")) {
-        return Err(no_tls());
-    }
-    let config = Config::from_str(url).map_err(|error| invalid(&with_causes(&error)))?;
-    if !matches!(config.get_ssl_mode(), SslMode::Disable | SslMode::Prefer) {
-        return Err(no_tls());
-    }
+    let (url, tls) = Tls::take_from(url).map_err(invalid)?;
+    let mut config = Config::from_str(&url).map_err(|error| invalid(&with_causes(&error)))?;
+    config.ssl_mode(tls.mode());
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
         return Err(invalid("it names no host; for a Unix socket, add ?host=DIRECTORY"));
     }
-    Ok(config)
+    Ok(Place::Postgres(Box::new(config), tls))
 }
 
 fn invalid(reason: &str) -> Error {
@@ -90,7 +111,7 @@ impl fmt::Display for Location {
         match &self.0 {
             Place::Memory => write!(f, "the SQLite database in memory"),
             Place::File(path) => write!(f, "the SQLite database {}", path.display()),
-            Place::Postgres(config) => {
+            Place::Postgres(config, _) => {
                 let name = config.get_dbname().or(config.get_user()).unwrap_or_default();
                 let host = match (config.get_hosts().first(), config.get_hostaddrs().first()) {
                     (Some(Host::Tcp(host)), _) => host.clone(),

@@ -25,12 +25,12 @@ exec 2>>"$dir/log"
 
 init() {
     "$bin/initdb" -D "$dir/data" -U retake -A trust -E UTF8 --locale=C --no-sync "$@" >&2 &&
-        echo fsync=off >>"$dir/data/postgresql.conf"
+        printf '%s\n' fsync=off "listen_addresses=''" >>"$dir/data/postgresql.conf"
 }
 start() {
     # It refuses to start while a process of the killed server is still on its way out.
     for attempt in 1 2 3 4 5 6 7 8 9 10; do
-        "$bin/postgres" -D "$dir/data" -k "$dir" -c listen_addresses= \
+        "$bin/postgres" -D "$dir/data" -k "$dir" \
             -c max_connections=300 -c shared_buffers=32MB -c dynamic_shared_memory_type=mmap \
             </dev/null >&2 &
         server=$! polls=0

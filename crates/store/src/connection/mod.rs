@@ -67,7 +67,9 @@ impl Connection {
         let driver = match &location.0 {
             Place::Memory => sqlite::connect(":memory:".as_ref()).and_then(sqlite::migrated),
             Place::File(path) => sqlite::connect(path).and_then(sqlite::migrated),
-            Place::Postgres(config) => postgres::migrate(config).and_then(|()| connect(&location)),
+            Place::Postgres(config, tls) => {
+                postgres::migrate(config, tls).and_then(|()| connect(&location))
+            }
         };
         let driver = driver.map_err(|failure| failure.at(&location))?;
         Ok(Self { driver: Some(driver), ..Self::lazy(location) })
@@ -206,6 +208,6 @@ fn connect(location: &Location) -> Result<Box<dyn Driver>, Failure> {
     Ok(match &location.0 {
         Place::Memory => Box::new(sqlite::connect(":memory:".as_ref())?),
         Place::File(path) => Box::new(sqlite::connect(path)?),
-        Place::Postgres(config) => Box::new(postgres::Postgres::connect(config)?),
+        Place::Postgres(config, tls) => Box::new(postgres::Postgres::connect(config, tls)?),
     })
 }

@@ -9,12 +9,13 @@ use diesel_async::{AsyncConnectionCore, AsyncPgConnection, SimpleAsyncConnection
 use futures::TryStreamExt;
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
-use tokio_postgres::{Config, NoTls};
+use tokio_postgres::Config;
 
 use super::{Driver, Failure, Visit, migrations};
 use crate::error::with_causes;
 use crate::row::{DriverRow, Row};
 use crate::sql::Sql;
+use crate::tls::Tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Keepalives do not notice a server that is frozen while its machine still answers.
@@ -41,15 +42,16 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) fn connect(config: &Config) -> Result<Self, Failure> {
+    pub(super) fn connect(config: &Config, tls: &Tls) -> Result<Self, Failure> {
         let config = with_defaults(config.clone());
+        let tls = tls.connector().map_err(Failure::Broken)?;
         let runtime = LocalRuntime::new()?;
         // The driver's own timeout is for each host, and does not cover logging in.
         let hosts = config.get_hosts().len().max(1) as u32;
         let limit = config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT).saturating_mul(hosts);
         let connection = runtime.finish(limit, async {
             let failed = |error: &dyn std::error::Error| Failure::Broken(with_causes(error));
-            let (client, socket) = config.connect(NoTls).await.map_err(|error| failed(&error))?;
+            let (client, socket) = config.connect(tls).await.map_err(|error| failed(&error))?;
             check_encoding(socket.parameter("server_encoding").unwrap_or("UTF8"))?;
             let connecting = AsyncPgConnection::try_from_client_and_connection(client, socket);
             let mut connection = connecting.await.map_err(|error| failed(&error))?;
@@ -89,8 +91,8 @@ fn check_encoding(encoding: &str) -> Result<(), Failure> {
 }
 
 /// Brings the tables up to date, on a connection of its own.
-pub(super) fn migrate(config: &Config) -> Result<(), Failure> {
-    let Postgres { mut connection, runtime } = Postgres::connect(config)?;
+pub(super) fn migrate(config: &Config, tls: &Tls) -> Result<(), Failure> {
+    let Postgres { mut connection, runtime } = Postgres::connect(config, tls)?;
     runtime.finish(Duration::from_secs(3600), async {
         connection.batch_execute(LOCK_MIGRATIONS).await.map_err(classify)?;
         let migrating = tokio::task::spawn_blocking(|| {

@@ -25,9 +25,9 @@ fn a_bad_url_is_refused_with_the_fix_and_without_its_password() {
         ("postgres://me:top@secret@db/runs", "%40"),
         ("postgres://db/runs?password=top@secret", "%40"),
         ("postgres://me:secret@db:port/runs", "`port`"),
-        ("postgres://me:secret@db/runs?sslmode=require", "TLS"),
-        ("postgres://me:secret@db/runs?sslmode=verify-ca", "TLS"),
-        ("postgres://me:secret@db/runs?user=me&sslmode=verify-full", "TLS"),
+        ("postgres://me:secret@db/runs?sslmode=strict", "verify-full"),
+        ("postgres://me:secret@db/runs?sslmode=verify-ca", "needs sslrootcert"),
+        ("postgres://me:secret@db/runs?user=me&sslrootcert=ca.crt", "add sslmode=verify-full"),
     ] {
         let message = url.parse::<Location>().unwrap_err().to_string();
         assert!(message.contains(fix) && !message.contains("secret"), "{url}: {message}");
