@@ -10,6 +10,7 @@
 mod child;
 mod environment;
 mod files;
+mod git_credentials;
 mod home;
 mod job;
 mod log;

@@ -9,7 +9,7 @@ use retake_proto::v1::env_value::Value;
 
 use super::{Step, call, crashed, given, permanent};
 use crate::mask::{Mask, seems_secret};
-use crate::{environment, files};
+use crate::{environment, files, git_credentials};
 
 /// About what a system allows one variable.
 const MAX_SIZE: u64 = 120 << 10;
@@ -65,7 +65,9 @@ impl Secrets {
         variables.retain(|(name, value)| seems_secret(name, value));
         let secrets = names.into_iter().filter_map(|name| self.get(name).ok());
         let values = variables.into_iter().map(|(_, value)| value).chain(secrets);
-        Mask::new(values.map(OsString::into_vec)).map_err(permanent)
+        let credentials = self.get(git_credentials::SECRET).unwrap_or_default();
+        let passwords = git_credentials::passwords(&credentials.to_string_lossy());
+        Mask::new(values.map(OsString::into_vec).chain(passwords)).map_err(permanent)
     }
 }
 

@@ -10,7 +10,7 @@ use retake_proto::v1::{Job, LogStream};
 
 use super::{JOB, MARK, PID, PROGRAM, SUPERVISOR_LOG, TaskDir};
 use crate::processes::PATIENCE;
-use crate::{Home, Program, environment, files};
+use crate::{Home, Program, environment, files, git_credentials};
 
 /// How often a start is tried while the program's file is still open for writing.
 const BUSY_TRIES: u32 = 200;
@@ -30,6 +30,7 @@ pub struct Unstarted {
     dir: TaskDir,
     lock: File,
     mark: String,
+    namespace: String,
 }
 
 impl Home {
@@ -56,7 +57,7 @@ impl Home {
         match made {
             Ok(lock) => {
                 files::sync(&self.jobs())?;
-                Ok(Created::New(Unstarted { dir, lock, mark }))
+                Ok(Created::New(Unstarted { dir, lock, mark, namespace: job.namespace.clone() }))
             }
             Err(error) => {
                 // What cannot be removed now goes at the next start.
@@ -94,10 +95,12 @@ impl Unstarted {
     /// Starts `retake supervise <task dir>`, which leaves this session and holds the lock from now on.
     /// The caller reaps the child. After an error the job is [`State::Gone`](super::State::Gone).
     pub fn spawn(self, program: &Program) -> io::Result<Child> {
-        let Self { dir, lock, mark } = self;
+        let Self { dir, lock, mark, namespace } = self;
         let (program, log) = (program.path(), dir.path.join(SUPERVISOR_LOG));
         std::os::unix::fs::symlink(program, dir.path.join(PROGRAM))
             .map_err(files::on("write in", &dir.path))?;
+        let mut variables = dir.home.environment(&dir.key.run_id)?;
+        git_credentials::offer(&dir.home.secrets().join(namespace), &mut variables);
         let mut command = Command::new(program);
         command
             .arg("supervise")
@@ -105,7 +108,7 @@ impl Unstarted {
             .current_dir("/")
             .env_clear()
             .envs(environment::for_tests())
-            .envs(dir.home.environment(&dir.key.run_id)?)
+            .envs(variables)
             .env(environment::MARK, mark)
             .env(environment::SECRETS_DIR, dir.home.secrets())
             .stdin(lock)
