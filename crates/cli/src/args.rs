@@ -1,18 +1,14 @@
 //! The arguments that every command takes.
 
-use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
-use retake_rpc::{Address, Token};
+use retake_rpc::{Address, ClientTls, Credentials, Identity, Token};
 
 use crate::commands::ClientCommand;
 use crate::data_dir::DataDir;
 use crate::exit::bad_input;
-
-/// The most of a token's file that is read, in bytes.
-const MAX_TOKEN_FILE: u64 = 16 << 10;
 
 const AFTER_HELP: &str = "\
 Start with `retake demo`, which needs no key, then `retake run -p \"what to do\"` in a repository.
@@ -37,6 +33,8 @@ pub enum Command {
     Client(Box<ClientCommand>),
     /// Run the services: all in this process, or those named
     Serve(Box<crate::serve::ServeArgs>),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// For agents: report a verdict, a summary, a question or subtasks
     Report(retake_supervisor::ReportArgs),
     /// For agents: offer the same reports as MCP tools, on standard input and output
@@ -52,12 +50,24 @@ pub struct Globals {
     /// Where runs are kept [default: `retake` in the platform's state directory]
     #[arg(long, global = true, value_name = "DIR", env = "RETAKE_DATA_DIR", value_parser = path)]
     pub data_dir: Option<PathBuf>,
-    /// Use this server, as http://HOST:PORT or unix:PATH, and start none
+    /// Use this server, as https://HOST:PORT, http://HOST:PORT or unix:PATH, and start none
     #[arg(long, global = true, value_name = "URL", env = "RETAKE_SERVER")]
     pub server: Option<String>,
     /// A file with the server's token [default: the value of RETAKE_TOKEN]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub token_file: Option<PathBuf>,
+    #[arg(long, global = true, value_name = "FILE", env = "RETAKE_TOKEN_FILE", value_parser = path)]
+    token_file: Option<PathBuf>,
+    /// Submit to this namespace, and see only it
+    #[arg(long, global = true, value_name = "NAME", env = "RETAKE_NAMESPACE")]
+    namespace: Option<String>,
+    /// The authorities that vouch for https:// servers, as PEM [default: the system's]
+    #[arg(long, global = true, value_name = "FILE", env = "RETAKE_TLS_CA", value_parser = path)]
+    tls_ca: Option<PathBuf>,
+    /// This process's own certificate, as PEM: for mutual TLS, and for `serve --listen`
+    #[arg(long, global = true, value_name = "FILE", env = "RETAKE_TLS_CERT", value_parser = path)]
+    tls_cert: Option<PathBuf>,
+    /// Its private key, as PEM
+    #[arg(long, global = true, value_name = "FILE", env = "RETAKE_TLS_KEY", value_parser = path)]
+    tls_key: Option<PathBuf>,
     /// Print the API's reply as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -67,8 +77,13 @@ pub struct Globals {
 }
 
 /// Unlike the default parser, this takes an empty value, which counts as none.
-fn path(text: &str) -> Result<PathBuf, std::convert::Infallible> {
+pub fn path(text: &str) -> Result<PathBuf, std::convert::Infallible> {
     Ok(text.into())
+}
+
+/// The path that was given, if any.
+pub fn given(path: &Option<PathBuf>) -> Option<PathBuf> {
+    path.clone().filter(|path| !path.as_os_str().is_empty())
 }
 
 impl Globals {
@@ -90,21 +105,49 @@ impl Globals {
 
     /// The token from `--token-file`, or else from `RETAKE_TOKEN`.
     pub fn token(&self) -> Result<Option<Token>> {
-        let (source, text) = match (&self.token_file, std::env::var_os("RETAKE_TOKEN")) {
-            (Some(file), _) => {
-                let text = std::fs::File::open(file)
-                    .and_then(|file| std::io::read_to_string(file.take(MAX_TOKEN_FILE)))
-                    .map_err(|error| {
-                        bad_input(format!("cannot read {}: {error}", file.display()))
-                    })?;
-                (file.display().to_string(), text)
-            }
-            (None, Some(text)) if !text.is_empty() => {
-                ("RETAKE_TOKEN".to_owned(), text.to_string_lossy().into_owned())
-            }
-            (None, _) => return Ok(None),
-        };
-        text.parse().map(Some).map_err(|error| bad_input(format!("{source}: {error}")))
+        if let Some(file) = given(&self.token_file) {
+            return Token::load(file).map(Some).map_err(bad_input);
+        }
+        let text = std::env::var_os("RETAKE_TOKEN").filter(|text| !text.is_empty());
+        let token = text.map(|text| text.to_string_lossy().parse()).transpose();
+        token.map_err(|error| bad_input(format!("RETAKE_TOKEN: {error}")))
+    }
+
+    /// The namespace that was asked for, if any.
+    pub fn namespace(&self) -> Result<Option<retake_rpc::Namespace>> {
+        let name = self.namespace.as_deref().filter(|name| !name.is_empty());
+        name.map(str::parse).transpose().map_err(|rule| bad_input(format!("--namespace: {rule}")))
+    }
+
+    /// This process's certificate and key, if it has them.
+    pub fn identity(&self) -> Result<Option<Identity>> {
+        match (given(&self.tls_cert), given(&self.tls_key)) {
+            (Some(certificate), Some(key)) => Ok(Some(Identity { certificate, key })),
+            (None, None) => Ok(None),
+            _ => Err(bad_input("--tls-cert and --tls-key go together: give both")),
+        }
+    }
+
+    /// What this process shows to a server.
+    pub fn credentials(&self) -> Result<Credentials> {
+        let tls = ClientTls::load(given(&self.tls_ca), self.identity()?).map_err(bad_input)?;
+        Ok(Credentials { token: self.token()?, namespace: self.namespace()?, tls })
+    }
+
+    /// The flags that a later command needs in order to reach the same runs.
+    pub fn to_repeat(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let text = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        let file = |path| Some(std::path::absolute(given(path)?).ok()?.display().to_string());
+        let flags = [
+            ("--data-dir", file(&self.data_dir)),
+            ("--server", text(&self.server)),
+            ("--token-file", file(&self.token_file)),
+            ("--namespace", text(&self.namespace)),
+            ("--tls-ca", file(&self.tls_ca)),
+            ("--tls-cert", file(&self.tls_cert)),
+            ("--tls-key", file(&self.tls_key)),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some((flag, value?)))
     }
 }
 

@@ -21,14 +21,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(globals: Globals) -> Self {
-        let path =
-            |path: &Path| std::path::absolute(path).unwrap_or_default().display().to_string();
-        let flags = [
-            ("--data-dir", globals.given_data_dir().map(path)),
-            ("--server", globals.server.clone().filter(|server| !server.is_empty())),
-            ("--token-file", globals.token_file.as_deref().map(path)),
-        ];
-        let flags = flags.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
+        let flags = globals.to_repeat();
         // Someone who typed `./retake`, or used `cargo run`, may not have it on their PATH.
         let typed = std::env::args_os().next().and_then(|typed| typed.into_string().ok());
         let typed = typed.filter(|typed| Path::new(typed).is_relative());
@@ -49,8 +42,8 @@ impl Context {
     /// The server that the user means.
     pub fn api(&self) -> Result<Api> {
         Ok(match self.globals.server()? {
-            Some(address) => Api::remote(address, self.globals.token()?),
-            None => Api::local(self.data_dir()?),
+            Some(address) => Api::remote(address, self.globals.credentials()?),
+            None => Api::local(self.data_dir()?, self.globals.namespace()?),
         })
     }
 

@@ -6,10 +6,13 @@ mod api;
 mod args;
 mod commands;
 mod context;
+mod crash;
 mod data_dir;
 mod exit;
 mod follow;
+mod help;
 mod lines;
+mod mission;
 mod output;
 mod plan;
 mod programs;
@@ -19,7 +22,7 @@ mod view;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::FromArgMatches;
 
 use crate::args::{Cli, Command, Globals};
 use crate::commands::ClientCommand;
@@ -27,16 +30,21 @@ use crate::context::Context;
 use crate::exit::Exit;
 
 fn main() -> ExitCode {
-    let Cli { globals, command } = Cli::parse();
+    let Cli { globals, command } =
+        Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
     if globals.new_session {
         // It fails only for the leader of a process group, whom a shell has already set apart.
         let _ = rustix::process::setsid();
     }
     let result = match command {
         // These run inside jobs, where there is no data directory and no need for a runtime.
-        Command::Supervise { task_dir } => return retake_supervisor::supervise(&task_dir),
+        Command::Supervise { task_dir } => {
+            crash::arm_supervisor(&task_dir);
+            return retake_supervisor::supervise(&task_dir);
+        }
         Command::Mcp => return retake_supervisor::serve_mcp(),
         Command::Report(args) => return retake_supervisor::report(args),
+        Command::Completions { shell } => help::completions(shell),
         Command::Serve(args) => server(&globals, *args),
         Command::Client(command) => client(globals, *command),
     };
@@ -49,12 +57,11 @@ fn client(globals: Globals, command: ClientCommand) -> Result<Exit> {
 }
 
 fn server(globals: &Globals, args: serve::ServeArgs) -> Result<Exit> {
-    let (data_dir, token) = (globals.data_dir()?, globals.token()?);
     let runtime = tokio::runtime::Runtime::new()?;
-    let served = runtime.block_on(serve::serve(&data_dir, token, args));
+    let served = runtime.block_on(serve::serve(globals, args));
     // Some threads wait for supervisors, which are meant to outlive this process.
     runtime.shutdown_background();
-    served.map(|()| Exit::Success)
+    served
 }
 
 fn explain(error: &anyhow::Error) -> Exit {

@@ -84,3 +84,10 @@ impl Commit {
         self.0.get(..10).unwrap_or(&self.0)
     }
 }
+
+/// Says what is wrong with a namespace's name, which is also that of a directory of secrets.
+pub fn check_namespace(name: &str) -> Result<(), &'static str> {
+    let plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let is_valid = (1..=63).contains(&name.len()) && name.bytes().all(plain);
+    is_valid.then_some(()).ok_or("a namespace is 1 to 63 lower-case letters, digits and hyphens")
+}

@@ -16,6 +16,6 @@ pub mod text;
 mod time;
 mod usage;
 
-pub use ids::{Commit, ExecutorId, JobId, RunId, TaskId};
+pub use ids::{Commit, ExecutorId, JobId, RunId, TaskId, check_namespace};
 pub use time::Time;
 pub use usage::{Money, Tokens, Usage};

@@ -14,7 +14,7 @@ use crate::directory::Directory;
 use crate::disk::Disk;
 use crate::jobs::Jobs;
 use crate::output::Shipper;
-use crate::status::Status;
+use crate::status::{Link, Status};
 use crate::{Error, drain, growth, job, runs};
 
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(10);
@@ -55,6 +55,11 @@ impl Handle {
     /// Whether no task directory is left to run, report or ship.
     pub fn is_idle(&self) -> bool {
         self.0.borrow().is_idle()
+    }
+
+    /// Whether it has a stream to a scheduler.
+    pub fn is_connected(&self) -> bool {
+        self.0.borrow().link != Link::Away
     }
 
     /// Has the executor take no new jobs, and return once it is done with those that it has.

@@ -28,8 +28,8 @@ pub(crate) struct Context {
 
 /// Where a job's life here begins.
 pub(crate) enum Origin {
-    /// It is being started.
-    Assigned(JoinHandle<Result<Supervisor, Box<Unstartable>>>),
+    /// It is being started. The span lasts as long as the job is followed.
+    Assigned(JoinHandle<Result<Supervisor, Box<Unstartable>>>, tracing::Span),
     /// It was found running, with this many bytes of frames.
     Running(TaskDir, u64),
     /// It was found to have ended.
@@ -66,7 +66,7 @@ pub(crate) struct Life {
 impl Life {
     pub async fn live(self, origin: Origin) {
         match origin {
-            Origin::Assigned(start) => match start.await {
+            Origin::Assigned(start, _span) => match start.await {
                 Ok(Ok(supervisor)) => self.follow(supervisor, 0).await,
                 Ok(Err(unstartable)) => self.give_up(*unstartable).await,
                 Err(error) => self.give_up(Unstartable::new(&self.key, &error.into())).await,

@@ -8,12 +8,13 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use retake_proto::v1::{Evidence, Job, JobKey, JobResult};
+use retake_rpc::telemetry::traces;
 use retake_supervisor::TaskDir;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tracing::{debug, error, warn};
+use tracing::{debug, error, info_span, warn};
 
 use crate::blocking;
 use crate::job::{Context, Event, Life, Origin, Signals};
@@ -70,6 +71,9 @@ impl Jobs {
             return;
         }
         debug!(job = %key, task = job.task_path, "starting");
+        let (run, task) = (&job.run_id, &job.task_path);
+        let span = info_span!(target: traces::TARGET, "job", run, task, job = job.job_id);
+        traces::continue_from(&span, &job.traceparent);
         let directory = Arc::clone(&self.context.directory);
         let draining = self.context.status.borrow().draining;
         let start = self.starts.spawn_blocking(move || {
@@ -79,7 +83,7 @@ impl Jobs {
             }
             Supervisor::start(&directory, &job)
         });
-        self.hold(key, Stage::Running, Origin::Assigned(start));
+        self.hold(key, Stage::Running, Origin::Assigned(start, span));
     }
 
     /// Returns when no assignment can still create a task directory.

@@ -35,6 +35,7 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
         idle_timeout: Some(settings.idle_timeout).filter(|idle| !idle.is_zero()).map(from_duration),
         setup_timeout: Some(from_duration(settings.setup_timeout)),
         prune_below: commit_text(run.prune_below(job)),
+        traceparent: String::new(),
         work: Some(work(run, job)),
     }
 }

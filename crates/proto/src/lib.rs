@@ -23,6 +23,7 @@ pub use assignment::assignment;
 pub use convert::Malformed;
 pub use event::{decode_events, encode_events};
 pub use pbjson_types::{Duration, Timestamp};
+pub use retake_core::check_namespace;
 
 /// The encoded descriptors of `retake.v1`, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

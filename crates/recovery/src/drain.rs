@@ -11,7 +11,7 @@ use retake_proto::v1::{
 use retake_rpc::{Backoff, describe, is_transient};
 use tonic::Status;
 
-use crate::{Recovery, TICK};
+use crate::{Recovery, TICK, metrics};
 
 const AT_ONCE: usize = 64;
 
@@ -49,10 +49,11 @@ impl Recovery {
                 .buffer_unordered(AT_ONCE);
             while let Some((job, delivered)) = deliveries.next().await {
                 match delivered {
-                    Ok(()) => {}
+                    Ok(()) => metrics::DELIVERIES.add("delivered", 1),
                     Err(status) if is_transient(&status) => return Err(status),
                     Err(status) => {
                         if !known.contains(&job) {
+                            metrics::DELIVERIES.add("refused", 1);
                             tracing::error!(%job, "a result stays pending: {}", describe(&status));
                         }
                         refused.insert(job);
@@ -70,7 +71,8 @@ impl Recovery {
         let JobKey { run_id, job_id } = job.clone().unwrap_or_default();
         let result =
             JobResult { run_id, job_id, ..JobResult::decode(&*result).unwrap_or_default() };
-        self.scheduler.clone().deliver(DeliverRequest { result: Some(result) }).await?;
+        let request = DeliverRequest { result: Some(result), ..DeliverRequest::default() };
+        self.scheduler.clone().deliver(request).await?;
         fail_point!("recovery.after-deliver");
         self.store.clone().remove_result(RemoveResultRequest { job, presumed }).await?;
         Ok(())

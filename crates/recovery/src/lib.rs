@@ -5,6 +5,7 @@
 //! so any number of replicas may run.
 
 mod drain;
+mod metrics;
 pub mod pending;
 mod service;
 mod sweep;
@@ -44,6 +45,7 @@ impl Recovery {
 
     /// Adds its service to a server.
     pub async fn host(&self, server: &mut Server) {
+        metrics::register();
         let service = RecoveryServiceServer::new(self.clone());
         server.add(service.max_decoding_message_size(MAX_INTERNAL_MESSAGE)).await;
     }

@@ -4,13 +4,14 @@ use fail::fail_point;
 use retake_proto::time::from_duration;
 use retake_proto::v1::recovery_service_server::RecoveryService;
 use retake_proto::v1::{
-    ConnectExecutorRequest, ReconcileRequest, ReconcileResponse, RegisterRequest, RegisterResponse,
-    RenewLeaseRequest,
+    ConnectExecutorRequest, DeliverRequest, Executor, JobKey, JobResult, JobRow, ReconcileRequest,
+    ReconcileResponse, RegisterRequest, RegisterResponse, RenewLeaseRequest,
 };
+use retake_rpc::{Caller, describe, is_transient, relayed};
 use tonic::{Request, Response, Status};
 
-use crate::Recovery;
 use crate::pending::{Reconciled, reconcile};
+use crate::{Recovery, metrics};
 
 #[tonic::async_trait]
 impl RecoveryService for Recovery {
@@ -18,11 +19,25 @@ impl RecoveryService for Recovery {
         &self,
         request: Request<RegisterRequest>,
     ) -> Result<Response<RegisterResponse>, Status> {
-        let RegisterRequest { executor, restarted } = request.into_inner();
+        let (caller, RegisterRequest { executor, restarted }) = Caller::of(request)?;
+        let executor = executor.filter(|executor| !executor.id.is_empty());
+        let executor =
+            executor.ok_or_else(|| Status::invalid_argument("the executor has no id"))?;
+        let executor = Some(Executor {
+            id: caller.executor_prefix() + &executor.id,
+            namespaces: caller.scope().unwrap_or_default().to_vec(),
+            ..executor
+        });
         let request =
             ConnectExecutorRequest { executor, lease: Some(from_duration(self.lease)), restarted };
-        let connection =
-            self.store.clone().connect_executor(request).await?.into_inner().connection;
+        let connection = self
+            .store
+            .clone()
+            .connect_executor(request)
+            .await
+            .map_err(relayed)?
+            .into_inner()
+            .connection;
         fail_point!("recovery.after-register");
         Ok(Response::new(RegisterResponse { connection }))
     }
@@ -31,7 +46,8 @@ impl RecoveryService for Recovery {
         &self,
         request: Request<ReconcileRequest>,
     ) -> Result<Response<ReconcileResponse>, Status> {
-        let request = request.into_inner();
+        let (caller, mut request) = Caller::of(request)?;
+        request.executor_id.insert_str(0, &caller.executor_prefix());
         let executor = request.executor_id.clone();
         // This also refuses evidence from any connection but the newest.
         let renewal = RenewLeaseRequest {
@@ -39,8 +55,14 @@ impl RecoveryService for Recovery {
             connection: request.connection,
             run_ids: Vec::new(),
         };
-        let in_flight = self.store.clone().renew_lease(renewal).await?.into_inner().jobs;
+        let in_flight =
+            self.store.clone().renew_lease(renewal).await.map_err(relayed)?.into_inner().jobs;
+        if caller.name().is_some() {
+            self.deliver_unproven(&caller, &mut request, &in_flight).await?;
+        }
+        let connection = request.connection;
         let Reconciled { results, unwanted } = reconcile(request, &in_flight);
+        metrics::record_reconciled(&in_flight, connection, &results);
         tracing::info!(
             executor,
             in_flight = in_flight.len(),
@@ -49,8 +71,38 @@ impl RecoveryService for Recovery {
         );
 
         fail_point!("recovery.before-queue");
-        self.queue(results).await?;
+        self.queue(results).await.map_err(relayed)?;
         fail_point!("recovery.after-queue");
         Ok(Response::new(ReconcileResponse { unwanted_jobs: unwanted }))
+    }
+}
+
+impl Recovery {
+    /// Takes out of the evidence the results of jobs that are not in flight on this executor, and
+    /// hands them to the scheduler, which knows whose jobs they were. In the queue, a result for
+    /// another's job would keep out the true one.
+    async fn deliver_unproven(
+        &self,
+        caller: &Caller,
+        request: &mut ReconcileRequest,
+        in_flight: &[JobRow],
+    ) -> Result<(), Status> {
+        let unproven = request.evidence.extract_if(.., |evidence| {
+            evidence.result.is_some() && in_flight.iter().all(|row| row.job != evidence.job)
+        });
+        for evidence in unproven.collect::<Vec<_>>() {
+            let job = evidence.job.unwrap_or_default();
+            let JobKey { run_id, job_id } = job.clone();
+            let result = evidence.result.map(|result| JobResult { run_id, job_id, ..result });
+            let request = DeliverRequest { result, executor_id_prefix: caller.executor_prefix() };
+            match self.scheduler.clone().deliver(request).await.map_err(relayed) {
+                Err(status) if is_transient(&status) => return Err(status),
+                Err(status) => {
+                    tracing::error!(%job, "dropped a late result: {}", describe(&status))
+                }
+                Ok(_) => {}
+            }
+        }
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use retake_proto::v1::{
 use retake_rpc::{Backoff, describe, is_transient};
 use tonic::Status;
 
-use crate::{Recovery, TICK, pending};
+use crate::{Recovery, TICK, metrics, pending};
 
 impl Recovery {
     pub(crate) async fn keep_sweeping(&self) {
@@ -31,7 +31,9 @@ impl Recovery {
     async fn sweep(&self) -> Result<(), Status> {
         self.scheduler.clone().ping(PingRequest {}).await?;
         let request = SweepRequest { max_step: Some(from_duration(TICK * 3 / 2)) };
-        let expired = pending::expired(self.store.clone().sweep(request).await?.into_inner());
+        let swept = self.store.clone().sweep(request).await?.into_inner();
+        metrics::count_swept(&swept);
+        let expired = pending::expired(swept);
         for job in expired.iter().filter_map(|pending| pending.job.as_ref()) {
             tracing::warn!(%job, "giving up on a job that is overdue or whose executor is gone");
         }
@@ -53,7 +55,7 @@ impl Recovery {
     async fn revisit_page(&self, page_token: String) -> Result<String, Status> {
         let states = vec![RunState::Running.into(), RunState::Waiting.into()];
         let query = ListRunsRequest { states, page_token, ..ListRunsRequest::default() };
-        let request = QueryRunsRequest { query: Some(query), id_prefix: String::new() };
+        let request = QueryRunsRequest { query: Some(query), ..QueryRunsRequest::default() };
         let page = self.store.clone().query_runs(request).await?.into_inner();
         for row in page.runs {
             let run = row.run_id;

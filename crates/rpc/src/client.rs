@@ -2,29 +2,23 @@
 
 use std::error::Error;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
-use http::uri::{Scheme, Uri};
-use hyper_util::rt::TokioIo;
 use retake_proto::v1::delivery_service_client::DeliveryServiceClient;
 use retake_proto::v1::recovery_service_client::RecoveryServiceClient;
 use retake_proto::v1::run_service_client::RunServiceClient;
 use retake_proto::v1::store_service_client::StoreServiceClient;
 use retake_proto::v1::work_service_client::WorkServiceClient;
-use tokio::net::UnixStream;
 use tonic::body::Body;
 use tonic::service::Routes;
-use tonic::transport::Endpoint;
 use tonic::{Code, Status};
 use tower::{BoxError, Service, ServiceExt};
 
-use crate::listen::with_short_path;
-use crate::server::{KEEPALIVE_INTERVAL, KEEPALIVE_TIMEOUT};
-use crate::{Address, MAX_INTERNAL_MESSAGE, Token};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+use crate::access::Call;
+use crate::dial::dial;
+use crate::telemetry::{Observed, traces};
+use crate::{Address, Caller, ClientTls, MAX_INTERNAL_MESSAGE, Namespace, Token};
 
 /// A client of the public API.
 pub type RunClient = RunServiceClient<Channel>;
@@ -37,6 +31,17 @@ pub type RecoveryClient = RecoveryServiceClient<Channel>;
 /// A client of the store.
 pub type StoreClient = StoreServiceClient<Channel>;
 
+/// What a client shows of itself, and whom it trusts.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    /// Sent with every call.
+    pub token: Option<Token>,
+    /// Narrows every call to one namespace.
+    pub namespace: Option<Namespace>,
+    /// For `https://` addresses.
+    pub tls: ClientTls,
+}
+
 /// A way to a server. It connects on first use, and again after a break. Clones share the
 /// connection.
 #[derive(Clone)]
@@ -46,27 +51,18 @@ pub struct Channel(Transport);
 enum Transport {
     /// Encoded as on the wire, but with no socket between.
     InProcess(Routes),
-    Remote(tonic::transport::Channel, Option<Token>),
+    Remote(tonic::transport::Channel, Credentials),
 }
 
 impl Channel {
-    /// A channel to another process.
+    /// A channel to another process, with at most a token.
     pub fn connect(address: &Address, token: Option<Token>) -> Self {
-        let channel = match address {
-            Address::Tcp(authority) => {
-                let uri = Uri::builder().scheme(Scheme::HTTP).authority(authority.clone());
-                endpoint(uri.path_and_query("/").build().unwrap_or_default()).connect_lazy()
-            }
-            Address::Unix(path) => {
-                let path = path.clone();
-                let connect = tower::service_fn(move |_: Uri| {
-                    let path = path.clone();
-                    with_short_path(path, UnixStream::connect).map_ok(TokioIo::new)
-                });
-                endpoint(Uri::from_static("http://localhost")).connect_with_connector_lazy(connect)
-            }
-        };
-        Self(Transport::Remote(channel, token))
+        Self::connect_with(address, Credentials { token, ..Credentials::default() })
+    }
+
+    /// A channel to another process.
+    pub fn connect_with(address: &Address, credentials: Credentials) -> Self {
+        Self(Transport::Remote(dial(address, credentials.tls.clone()), credentials))
     }
 
     pub(crate) fn in_process(routes: Routes) -> Self {
@@ -99,14 +95,6 @@ impl Channel {
     }
 }
 
-/// Pings end the calls to a peer that has frozen or vanished, so calls need no deadline of their own.
-fn endpoint(uri: Uri) -> Endpoint {
-    Endpoint::from(uri)
-        .connect_timeout(CONNECT_TIMEOUT)
-        .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
-        .keep_alive_timeout(KEEPALIVE_TIMEOUT)
-}
-
 impl Service<http::Request<Body>> for Channel {
     type Response = http::Response<Body>;
     type Error = BoxError;
@@ -117,11 +105,19 @@ impl Service<http::Request<Body>> for Channel {
     }
 
     fn call(&mut self, mut request: http::Request<Body>) -> Self::Future {
+        traces::inject(request.headers_mut());
         match &mut self.0 {
-            Transport::InProcess(routes) => routes.call(request).err_into().boxed(),
-            Transport::Remote(channel, token) => {
+            Transport::InProcess(routes) => {
+                request.extensions_mut().insert(Caller::OWNER);
+                let observed = Observed::begin(Call::at(request.uri().path()), request.headers());
+                observed.until(routes.call(request).map(|Ok(answer)| answer)).map(Ok).boxed()
+            }
+            Transport::Remote(channel, Credentials { token, namespace, .. }) => {
                 if let Some(token) = token {
                     token.present(request.headers_mut());
+                }
+                if let Some(namespace) = namespace {
+                    namespace.present(request.headers_mut());
                 }
                 channel.clone().oneshot(request).err_into().boxed()
             }
@@ -134,6 +130,17 @@ impl Service<http::Request<Body>> for Channel {
 pub fn is_transient(status: &Status) -> bool {
     // A status that a server sent has no source; one made from a broken connection has.
     status.source().is_some() || matches!(status.code(), Code::Unavailable | Code::Cancelled)
+}
+
+/// A failure of a service's own call, as the executor that caused it should see it. An executor
+/// that is refused gives up, which it must not do over another's token.
+pub fn relayed(status: Status) -> Status {
+    match status.code() {
+        Code::Unauthenticated | Code::PermissionDenied => {
+            Status::unavailable(format!("a service's own token was refused: {}", status.message()))
+        }
+        _ => status,
+    }
 }
 
 /// Why a call failed, in a line for people.

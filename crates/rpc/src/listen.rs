@@ -8,29 +8,48 @@ use std::path::{Path, PathBuf};
 
 use tokio::net::{TcpListener, UnixListener};
 
-use crate::{Address, Token};
+use crate::{Address, ServerTls, Tokens};
 
 /// The longest socket path that every platform takes.
 const MAX_SOCKET_PATH: usize = 100;
 
 /// A bound socket.
-#[derive(Debug)]
 pub struct Listener {
     pub(crate) socket: Socket,
     address: Address,
 }
 
-#[derive(Debug)]
 pub(crate) enum Socket {
     /// Guarded by its file's permissions. The lock keeps a second server from taking its place.
     Unix {
         listener: UnixListener,
         lock: File,
     },
-    Tcp {
-        listener: TcpListener,
-        token: Token,
-    },
+    Tcp(TcpListener, Guard),
+    Health(TcpListener),
+    Metrics(TcpListener),
+}
+
+/// What stands between a network and the services.
+#[derive(Clone)]
+pub struct Guard {
+    /// Who may call.
+    pub tokens: Tokens,
+    /// What keeps their tokens from others.
+    pub privacy: Privacy,
+    /// How many calls, and how many connections, each token may have open.
+    pub max_calls: usize,
+}
+
+/// What keeps a listener's traffic private.
+#[derive(Clone)]
+pub enum Privacy {
+    /// It does not leave the machine.
+    Loopback,
+    /// The network is trusted.
+    Plaintext,
+    /// It is encrypted.
+    Tls(ServerTls),
 }
 
 /// Why a server cannot listen.
@@ -39,16 +58,10 @@ pub enum ListenError {
     /// Another server has the socket.
     #[error("another server is listening on {0}; use it, or give this one another --data-dir")]
     InUse(PathBuf),
-    /// TCP was asked for without a token.
-    #[error(
-        "listening on TCP needs a token, because whoever may submit a plan may run commands: \
-         set RETAKE_TOKEN or pass --token-file"
-    )]
-    NoToken,
     /// The token would cross a network in the clear.
     #[error(
         "{0} is not a loopback address, and the token would travel unencrypted: \
-         pass --plaintext if the network is trusted"
+         pass --tls-cert and --tls-key, or --plaintext if the network is trusted"
     )]
     NotLoopback(String),
     /// The system refused.
@@ -80,28 +93,42 @@ impl Listener {
         Ok(Self { socket: Socket::Unix { listener, lock }, address: Address::Unix(path.into()) })
     }
 
-    /// Listens on `HOST:PORT` for callers that have the token.
-    pub async fn tcp(
-        address: &str,
-        token: Option<Token>,
-        plaintext: bool,
-    ) -> Result<Self, ListenError> {
-        let failed = |error| ListenError::Io(address.to_owned(), error);
-        let token = token.ok_or(ListenError::NoToken)?;
-        let candidates: Vec<_> = tokio::net::lookup_host(address).await.map_err(failed)?.collect();
-        if !plaintext && candidates.iter().any(|candidate| !candidate.ip().is_loopback()) {
-            return Err(ListenError::NotLoopback(address.to_owned()));
-        }
-        let listener = TcpListener::bind(&*candidates).await.map_err(failed)?;
-        let bound = listener.local_addr().map_err(failed)?.to_string();
-        let address = bound.parse().map_err(|error| failed(io::Error::other(error)))?;
-        Ok(Self { socket: Socket::Tcp { listener, token }, address })
+    /// Listens on `HOST:PORT` for callers that pass the guard.
+    pub async fn tcp(address: &str, guard: Guard) -> Result<Self, ListenError> {
+        let (listener, address) = bind(address, &guard.privacy).await?;
+        Ok(Self { socket: Socket::Tcp(listener, guard), address })
+    }
+
+    /// Listens on `HOST:PORT` for anyone's health checks, and nothing else.
+    pub async fn health(address: &str) -> Result<Self, ListenError> {
+        let (listener, address) = bind(address, &Privacy::Plaintext).await?;
+        Ok(Self { socket: Socket::Health(listener), address })
+    }
+
+    /// Listens on `HOST:PORT` for anyone's `GET /metrics`, and nothing else.
+    pub async fn metrics(address: &str) -> Result<Self, ListenError> {
+        let (listener, address) = bind(address, &Privacy::Plaintext).await?;
+        Ok(Self { socket: Socket::Metrics(listener), address })
     }
 
     /// Where it listens, with the port that was chosen.
     pub fn address(&self) -> &Address {
         &self.address
     }
+}
+
+async fn bind(address: &str, privacy: &Privacy) -> Result<(TcpListener, Address), ListenError> {
+    let failed = |error| ListenError::Io(address.to_owned(), error);
+    let candidates: Vec<_> = tokio::net::lookup_host(address).await.map_err(failed)?.collect();
+    let is_exposed = candidates.iter().any(|candidate| !candidate.ip().is_loopback());
+    if is_exposed && matches!(privacy, Privacy::Loopback) {
+        return Err(ListenError::NotLoopback(address.to_owned()));
+    }
+    let listener = TcpListener::bind(&*candidates).await.map_err(failed)?;
+    let bound = listener.local_addr().map_err(failed)?.to_string();
+    let bound = bound.parse().map_err(|error| failed(io::Error::other(error)))?;
+    let is_tls = matches!(privacy, Privacy::Tls(_));
+    Ok((listener, if is_tls { Address::Tls(bound) } else { Address::Tcp(bound) }))
 }
 
 /// Binds or connects to a socket even if its path is too long for a socket address, by going

@@ -18,7 +18,8 @@ impl DeliveryService for Delivery {
         &self,
         request: Request<DeliverRequest>,
     ) -> Result<Response<DeliverResponse>, Status> {
-        self.0.apply(request.into_inner().result.unwrap_or_default()).await?;
+        let DeliverRequest { result, executor_id_prefix } = request.into_inner();
+        self.0.apply_from(executor_id_prefix, result.unwrap_or_default()).await?;
         Ok(Response::new(DeliverResponse {}))
     }
 

@@ -8,6 +8,7 @@ pub mod commit;
 mod delivery;
 mod fleet;
 mod runs;
+mod telemetry;
 mod work;
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use retake_proto::v1::work_service_server::WorkServiceServer;
 use retake_proto::v1::{ListRunsRequest, QueryRunsRequest, RunState};
 use retake_rpc::{Channel, MAX_INTERNAL_MESSAGE, Server, describe};
 
-use crate::api::{Activity, Api};
+use crate::api::{Activity, Front};
 use crate::delivery::Delivery;
 use crate::runs::Runs;
 use crate::work::Work;
@@ -42,9 +43,10 @@ impl Scheduler {
         Self { runs: Arc::new(Runs::new(store.store())), activity: Activity::default() }
     }
 
-    /// Adds its three services to a server.
+    /// Adds its three services to a server, and its metrics to the process's.
     pub async fn host(&self, server: &mut Server) {
-        let api = Api::new(self.runs.clone(), self.activity.clone());
+        telemetry::register(&self.runs);
+        let api = Front { runs: self.runs.clone(), activity: self.activity.clone() };
         server.add(RunServiceServer::new(api).max_decoding_message_size(MAX_REQUEST)).await;
         let work = WorkServiceServer::new(Work(self.runs.clone()));
         server.add(work.max_decoding_message_size(MAX_INTERNAL_MESSAGE)).await;
@@ -72,7 +74,7 @@ impl Scheduler {
     pub async fn is_idle(&self, quiet: Duration) -> bool {
         let states = vec![RunState::Running.into(), RunState::Deleting.into()];
         let query = ListRunsRequest { states, page_size: 1, ..ListRunsRequest::default() };
-        let request = QueryRunsRequest { query: Some(query), id_prefix: String::new() };
+        let request = QueryRunsRequest { query: Some(query), ..QueryRunsRequest::default() };
         let busy = self.runs.store().query_runs(request).await;
         busy.is_ok_and(|busy| busy.into_inner().runs.is_empty()) && self.activity.is_quiet(quiet)
     }

@@ -12,12 +12,13 @@ use retake_proto::v1::work_response::Message as Outgoing;
 use retake_proto::v1::work_service_server::WorkService;
 use retake_proto::v1::*;
 use retake_proto::view;
-use retake_rpc::describe;
+use retake_rpc::{Caller, describe, relayed};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::fleet::Link;
 use crate::runs::Runs;
+use crate::telemetry;
 
 pub(crate) struct Work(pub(crate) Arc<Runs>);
 
@@ -29,7 +30,7 @@ impl WorkService for Work {
         &self,
         request: Request<Streaming<WorkRequest>>,
     ) -> Result<Response<Self::WorkStream>, Status> {
-        let mut incoming = request.into_inner();
+        let (caller, mut incoming) = Caller::of(request)?;
         let Some(Incoming::Hello(hello)) =
             incoming.message().await?.and_then(|first| first.message)
         else {
@@ -38,14 +39,14 @@ impl WorkService for Work {
         let runs = self.0.clone();
         if !runs.fleet.is_informed() {
             // Until then, a job might be assigned in spite of a rate limit from before a restart.
-            runs.poll().await?;
+            runs.poll().await.map_err(relayed)?;
         }
-        let (link, outgoing) = Link::new(hello.executor_id.as_str().into(), hello.connection);
+        let (link, outgoing) = Link::new(caller, &hello.executor_id, hello.connection);
         tokio::spawn(async move {
             let link = Arc::new(link);
             let Err(why) = serve(&runs, &link, hello, incoming).await;
             tracing::info!(executor = %link.executor, "a stream ended: {}", describe(&why));
-            runs.fleet.detach(&link, why);
+            runs.fleet.detach(&link, relayed(why));
         });
         Ok(Response::new(outgoing.into()))
     }
@@ -54,7 +55,10 @@ impl WorkService for Work {
         &self,
         request: Request<AppendOutputRequest>,
     ) -> Result<Response<AppendOutputResponse>, Status> {
-        let AppendOutputRequest { job, stream, offset, data } = request.into_inner();
+        let (caller, AppendOutputRequest { job, stream, offset, data }) = Caller::of(request)?;
+        if caller.name().is_some() {
+            self.0.run_of(&caller.executor_prefix(), &job.clone().unwrap_or_default()).await?;
+        }
         let appended =
             self.0.store().append_log(AppendLogRequest { job, stream, offset, data }).await?;
         Ok(Response::new(AppendOutputResponse { size: appended.into_inner().size }))
@@ -64,9 +68,12 @@ impl WorkService for Work {
         &self,
         request: Request<RecordSubagentFramesRequest>,
     ) -> Result<Response<RecordSubagentFramesResponse>, Status> {
-        let RecordSubagentFramesRequest { job, frames, backfill } = request.into_inner();
+        let (caller, RecordSubagentFramesRequest { job, frames, backfill }) = Caller::of(request)?;
         let key = job.unwrap_or_default();
-        let run = self.0.read(&key.run_id.as_str().into()).await?;
+        let run = match caller.name() {
+            Some(_) => self.0.run_of(&caller.executor_prefix(), &key).await?,
+            None => self.0.read(&key.run_id.as_str().into()).await?,
+        };
         let job = run.job(JobId(key.job_id));
         let record = job.map(|job| view::job(&run, job)).unwrap_or_default();
         let upsert = UpsertSubagentContextsRequest {
@@ -77,11 +84,11 @@ impl WorkService for Work {
             backfill,
             frames,
         };
-        let counts = self.0.store().upsert_subagent_contexts(upsert).await?.into_inner();
-        let UpsertSubagentContextsResponse { skipped, persisted, failed, anomalies } = counts;
-        if skipped + failed + anomalies > 0 {
-            tracing::warn!(job = %key, skipped, persisted, failed, anomalies, "some subagent frames were bad");
-        }
+        let attempted = upsert.frames.len();
+        let stored =
+            self.0.store().upsert_subagent_contexts(upsert).await.map(Response::into_inner);
+        telemetry::record_frames(&key, attempted, stored.as_ref().ok());
+        stored?;
         Ok(Response::new(RecordSubagentFramesResponse {}))
     }
 }
@@ -111,7 +118,7 @@ async fn serve(
                 Some(Some(Incoming::Result(result))) => {
                     let key = result.key();
                     runs.fleet.release(link, &key);
-                    let applied = runs.apply(result);
+                    let applied = runs.apply_from(link.caller.executor_prefix(), result);
                     results.push(async { applied.await.map(|()| key) });
                 }
                 Some(Some(Incoming::Hello(_)) | None) => {}

@@ -22,13 +22,23 @@ const PAUSES: [u64; 6] = [0, 50, 150, 400, 800, 1_600];
 /// The most of the log that an error quotes, in bytes.
 const MAX_EXCERPT: u64 = 2_000;
 /// Settings that are meant for a server of several processes, or for another server altogether.
-const FOREIGN_VARIABLES: [&str; 6] = [
+const FOREIGN_VARIABLES: &[&str] = &[
+    "RETAKE_HEALTH_LISTEN",
     "RETAKE_LISTEN",
+    "RETAKE_METRICS_LISTEN",
+    "RETAKE_NAMESPACE",
     "RETAKE_RECOVERY",
+    "RETAKE_RESTART",
     "RETAKE_SCHEDULER",
     "RETAKE_SERVER",
     "RETAKE_STORE",
+    "RETAKE_TLS_CA",
+    "RETAKE_TLS_CERT",
+    "RETAKE_TLS_CLIENT_CA",
+    "RETAKE_TLS_KEY",
     "RETAKE_TOKEN",
+    "RETAKE_TOKEN_FILE",
+    "RETAKE_TOKENS",
 ];
 
 /// Returns once a server `answers` in this directory, having started one if need be.

@@ -12,7 +12,9 @@ use retake_proto::v1::{
     GetCurrentAttemptRequest, GetRunRequest, ListExecutorsRequest, ListExecutorsResponse,
     ListRunsRequest, Run, Task, get_current_attempt_request::Position,
 };
-use retake_rpc::{Address, Backoff, Channel, RunClient, Token, describe, is_transient};
+use retake_rpc::{
+    Address, Backoff, Channel, Credentials, Namespace, RunClient, describe, is_transient,
+};
 use tonic::{Response, Status};
 pub use watch::{Extent, Update};
 
@@ -52,15 +54,16 @@ impl Outage {
 
 impl Api {
     /// The server at `address`.
-    pub fn remote(address: Address, token: Option<Token>) -> Self {
-        let client = Channel::connect(&address, token).runs();
+    pub fn remote(address: Address, credentials: Credentials) -> Self {
+        let client = Channel::connect_with(&address, credentials).runs();
         Self { client, address, local: None, reached: Cell::new(false), is_patient: true }
     }
 
     /// The server of a data directory, which is started whenever it is needed.
-    pub fn local(data_dir: DataDir) -> Self {
+    pub fn local(data_dir: DataDir, namespace: Option<Namespace>) -> Self {
         let address = Address::Unix(data_dir.socket("scheduler"));
-        Self { local: Some(data_dir), ..Self::remote(address, None) }
+        let credentials = Credentials { namespace, ..Credentials::default() };
+        Self { local: Some(data_dir), ..Self::remote(address, credentials) }
     }
 
     /// The same server, for calls that are not worth waiting for.
@@ -71,6 +74,11 @@ impl Api {
     /// The data directory, if the server is its own.
     pub fn data_dir(&self) -> Option<&DataDir> {
         self.local.as_ref()
+    }
+
+    /// Its plain client, which repeats nothing and starts no server.
+    pub fn client(&self) -> RunClient {
+        self.client.clone()
     }
 
     /// Where the server is.

@@ -1,10 +1,15 @@
 //! The flags of `retake serve`.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::BoolishValueParser;
 use retake_core::plan::parse_duration;
+use retake_dashboard::Origin;
 use retake_rpc::Address;
+
+use crate::args::path;
 
 /// A service that a process can host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -17,10 +22,12 @@ pub(super) enum Service {
     Recovery,
     /// Runs jobs
     Executor,
+    /// Serves the web pages. It runs only if it is named
+    Dashboard,
 }
 
 impl Service {
-    /// Each after those that it calls.
+    /// Those that run by default, each after those that it calls.
     pub(super) const ALL: [Self; 4] =
         [Self::Store, Self::Scheduler, Self::Recovery, Self::Executor];
 
@@ -30,24 +37,66 @@ impl Service {
             Self::Scheduler => "scheduler",
             Self::Recovery => "recovery",
             Self::Executor => "executor",
+            Self::Dashboard => "dashboard",
         }
     }
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(super) enum LogFormat {
+    Text,
+    Json,
+}
+
 #[derive(Debug, clap::Args)]
 pub struct ServeArgs {
-    /// The services to run [default: all four]
+    /// The services to run [default: all but the dashboard]
     #[arg(value_name = "SERVICE")]
     services: Vec<Service>,
 
-    /// Listen on TCP too, for callers that have the token
-    #[arg(long, env = "RETAKE_LISTEN", value_name = "HOST:PORT")]
-    pub(super) listen: Option<String>,
-    /// Allow --listen on an address that is not loopback, though nothing is encrypted
-    #[arg(long)]
-    pub(super) plaintext: bool,
+    /// Run under a small parent that starts the server again when it dies, as a container needs
+    #[arg(long, env = "RETAKE_RESTART", value_parser = BoolishValueParser::new())]
+    pub(super) restart: bool,
 
-    /// The store, if it is in another process [default: its socket in the data directory]
+    /// Listen on TCP too, for callers that have a token
+    #[arg(long, env = "RETAKE_LISTEN", value_name = "HOST:PORT", help_heading = "Network")]
+    pub(super) listen: Option<String>,
+    /// A YAML file of the named tokens to accept [default: accept only this process's own token]
+    #[arg(long, env = "RETAKE_TOKENS", value_parser = path)]
+    #[arg(value_name = "FILE", help_heading = "Network")]
+    pub(super) tokens: Option<PathBuf>,
+    /// Accept only clients with a certificate from these authorities
+    #[arg(long, env = "RETAKE_TLS_CLIENT_CA", value_parser = path)]
+    #[arg(value_name = "FILE", help_heading = "Network")]
+    pub(super) tls_client_ca: Option<PathBuf>,
+    /// Allow --listen on an address that is not loopback, though nothing is encrypted
+    #[arg(long, env = "RETAKE_PLAINTEXT", value_parser = BoolishValueParser::new())]
+    #[arg(help_heading = "Network")]
+    pub(super) plaintext: bool,
+    /// How many calls, and how many connections, each token may have open
+    #[arg(long, env = "RETAKE_MAX_CALLS", default_value = "4096")]
+    #[arg(value_name = "N", help_heading = "Network")]
+    pub(super) max_calls: NonZero<usize>,
+
+    /// A port for gRPC health checks alone, with no TLS and no token
+    #[arg(
+        long,
+        env = "RETAKE_HEALTH_LISTEN",
+        value_name = "HOST:PORT",
+        help_heading = "Telemetry"
+    )]
+    pub(super) health_listen: Option<String>,
+    /// A port for Prometheus's GET /metrics, with no TLS and no token
+    #[arg(long, env = "RETAKE_METRICS_LISTEN")]
+    #[arg(value_name = "HOST:PORT", help_heading = "Telemetry")]
+    pub(super) metrics_listen: Option<String>,
+    /// How to write the log
+    #[arg(long, env = "RETAKE_LOG_FORMAT", default_value = "text")]
+    #[arg(value_name = "FORMAT", help_heading = "Telemetry")]
+    pub(super) log_format: LogFormat,
+
+    /// The store, if it is in another process. Commas part replicas
+    /// [default: its socket in the data directory]
     #[arg(long, env = "RETAKE_STORE", value_name = "URL", help_heading = "Peers")]
     pub(super) store: Option<Address>,
     /// The scheduler, likewise
@@ -95,6 +144,14 @@ pub struct ServeArgs {
     #[arg(value_name = "DURATION", help_heading = "Executor")]
     pub(super) drain_grace: Option<Duration>,
 
+    /// Where it serves HTTP [default: --listen if it is the only service, or else 127.0.0.1:7421]
+    #[arg(long, env = "RETAKE_DASHBOARD_LISTEN")]
+    #[arg(value_name = "HOST:PORT", help_heading = "Dashboard")]
+    pub(super) dashboard_listen: Option<String>,
+    /// The address that people open. Any other host but loopback is then refused
+    #[arg(long, env = "RETAKE_DASHBOARD_URL", value_name = "URL", help_heading = "Dashboard")]
+    pub(super) dashboard_url: Option<Origin>,
+
     /// Leave when no run has jobs and no client calls
     #[arg(long, hide = true, conflicts_with = "services")]
     pub(super) exit_when_idle: bool,
@@ -102,6 +159,19 @@ pub struct ServeArgs {
 
 impl ServeArgs {
     pub(super) fn hosts(&self, service: Service) -> bool {
-        self.services.is_empty() || self.services.contains(&service)
+        (if self.services.is_empty() { &Service::ALL } else { &*self.services }).contains(&service)
+    }
+
+    /// Whether `--listen` is for web pages, since nothing here serves gRPC.
+    pub(super) fn is_only_dashboard(&self) -> bool {
+        self.services == [Service::Dashboard]
+    }
+
+    /// What the process is called in traces.
+    pub(super) fn service_name(&self) -> String {
+        match *self.services {
+            [only] => format!("retake-{}", only.name()),
+            _ => "retake".to_owned(),
+        }
     }
 }

@@ -2,8 +2,12 @@
 //! contracts, so one process and four run the same code.
 
 mod args;
-mod crash;
+mod dashboard;
+mod listeners;
+mod parent;
+mod readiness;
 
+use std::fs::File;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -13,46 +17,71 @@ use futures::future::{LocalBoxFuture, select_all};
 use retake_executor::{Config, Executor, Handle};
 use retake_proto::v1::store_service_server::StoreServiceServer;
 use retake_recovery::Recovery;
-use retake_rpc::{Address, Channel, ListenError, Listener, MAX_INTERNAL_MESSAGE, Server, Token};
+use retake_rpc::telemetry::{self, Telemetry};
+use retake_rpc::{Address, Channel, Credentials, Listener, MAX_INTERNAL_MESSAGE, Server};
 use retake_scheduler::Scheduler;
 use retake_store::{Location, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::args::Service;
+use self::args::{LogFormat, Service};
+use self::listeners::Listeners;
+use self::readiness::Needs;
+use crate::args::Globals;
 use crate::data_dir::DataDir;
-use crate::exit::bad_input;
+use crate::exit::{Exit, bad_input};
 
 /// How long a background server stays after the last call.
 const IDLE: Duration = Duration::from_secs(10);
-/// How often a server looks at its own health and idleness.
+/// How often a server looks at its own readiness and idleness.
 const TICK: Duration = Duration::from_secs(1);
 
+type Part = LocalBoxFuture<'static, Result<()>>;
+
 /// Runs the services until a signal, a fatal error, or idleness if that was asked for.
-pub async fn serve(data_dir: &DataDir, token: Option<Token>, args: ServeArgs) -> Result<()> {
-    retake_rpc::logging::init();
-    crash::arm()?;
+pub async fn serve(globals: &Globals, args: ServeArgs) -> Result<Exit> {
+    let format = match args.log_format {
+        LogFormat::Text => telemetry::LogFormat::Text,
+        LogFormat::Json => telemetry::LogFormat::Json,
+    };
+    let telemetry = Telemetry::start(format, &args.service_name()).map_err(bad_input)?;
+    if args.restart && !parent::is_child() {
+        return parent::keep_running().await;
+    }
+    let served = run(globals, &args).await;
+    telemetry.finish().await;
+    served.map(|()| Exit::Success)
+}
+
+async fn run(globals: &Globals, args: &ServeArgs) -> Result<()> {
+    crate::crash::arm_server()?;
     if args.heartbeat.is_zero() || args.lease.is_zero() {
         return Err(bad_input("--heartbeat and --lease must be longer than zero"));
     }
+    let data_dir = &globals.data_dir()?;
+    let credentials = Credentials { namespace: None, ..globals.credentials()? };
     // Bound first: of two servers that start together, the loser must have touched nothing.
-    let listeners = listen(data_dir, token.clone(), &args).await.map_err(bad_input)?;
-    let mut host = Host { data_dir, token, args: &args, server: Server::default() };
+    let listeners = Listeners::bind(data_dir, globals, &credentials, args).await?;
+    let mut host = Host { data_dir, credentials, args, server: Server::default(), claim: None };
+    host.server.set_ready(false).await;
+    // Probes are answered while the store waits for its migrations.
+    let mut parts: Vec<_> = listeners.open.into_iter().map(|it| host.serve(it)).collect();
+
     let store = host.store().await?;
     let scheduler = host.scheduler().await;
     let recovery = host.recovery().await;
     let executor = host.executor()?;
     let handle = executor.as_ref().map(Executor::handle);
 
-    let mut parts: Vec<LocalBoxFuture<'_, Result<()>>> = Vec::new();
-    parts.push(stop_on_signal(handle.clone().filter(|_| args.drain_grace.is_some())).boxed_local());
-    for listener in listeners {
+    parts.push(stop_on_signal(handle.clone().filter(|_| args.drain_grace.is_some()))?);
+    for listener in listeners.services {
         tracing::info!("listening on {}", listener.address());
-        parts
-            .push(host.server.serve(listener).map(|end| end.map_err(|e| anyhow!(e))).boxed_local());
+        parts.push(host.serve(listener));
     }
-    if let Some(store) = store {
-        parts.push(report_health(&host.server, store).boxed_local());
-    }
+    parts.extend(host.dashboard().await?);
+    let is_client = store.is_none() && (scheduler.is_some() || recovery.is_some());
+    let remote_store = is_client.then(|| host.peer(Service::Store).store());
+    let needs = Needs { store, remote_store, executor: handle.clone() };
+    parts.push(needs.report(host.server.clone()).boxed_local());
     if let (true, Some(scheduler), Some(handle)) = (args.exit_when_idle, &scheduler, handle) {
         parts.push(until_idle(scheduler.clone(), handle).boxed_local());
     }
@@ -62,38 +91,27 @@ pub async fn serve(data_dir: &DataDir, token: Option<Token>, args: ServeArgs) ->
         let running = executor.run(host.peer(Service::Scheduler), host.peer(Service::Recovery));
         parts.push(spawn(running.map(|end| end.map_err(bad_input))));
     }
-    select_all(parts).await.0
-}
-
-/// A socket in the data directory for each service, and TCP if asked.
-async fn listen(
-    data_dir: &DataDir,
-    token: Option<Token>,
-    args: &ServeArgs,
-) -> Result<Vec<Listener>, ListenError> {
-    let mut listeners = Vec::new();
-    if let Some(address) = &args.listen {
-        listeners.push(Listener::tcp(address, token, args.plaintext).await?);
-    }
-    for service in Service::ALL.into_iter().filter(|&service| args.hosts(service)) {
-        match Listener::unix(&data_dir.socket(service.name())).await {
-            // Replicas that each have a port may share a directory.
-            Err(ListenError::InUse(_)) if args.listen.is_some() => {}
-            bound => listeners.push(bound?),
-        }
-    }
-    Ok(listeners)
+    let end = select_all(parts).await.0;
+    host.server.leave().await;
+    end
 }
 
 /// Sets up the services of this process, each after those that it calls.
 struct Host<'a> {
     data_dir: &'a DataDir,
-    token: Option<Token>,
+    credentials: Credentials,
     args: &'a ServeArgs,
     server: Server,
+    /// Keeps other stores off its SQLite file.
+    claim: Option<File>,
 }
 
 impl Host<'_> {
+    fn serve(&self, listener: Listener) -> Part {
+        let server = self.server.clone();
+        spawn(async move { server.serve(listener).await.map_err(|error| anyhow!(error)) })
+    }
+
     fn peer(&self, service: Service) -> Channel {
         if self.args.hosts(service) {
             return self.server.channel();
@@ -102,10 +120,10 @@ impl Host<'_> {
             Service::Store => self.args.store.clone(),
             Service::Scheduler => self.args.scheduler.clone(),
             Service::Recovery => self.args.recovery.clone(),
-            Service::Executor => None,
+            Service::Executor | Service::Dashboard => None,
         };
         let address = given.unwrap_or_else(|| Address::Unix(self.data_dir.socket(service.name())));
-        Channel::connect(&address, self.token.clone())
+        Channel::connect_with(&address, self.credentials.clone())
     }
 
     async fn store(&mut self) -> Result<Option<Store>> {
@@ -116,6 +134,10 @@ impl Host<'_> {
             Some(url) => url.parse().map_err(bad_input)?,
             None => self.data_dir.database().into(),
         };
+        self.claim = location.claim().await.map_err(|error| match error {
+            retake_store::Error::Invalid(_) => bad_input(error),
+            error => error.into(),
+        })?;
         let store = Store::open(location).await?;
         let service = StoreServiceServer::new(store.clone());
         self.server.add(service.max_decoding_message_size(MAX_INTERNAL_MESSAGE)).await;
@@ -158,33 +180,26 @@ impl Host<'_> {
     }
 }
 
-fn spawn(
-    part: impl Future<Output = Result<()>> + Send + 'static,
-) -> LocalBoxFuture<'static, Result<()>> {
+fn spawn(part: impl Future<Output = Result<()>> + Send + 'static) -> Part {
     tokio::spawn(part).map(|joined| joined?).boxed_local()
 }
 
 /// Nothing needs saving on the way out: all that matters is on disk, and supervisors live on. Only an
 /// executor whose machine is going too has to drain, and then its return ends the process.
-async fn stop_on_signal(drains: Option<Handle>) -> Result<()> {
+fn stop_on_signal(drains: Option<Handle>) -> Result<Part> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    loop {
-        tokio::select! {
-            _ = interrupt.recv() => return Ok(()),
-            _ = terminate.recv() => match &drains {
-                Some(executor) => executor.drain(),
-                None => return Ok(()),
-            },
+    Ok(Box::pin(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => return Ok(()),
+                _ = terminate.recv() => match &drains {
+                    Some(executor) => executor.drain(),
+                    None => return Ok(()),
+                },
+            }
         }
-    }
-}
-
-async fn report_health(server: &Server, store: Store) -> Result<()> {
-    loop {
-        server.set_healthy(store.is_healthy().await).await;
-        tokio::time::sleep(TICK).await;
-    }
+    }))
 }
 
 async fn until_idle(scheduler: Scheduler, executor: Handle) -> Result<()> {

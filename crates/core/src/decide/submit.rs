@@ -6,7 +6,7 @@ use super::{Decider, Decision, Refusal, person};
 use crate::event::{Event, EventKind, Submission};
 use crate::plan::Settings;
 use crate::run::Run;
-use crate::{RunId, TaskId, Time};
+use crate::{RunId, TaskId, Time, check_namespace};
 
 /// Decides how a run begins.
 pub fn submit(mut submission: Submission, now: Time) -> Result<Decision, Refusal> {
@@ -28,12 +28,7 @@ fn validate(submission: &Submission) -> Result<(), Refusal> {
     if !RunId::is_valid(id.as_str()) {
         return Err(Refusal::Invalid("a run's id is 6 to 40 lower-case letters and digits".into()));
     }
-    // It names a directory of secrets on the executors.
-    let plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    if !(1..=63).contains(&namespace.len()) || !namespace.bytes().all(plain) {
-        let rule = "a namespace is 1 to 63 lower-case letters, digits and hyphens";
-        return Err(Refusal::Invalid(rule.into()));
-    }
+    check_namespace(namespace).map_err(|rule| Refusal::Invalid(rule.into()))?;
     person::validate_name("person", creator)?;
     person::validate_name("credentials_id", credentials_id)?;
     Ok(plan.validate()?)

@@ -46,6 +46,11 @@ impl Run {
         self.queue.keys()
     }
 
+    /// The same, each with how many steps need it.
+    pub fn demand(&self) -> impl Iterator<Item = (&Need, usize)> {
+        self.queue.iter().map(|(need, steps)| (need, steps.len()))
+    }
+
     /// How many steps are ready.
     pub fn ready_count(&self) -> usize {
         self.queue.values().map(OrdSet::len).sum()

@@ -6,7 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use futures::StreamExt;
 use retake_proto::v1::delivery_service_server::{DeliveryService, DeliveryServiceServer};
 use retake_proto::v1::*;
-use retake_rpc::{Address, Channel, ListenError, Listener, Server, Token, is_transient};
+use retake_rpc::{
+    Address, Channel, Guard, ListenError, Listener, Privacy, Server, Token, Tokens, is_transient,
+};
 use tonic::{Code, Request, Response, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
@@ -50,13 +52,18 @@ fn token(text: &str) -> Option<Token> {
     Some(text.parse().unwrap())
 }
 
+async fn tcp(address: &str) -> Result<Listener, ListenError> {
+    let tokens = Tokens::single("right".parse().unwrap());
+    Listener::tcp(address, Guard { tokens, privacy: Privacy::Loopback, max_calls: 8 }).await
+}
+
 async fn ping(address: &Address, token: Option<Token>) -> Result<(), Status> {
     Channel::connect(address, token).delivery().ping(PingRequest {}).await.map(drop)
 }
 
 #[tokio::test]
 async fn tcp_takes_only_the_token_except_for_health() {
-    let address = serve(Listener::tcp("127.0.0.1:0", token("right"), false).await.unwrap()).await;
+    let address = serve(tcp("127.0.0.1:0").await.unwrap()).await;
     ping(&address, token("right\n")).await.unwrap();
     for wrong in [None, token("wrong"), token("righter")] {
         assert_eq!(ping(&address, wrong).await.unwrap_err().code(), Code::Unauthenticated);
@@ -67,9 +74,7 @@ async fn tcp_takes_only_the_token_except_for_health() {
 
 #[tokio::test]
 async fn an_unsafe_tcp_listener_is_refused() {
-    let no_token = Listener::tcp("127.0.0.1:0", None, true).await;
-    assert!(matches!(no_token, Err(ListenError::NoToken)));
-    let exposed = Listener::tcp("0.0.0.0:0", token("t"), false).await;
+    let exposed = tcp("0.0.0.0:0").await;
     assert!(matches!(exposed, Err(ListenError::NotLoopback(_))));
 }
 

@@ -6,10 +6,7 @@ use retake_core::decide::{Action, Command};
 use retake_core::event::Submission;
 use retake_core::plan::{self, Plan};
 use retake_proto::v1::submit_run_request::Source;
-use retake_proto::v1::{
-    self, DrainExecutorRequest, DrainExecutorResponse, GetAnswerRequest, MarkDrainingRequest,
-    SubmitRunRequest,
-};
+use retake_proto::v1::{self, GetAnswerRequest, SubmitRunRequest};
 use retake_proto::view;
 use tonic::Status;
 
@@ -33,15 +30,20 @@ impl Api {
         let SubmitRunRequest { source, request_id, namespace, run_id, person, credentials_id } =
             request;
         validate(&request_id)?;
+        let namespace = self.namespace(namespace)?;
+        if !run_id.is_empty() && self.caller.confinement().is_some() {
+            // Being told that an id is taken would reveal another namespace's run.
+            let refusal = "only a token for every namespace may choose a run_id: leave it out";
+            return Err(Status::permission_denied(refusal));
+        }
         // A large plan takes long enough to read that it must not hold up other runs.
         let plan = tokio::task::spawn_blocking(|| read_plan(source));
         let plan = plan.await.map_err(|error| Status::internal(error.to_string()))??;
-        let namespace = or_else(namespace, || DEFAULT_NAMESPACE.to_owned());
         let id = RunId::from(or_else(run_id, random_id).as_str());
         let submission = Submission {
             id: id.clone(),
             namespace: namespace.clone(),
-            creator: or_else(person, anonymous),
+            creator: self.person(person),
             credentials_id,
             plan,
         };
@@ -66,12 +68,9 @@ impl Api {
         let run = match self.find(&run_id).await {
             Ok(run) => run,
             // The first of these requests may have deleted it.
-            Err(status) => {
-                let first = self.first_answer(DEFAULT_NAMESPACE.into(), request_id).await;
-                return first.filter(|first| first.id.starts_with(&run_id)).ok_or(status);
-            }
+            Err(status) => return self.last_word_on(&run_id, &request_id).await.ok_or(status),
         };
-        let command = Command { person: or_else(person, anonymous), path, action };
+        let command = Command { person: self.person(person), path, action };
         match self.runs.post(run.id(), Message::Command(command, request_id.clone())).await {
             Ok(run) => Ok(view::run(&run)),
             Err(status) => {
@@ -81,6 +80,17 @@ impl Api {
                     .ok_or(status)
             }
         }
+    }
+
+    /// The first answer to a request about a run that is gone, whose namespace is thus unknown.
+    async fn last_word_on(&self, run_id: &str, request_id: &str) -> Option<v1::Run> {
+        for namespace in self.caller.scope().unwrap_or(&[DEFAULT_NAMESPACE.to_owned()]) {
+            let first = self.first_answer(namespace.clone(), request_id.to_owned()).await;
+            if let Some(first) = first.filter(|first| first.id.starts_with(run_id)) {
+                return Some(first);
+            }
+        }
+        None
     }
 
     /// A repeat is refused, by the store or by the state that the first request left. Only then is it
@@ -93,17 +103,18 @@ impl Api {
         v1::Run::decode(&*found.ok()?.into_inner().answer?.run).ok()
     }
 
-    pub(super) async fn drain(
-        &self,
-        DrainExecutorRequest { executor }: DrainExecutorRequest,
-    ) -> Result<DrainExecutorResponse, Status> {
-        let marked = self.runs.store().mark_draining(MarkDrainingRequest { executor }).await?;
-        let executor = marked.into_inner().executor.unwrap_or_default();
-        // Another replica learns of it at the executor's next heartbeat.
-        if let Some(link) = self.runs.fleet.link(&executor.id.as_str().into()) {
-            self.runs.fleet.set_slots(&link, 0);
-        }
-        Ok(DrainExecutorResponse { executor: Some(executor) })
+    /// The namespace that a request means, if it may use it.
+    fn namespace(&self, named: String) -> Result<String, Status> {
+        let namespace = or_else(named, || match self.caller.scope() {
+            Some([only]) => only.clone(),
+            _ => DEFAULT_NAMESPACE.to_owned(),
+        });
+        self.caller.check(&namespace).map(|()| namespace)
+    }
+
+    /// A named token speaks only for itself.
+    fn person(&self, claimed: String) -> String {
+        self.caller.name().map_or_else(|| or_else(claimed, anonymous), str::to_owned)
     }
 }
 

@@ -38,7 +38,9 @@ pub(super) fn for_client(status: Status) -> Status {
         return Status::unavailable(format!("the store is unavailable: {}", describe(&status)));
     }
     if status.code() == Code::Unauthenticated {
-        return Status::internal("the store refused the scheduler's token: give both the same one");
+        return Status::internal(
+            "the store refused the scheduler's token: give it one that it accepts",
+        );
     }
     status
 }

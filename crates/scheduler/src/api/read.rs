@@ -26,7 +26,8 @@ const DEFAULT_TASKS_PER_PAGE: usize = 1_000;
 impl Api {
     /// The run that a client means, as the store has it now.
     pub(super) async fn find(&self, name: &str) -> Result<Arc<Run>, Status> {
-        if RunId::is_valid(name) {
+        // For other callers the store decides, so that a foreign run is never even loaded.
+        if self.caller.scope().is_none() && RunId::is_valid(name) {
             match self.runs.read(&name.into()).await {
                 Err(status) if status.code() == Code::NotFound => {}
                 found => return found,
@@ -42,7 +43,7 @@ impl Api {
         }
         let (id_prefix, page_size) = if name == "last" { ("", 1) } else { (name, 100) };
         let query = ListRunsRequest { page_size, ..ListRunsRequest::default() };
-        let request = QueryRunsRequest { query: Some(query), id_prefix: id_prefix.to_owned() };
+        let request = self.search(query, id_prefix);
         let mut rows = self.runs.store().query_runs(request).await?.into_inner().runs;
         if rows.iter().any(|row| row.run_id == name) {
             rows.retain(|row| row.run_id == name);
@@ -58,6 +59,12 @@ impl Api {
                 ),
             )),
         }
+    }
+
+    /// Every search is within the caller's namespaces.
+    fn search(&self, query: ListRunsRequest, id_prefix: &str) -> QueryRunsRequest {
+        let namespaces = self.caller.scope().unwrap_or_default().to_vec();
+        QueryRunsRequest { query: Some(query), id_prefix: id_prefix.to_owned(), namespaces }
     }
 
     pub(super) fn view(&self, run: &Run, task: &Task) -> v1::Task {
@@ -109,7 +116,10 @@ impl Api {
         &self,
         query: ListRunsRequest,
     ) -> Result<ListRunsResponse, Status> {
-        let request = QueryRunsRequest { query: Some(query), id_prefix: String::new() };
+        if !query.namespace.is_empty() {
+            self.caller.check(&query.namespace)?;
+        }
+        let request = self.search(query, "");
         let page = self.runs.store().query_runs(request).await?.into_inner();
         Ok(ListRunsResponse {
             runs: page.runs.into_iter().map(summary).collect(),

@@ -3,6 +3,7 @@
 use retake_core::ExecutorId;
 use retake_proto::v1::work_response::Message;
 use retake_proto::v1::{Directions, WorkResponse};
+use retake_rpc::Caller;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -13,18 +14,27 @@ type Outgoing = Result<WorkResponse, Status>;
 pub(crate) struct Link {
     pub(crate) executor: ExecutorId,
     pub(crate) connection: u64,
+    pub(crate) caller: Caller,
     /// It holds no more than the executor's slots and its own requests give cause for.
     outgoing: UnboundedSender<Outgoing>,
     closed: CancellationToken,
 }
 
 impl Link {
+    /// `id` is what the executor calls itself.
     pub(crate) fn new(
-        executor: ExecutorId,
+        caller: Caller,
+        id: &str,
         connection: u64,
     ) -> (Self, UnboundedReceiver<Outgoing>) {
+        let executor = (caller.executor_prefix() + id).as_str().into();
         let (outgoing, stream) = unbounded_channel();
-        (Self { executor, connection, outgoing, closed: CancellationToken::new() }, stream)
+        (Self { executor, connection, caller, outgoing, closed: CancellationToken::new() }, stream)
+    }
+
+    /// Whether it may have that namespace's jobs.
+    pub(crate) fn serves(&self, namespace: &str) -> bool {
+        self.caller.sees(namespace)
     }
 
     /// A message to a stream that has ended is dropped: its executor reconciles.

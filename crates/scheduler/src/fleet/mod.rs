@@ -1,5 +1,6 @@
 //! The executors whose streams this replica holds, and their slots.
 
+mod gauges;
 mod link;
 mod share;
 
@@ -44,7 +45,8 @@ struct Executor {
 
 struct Claim {
     namespace: Arc<str>,
-    needs: Vec<Need>,
+    /// Each with how many jobs have it.
+    needs: Vec<(Need, usize)>,
     running: usize,
     version: u64,
     /// Its place in line. It goes to the back whenever the run is served.
@@ -130,7 +132,7 @@ impl Fleet {
         let Some(run) = run.filter(|run| run.ready_count() > 0) else { return };
         let claim = Claim {
             namespace: run.namespace().into(),
-            needs: run.needs().cloned().collect(),
+            needs: run.demand().map(|(need, count)| (need.clone(), count)).collect(),
             running: run.jobs_in_flight().len(),
             version: run.version,
             ticket: earlier.map_or_else(|| state.next_ticket(), |claim| claim.ticket),
@@ -234,7 +236,7 @@ impl Slots for Reservation<'_> {
         let mut state = lock(&self.fleet.0);
         let ticket = state.claims.get(&self.run).map_or(u64::MAX, |claim| claim.ticket);
         let rank = Rank::new(&state, &self.namespace, self.running + self.taken.len(), ticket);
-        let id = state.share(Some((&self.run, rank))).place(need, prefer)?.clone();
+        let id = state.share(Some((&self.run, rank))).place(&self.namespace, need, prefer)?.clone();
 
         let job = JobKey::new(self.run.as_str(), self.first_job + self.taken.len() as u32);
         let executor = state.executors.get_mut(&id)?;

@@ -6,7 +6,7 @@ use std::collections::{BinaryHeap, HashMap};
 use retake_core::run::Need;
 use retake_core::{ExecutorId, RunId};
 
-use super::{Executor, State};
+use super::{Claim, Executor, State};
 
 /// A run's right to the next slot. The lowest is served first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,8 +46,9 @@ impl State {
             .map(Reverse)
             .collect();
         while let Some(Reverse((_, id))) = line.pop().filter(|_| share.runs.len() < room) {
+            let Claim { namespace, needs, .. } = &self.claims[id];
             if let Some(executor) =
-                self.claims[id].needs.iter().find_map(|need| share.place(need, None))
+                needs.iter().find_map(|(need, _)| share.place(namespace, need, None))
             {
                 *share.set_aside.entry(executor).or_default() += 1;
                 share.runs.push(id);
@@ -57,21 +58,35 @@ impl State {
     }
 
     /// Whether work is to wait for an executor that has its files.
-    fn is_available(&self, executor: &ExecutorId) -> bool {
-        self.available.as_ref().is_none_or(|available| available.contains(executor))
-            || self.executors.get(executor).is_some_and(|here| here.slots > 0)
+    fn is_available(&self, executor: &ExecutorId, namespace: &str) -> bool {
+        let is_listed = self.available.as_ref().is_none_or(|all| all.contains(executor));
+        match self.executors.get(executor) {
+            Some(here) => here.link.serves(namespace) && (is_listed || here.slots > 0),
+            None => is_listed,
+        }
+    }
+
+    /// Whether a rate limit holds back the jobs that have this need.
+    pub(super) fn is_paused(&self, need: &Need) -> bool {
+        need.pause_key.as_ref().is_some_and(|key| self.pause_end(key).is_some())
     }
 }
 
 impl<'a> Share<'a> {
     /// The executor for a job, among the slots that are left: the preferred one, or the emptiest.
-    pub(super) fn place(&self, need: &Need, prefer: Option<&ExecutorId>) -> Option<&'a ExecutorId> {
-        if need.pause_key.as_ref().is_some_and(|key| self.state.pause_end(key).is_some()) {
+    pub(super) fn place(
+        &self,
+        namespace: &str,
+        need: &Need,
+        prefer: Option<&ExecutorId>,
+    ) -> Option<&'a ExecutorId> {
+        if self.state.is_paused(need) {
             return None;
         }
-        let home = need.home.as_ref().filter(|home| self.state.is_available(home));
+        let home = need.home.as_ref().filter(|home| self.state.is_available(home, namespace));
         let fitting = self.state.executors.iter().filter(|(id, executor)| {
             home.is_none_or(|home| home == *id)
+                && executor.link.serves(namespace)
                 && need.labels.iter().all(|label| executor.labels.contains(label))
         });
         fitting

@@ -10,17 +10,19 @@ use retake_core::event::{Event, EventKind};
 use retake_core::run::Run;
 use retake_core::{JobId, RunId};
 use retake_proto::v1::work_response::Message as Outgoing;
-use retake_proto::v1::{Answer, CommitOutcome, CommitResponse, Directions, JobKey};
+use retake_proto::v1::{Answer, CommitOutcome, CommitResponse, Directions, Job, JobKey};
 use retake_proto::{assignment, view};
 use retake_rpc::describe;
+use retake_rpc::telemetry::traces;
 use tonic::Status;
+use tracing::Instrument;
 
 use super::cell::Letter;
 use super::log::unknown_run;
 use super::{Cell, Message, Runs};
 use crate::api::refused;
 use crate::fleet::Reservation;
-use crate::{commit, now};
+use crate::{commit, now, telemetry};
 
 /// How often a batch is decided again, because others committed first, before it gives up.
 const MAX_TRIES: usize = 50;
@@ -47,7 +49,9 @@ impl Batch {
 impl Runs {
     pub(super) async fn empty_inbox(self: Arc<Self>, cell: Arc<Cell>) {
         while let Some(letters) = cell.next_batch() {
-            let done = self.settle(&cell, &letters).await;
+            let cause = letters.iter().find_map(|letter| letter.span.id());
+            let span = tracing::info_span!(target: traces::TARGET, parent: cause, "decide", run = %cell.id);
+            let done = self.settle(&cell, &letters).instrument(span).await;
             let is_request = letters.iter().any(|letter| letter.message.request_id().is_some());
             match &done {
                 Ok(_) => self.fleet.claim(&cell.id, cell.snapshot().as_deref()),
@@ -160,6 +164,7 @@ impl Runs {
         fail_point!("scheduler.before-commit");
         let reply = self.store().commit(request).await;
         fail_point!("scheduler.after-commit");
+        telemetry::count_commit(reply.as_ref().ok().map(|reply| reply.get_ref().outcome()));
         reply.map(tonic::Response::into_inner).inspect_err(|status| {
             // The jobs may or may not have been assigned. Their executors find out by reconciling.
             let doubt = Status::unavailable(describe(status));
@@ -170,10 +175,12 @@ impl Runs {
     /// Acts on what is now on disk.
     fn carry_out(&self, cell: &Cell, batch: Batch, reservation: Reservation<'_>) -> Arc<Run> {
         log_remarks(&batch);
+        telemetry::record_events(&batch.run, &batch.events);
         let run = Arc::new(batch.run);
         cell.publish(&run);
         for (link, job) in reservation.confirm() {
-            link.send(Outgoing::Job(assignment(&run, JobId(job.job_id))));
+            let job = assignment(&run, JobId(job.job_id));
+            link.send(Outgoing::Job(Job { traceparent: traces::traceparent(), ..job }));
         }
         fail_point!("scheduler.after-assign");
         // An executor on another replica hears of these in answer to its next heartbeat.
@@ -189,7 +196,9 @@ impl Runs {
             cell.forget();
             let gone =
                 Directions { deleted_run_ids: vec![run.id().to_string()], ..Directions::default() };
-            self.fleet.links().iter().for_each(|link| link.direct(gone.clone()));
+            for link in self.fleet.links().iter().filter(|link| link.serves(run.namespace())) {
+                link.direct(gone.clone());
+            }
         }
         run
     }

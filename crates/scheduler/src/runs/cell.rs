@@ -46,6 +46,8 @@ impl Message {
 pub(super) struct Letter {
     pub(super) message: Message,
     pub(super) reply: oneshot::Sender<Result<Arc<Run>, Status>>,
+    /// The call that it came of.
+    pub(super) span: tracing::Span,
 }
 
 pub(crate) struct Cell {

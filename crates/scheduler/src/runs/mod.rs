@@ -6,6 +6,7 @@
 mod batch;
 mod cell;
 pub(crate) mod log;
+mod ownership;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -66,7 +67,7 @@ impl Runs {
     ) -> impl Future<Output = Result<Arc<Run>, Status>> + use<> {
         let (reply, answer) = oneshot::channel();
         let cell = self.cell(id);
-        if cell.push(Letter { message, reply }) {
+        if cell.push(Letter { message, reply, span: tracing::Span::current() }) {
             // On a task of its own, so that a caller who leaves cannot cut a commit short.
             tokio::spawn(self.clone().empty_inbox(cell));
         }
@@ -75,7 +76,7 @@ impl Runs {
 
     /// The one path for results, from a stream or from recovery. On success the result is applied or
     /// dropped for good, and may be acknowledged.
-    pub(crate) fn apply(
+    fn apply(
         self: &Arc<Self>,
         result: JobResult,
     ) -> impl Future<Output = Result<(), Status>> + use<> {

@@ -22,14 +22,16 @@ pub(crate) fn connect(
     request: &ConnectExecutorRequest,
     now: Timestamp,
 ) -> Result<ConnectExecutorResponse> {
-    let Executor { id, name, labels, slots, .. } = required(&request.executor, "executor")?;
+    let Executor { id, name, labels, slots, namespaces, .. } =
+        required(&request.executor, "executor")?;
     let lease = micros(required(&request.lease, "lease")?);
     if id.is_empty() {
         return Err(Error::Invalid("the executor has no id".into()));
     }
     check_key("the executor's id", id)?;
     check_key("the executor's name", name)?;
-    let offer = Executor { labels: labels.clone(), slots: *slots, ..Executor::default() };
+    let (labels, namespaces) = (labels.clone(), namespaces.clone());
+    let offer = Executor { labels, slots: *slots, namespaces, ..Executor::default() };
     let offer = offer.encode_to_vec();
     let lease_end = clock::read(db)? + lease;
     let connection = db.value(sql!(

@@ -76,7 +76,7 @@ pub(crate) fn query(db: &mut Connection, request: &QueryRunsRequest) -> Result<Q
     let no_filters = ListRunsRequest::default();
     let query = request.query.as_ref().unwrap_or(&no_filters);
     let after = parse_token(&query.page_token)?;
-    let mut filters = filters(db, query, &request.id_prefix)?.into_iter();
+    let mut filters = filters(db, query, request)?.into_iter();
     let lead = filters.next().unwrap_or(Filter::Ordered(sql!("TRUE"))).leading();
 
     let columns = sql!(
@@ -98,7 +98,7 @@ pub(crate) fn query(db: &mut Connection, request: &QueryRunsRequest) -> Result<Q
 fn filters<'a>(
     db: &mut Connection,
     query: &'a ListRunsRequest,
-    id_prefix: &'a str,
+    QueryRunsRequest { id_prefix, namespaces, .. }: &'a QueryRunsRequest,
 ) -> Result<Vec<Filter<'a>>> {
     if query.labels.len() > MAX_LABELS {
         return Err(Error::Invalid(format!("filter by at most {MAX_LABELS} labels")));
@@ -123,6 +123,9 @@ fn filters<'a>(
     }
     if !query.namespace.is_empty() {
         wide.push(Filter::Ordered(sql!("namespace = ?", &query.namespace)));
+    }
+    if !namespaces.is_empty() {
+        wide.push(Filter::Ordered(sql!("namespace IN").then(Sql::list(namespaces))));
     }
     if query.min_update_time.is_some() || query.max_update_time.is_some() {
         let changed = sql!(

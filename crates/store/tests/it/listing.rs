@@ -24,7 +24,11 @@ const TEXTS: [&str; 7] = ["a", "A", "%", "_", "\0", "\x01", "é'"];
 fn pages(db: &mut Database, mut query: ListRunsRequest, id_prefix: &str) -> Vec<Vec<RunRow>> {
     let mut pages = Vec::new();
     loop {
-        let request = QueryRunsRequest { query: Some(query.clone()), id_prefix: id_prefix.into() };
+        let request = QueryRunsRequest {
+            query: Some(query.clone()),
+            id_prefix: id_prefix.into(),
+            namespaces: Vec::new(),
+        };
         let page = db.query_runs(&request).unwrap();
         pages.push(page.runs);
         query.page_token = page.next_page_token;
@@ -134,7 +138,7 @@ fn a_bad_page_token_is_refused(place: &Place) {
     let mut db = place.open();
     for token in ["x", "0", "ff", "0801", "é0", "\0\0"] {
         let query = Some(ListRunsRequest { page_token: token.into(), ..Default::default() });
-        let refused = db.query_runs(&QueryRunsRequest { query, id_prefix: String::new() });
+        let refused = db.query_runs(&QueryRunsRequest { query, ..Default::default() });
         assert!(matches!(refused, Err(Error::Invalid(_))), "{token:?}: {refused:?}");
     }
 }
