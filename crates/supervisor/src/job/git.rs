@@ -51,7 +51,13 @@ impl Supervisor<'_> {
         step: impl FnOnce() -> Result<T, Error> + Send,
     ) -> Step<T> {
         self.watch.check()?;
-        self.bounded(deadline, Duration::ZERO, step)?.ok_or_else(|| {
+        let done = self.bounded(deadline, Duration::ZERO, step).inspect_err(|failure| {
+            // The retry starts at once, and a short outage must not use them all up.
+            if failure.kind == FailureKind::Crashed {
+                self.watch.pause(self.watch.grace);
+            }
+        });
+        done?.ok_or_else(|| {
             let late = timed_out("git was at work", self.setup_timeout, "setup_timeout");
             self.watch.check().err().unwrap_or(late)
         })
@@ -64,8 +70,9 @@ impl Supervisor<'_> {
     ) -> Step<T> {
         let limit = self.setup_timeout.max(SAVE_LIMIT);
         self.bounded(Instant::now() + limit, SAVE_LIMIT, step)?.ok_or_else(|| {
-            let limit = if self.watch.is_stopping() { SAVE_LIMIT } else { limit };
-            timed_out("git was saving the work", limit, "setup_timeout")
+            let late = timed_out("git was saving the work", limit, "setup_timeout");
+            let message = format!("git had not saved the work {SAVE_LIMIT:?} after the stop");
+            self.watch.check().err().map_or(late, |stopped| Failure { message, ..stopped })
         })
     }
 
