@@ -106,7 +106,7 @@ impl Family<'_> {
             is_waiting = !self.members().is_empty();
         }
         let deaf = known.iter().filter_map(Identity::current).map(Some);
-        deaf.chain([self.root]).try_for_each(|root| Family { root, ..*self }.kill())
+        deaf.chain([None]).try_for_each(|root| Family { root, ..*self }.kill())
     }
 
     /// Kills until none is left, since one may fork while the others die.
