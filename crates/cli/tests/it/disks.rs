@@ -18,7 +18,7 @@ fn small_data_dir(sandbox: &Sandbox) -> Volume {
 fn finishes_through(fault: fn(&Volume), says: &[&str], repair: fn(&Volume)) {
     let sandbox = Sandbox::new();
     let (repo, volume) = (sandbox.repo(), small_data_dir(&sandbox));
-    let mut servers = Setup::one_process().flags(&["--heartbeat=100ms"]).start(&sandbox);
+    let mut servers = Setup::one_process().start(&sandbox);
     sandbox.agent("builder", APPENDS);
     let id = sandbox.submit(PLAN);
     sandbox.gate("build").reached(1);
@@ -54,7 +54,7 @@ fn an_agent_that_fails_for_want_of_space_goes_on_from_its_work_once_there_is_roo
     in_mount_namespace(|| {
         let sandbox = Sandbox::new();
         let (repo, volume) = (sandbox.repo(), small_data_dir(&sandbox));
-        let mut servers = Setup::one_process().flags(&["--heartbeat=100ms"]).start(&sandbox);
+        let mut servers = Setup::one_process().start(&sandbox);
         sandbox.agent("builder", &format!("{APPENDS}; seq 100000 >numbers"));
         let id = sandbox.submit("{repo: repo, agent: builder, prompt: Note., retries: 1}");
         sandbox.gate("build").reached(1);

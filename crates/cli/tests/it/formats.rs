@@ -15,7 +15,7 @@ const BUILDER: &str = "echo once >>notes; hold build; retake report usage --usd 
 /// A run whose build has finished while no service was running.
 fn finished_unseen(sandbox: &Sandbox) -> (Servers<'_>, String) {
     sandbox.repo();
-    let mut servers = Setup::one_process().flags(&["--heartbeat=100ms"]).start(sandbox);
+    let mut servers = Setup::one_process().start(sandbox);
     sandbox.agent("builder", BUILDER);
     let id = sandbox.submit(PLAN);
     sandbox.gate("build").reached(1);

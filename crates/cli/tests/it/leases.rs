@@ -11,38 +11,34 @@ use crate::harness::{RunExt, Sandbox, Setup, assert_holds, eventually, is_alive}
 
 const PLAN: &str = "{repo: repo, agent: builder, prompt: Greet.}";
 const NO_RETRIES: &str = "{repo: repo, agent: builder, prompt: Greet., retries: 0}";
-const BUILD: u32 = 2;
 const APPENDS: &str = "echo before >>notes; hold build; echo after >>notes";
 
-const SHORT_LEASE: [&str; 2] = ["--lease=6s", "--heartbeat=100ms"];
+const SHORT_LEASE: [&str; 2] = ["--lease=8s", "--heartbeat=2s"];
 /// That nothing expires can only be shown by letting more than a lease go by.
-const OUTAGE: Duration = Duration::from_secs(8);
+const OUTAGE: Duration = Duration::from_secs(10);
 
 #[test]
 fn a_silent_executors_job_is_retried_elsewhere_and_its_late_result_only_charged() {
     let sandbox = Sandbox::new();
     let repo = sandbox.repo();
     let mut servers = Setup::four_processes().flags(&SHORT_LEASE).start(&sandbox);
-    sandbox.agent(
-        "builder",
-        r#"hold "job$RETAKE_JOB"; echo "$RETAKE_JOB" >job; retake report usage --usd 1"#,
-    );
+    sandbox.agent("builder", "hold build; echo late >file; retake report usage --usd 1");
     let id = sandbox.submit(PLAN);
-    sandbox.gate("job2").reached(1);
+    sandbox.gate("build").reached(1);
 
     servers.get("executor").kill();
+    sandbox.agent("builder", "echo retried >file; retake report usage --usd 1");
     servers.add("other", "executor").start();
-    sandbox.gate("job3").reached(1).open();
     let run = sandbox.wait(&id).completed();
     assert_eq!(run.failures(), [FailureKind::Lost]);
 
-    sandbox.gate("job2").open();
-    sandbox.executor_dir("data").await_end(&id, BUILD);
+    sandbox.gate("build").open();
+    sandbox.executor_dir("data").await_end(&id, sandbox.starts()[0].job);
     servers.start();
     let run = sandbox.status_when(&id, "both jobs are charged", |run| {
         run.usage.is_some_and(|usage| usage.cost_usd == Some(2.0))
     });
-    assert_eq!(repo.show(&run.completed().branch, "job"), "3");
+    assert_eq!(repo.show(&run.completed().branch, "file"), "retried");
     sandbox.verify(&id);
 }
 
@@ -51,18 +47,17 @@ fn an_executor_that_returns_after_its_lease_stops_the_job_that_was_given_up() {
     let sandbox = Sandbox::new();
     sandbox.repo();
     let mut servers = Setup::four_processes().flags(&SHORT_LEASE).start(&sandbox);
-    sandbox.agent("builder", r#"hold "job$RETAKE_JOB"; touch file"#);
+    sandbox.agent("builder", "hold build");
     let id = sandbox.submit(PLAN);
-    sandbox.gate("job2").reached(1);
+    sandbox.gate("build").reached(1);
 
     servers.get("executor").signal(Signal::STOP);
+    sandbox.agent("builder", "touch file");
     servers.add("other", "executor").start();
     sandbox.status_when(&id, "the job is given up", |run| !run.failures().is_empty());
     servers.get("executor").signal(Signal::CONT);
 
     eventually("the first agent is stopped", || !is_alive(sandbox.starts()[0].pid));
-    sandbox.agent("builder", "touch file");
-    sandbox.gate("job3").open();
     sandbox.wait(&id).completed();
 }
 
@@ -79,7 +74,7 @@ fn a_result_displaces_a_presumed_failure_that_is_still_pending() {
     // Its next commit would give the job up.
     servers.get("scheduler").arm("scheduler.before-commit:1");
     sandbox.gate("build").open();
-    sandbox.executor_dir("data").await_end(&id, BUILD);
+    sandbox.executor_dir("data").await_end(&id, sandbox.starts()[0].job);
     servers.get("scheduler").ended();
     servers.get("executor").start();
     servers.get("executor").await_log("handed pending results to recovery");
@@ -133,13 +128,13 @@ fn a_job_whose_supervisor_is_frozen_is_given_up_at_its_deadline_and_the_work_goe
     let Some(postgres) = Postgres::shared() else { return };
     let (sandbox, url) = (Sandbox::new(), postgres.create_database());
     let repo = sandbox.repo();
-    let flags = ["--database-url", &url, "--lease=1d", "--heartbeat=100ms"];
+    let flags = ["--database-url", &url, "--lease=1d"];
     let _servers = Setup::one_process().flags(&flags).start(&sandbox);
     sandbox.agent("builder", APPENDS);
     let id = sandbox
         .submit("{repo: repo, agent: builder, prompt: Greet., timeout: 1h, setup_timeout: 1h}");
     sandbox.gate("build").reached(1);
-    let supervisor = sandbox.executor_dir("data").supervisor(&id, BUILD);
+    let supervisor = sandbox.executor_dir("data").supervisor(&id, sandbox.starts()[0].job);
     sandbox.signal(supervisor, Signal::STOP);
 
     let left = "SELECT (deadline - elapsed) / 1000000 FROM jobs, service_clock";
@@ -214,4 +209,17 @@ fn an_executor_that_is_told_to_drain_takes_no_new_jobs_until_it_is_restarted() {
 
     servers.get("executor").restart();
     assert_eq!(sandbox.wait(&id).completed().failures(), []);
+}
+
+#[test]
+fn a_drain_can_be_undone() {
+    let sandbox = Sandbox::new();
+    let _servers = Setup::one_process().flags(&["--name=only"]).start(&sandbox);
+    sandbox.agent("builder", "true");
+    let plan = "{agent: builder, prompt: Greet.}";
+    sandbox.run(plan).completed();
+    sandbox.retake(&["executors", "drain", "only"]).ok();
+    let id = sandbox.submit(plan);
+    sandbox.retake(&["executors", "drain", "only", "--undo"]).ok().says(&["takes jobs again"]);
+    sandbox.wait(&id).completed();
 }

@@ -68,11 +68,12 @@ fn a_result_that_was_written_while_the_services_were_dead_is_applied_and_charged
     servers.kill();
     sandbox.gate("build").open();
     sandbox.executor_dir("data").await_end(&id, BUILD);
-    // The result is queued, and then offered a second time.
-    servers.get("executor").arm("executor.after-reconcile:1");
+    // The result is applied, stays in the queue, and is delivered again.
+    servers.get("recovery").arm("recovery.after-deliver:1");
     servers.start();
-    servers.get("executor").await_log("crashing at");
-    servers.get("executor").restart();
+    servers.get("recovery").ended();
+    servers.start();
+    servers.get("scheduler").await_log("dropped a result for a job that had ended");
 
     let run = sandbox.wait(&id).completed();
     assert_eq!(repo.show(&run.branch, "notes"), "before\nafter");
@@ -280,4 +281,24 @@ fn replacing_the_binary_breaks_neither_running_jobs_nor_new_ones() {
     let run = sandbox.wait(&id).completed();
     assert_eq!([&run.task("a").summary, &run.task("b").summary], ["Did a", "Did b"]);
     assert_eq!(sandbox.starts().len(), 2);
+}
+
+#[test]
+fn a_server_on_another_database_refuses_to_start_and_leaves_the_jobs_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    let mut servers = Setup::one_process().start(&sandbox);
+    sandbox.agent("builder", APPENDS);
+    let id = sandbox.submit(NO_RETRIES);
+    sandbox.gate("build").reached(1);
+    servers.kill();
+
+    let other = format!("sqlite:{}", sandbox.path("other.db").display());
+    let refused = sandbox.retake(&["serve", "--database-url", &other]);
+    refused.exits(2).says(&["holds jobs from another database"]);
+
+    servers.start();
+    sandbox.gate("build").open();
+    sandbox.wait(&id).completed();
+    assert_eq!(sandbox.starts().len(), 1);
 }

@@ -91,12 +91,13 @@ impl<'a> Faults<'a> {
         self.cluster.servers.start();
     }
 
-    /// Adds what was done to `totals`.
+    /// Adds what was done to `totals`, and checks that no service took any of it for an error.
     pub fn count(&mut self, totals: &mut Tally) {
         self.tally.0.iter().for_each(|(what, count)| totals.add(what, *count));
         for name in PROCESSES {
             let log = self.cluster.servers.get(name).log();
-            assert!(!log.contains("panicked"), "`{name}` panicked:\n{log}");
+            let is_grave = |line: &&str| line.contains("panicked") || line.contains(" ERROR ");
+            assert_eq!(log.lines().find(is_grave), None, "in the log of `{name}`");
         }
     }
 
@@ -205,7 +206,7 @@ impl<'a> Faults<'a> {
             Some(point) => self.tally.add(&format!("killed at {point}"), 1),
             // A store does not start without its database.
             None if process == "store" && self.cluster.postgres.is_some() => {}
-            None => panic!("`{process}` ended by itself:\n{life}"),
+            None => panic!("`{process}` ended by itself, with {}:\n{life}", server.ended()),
         }
         self.later(100, Repair::Start(process, None));
     }

@@ -14,9 +14,9 @@ mod workload;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use retake_testkit::Postgres;
+use tokio_util::sync::CancellationToken;
 
 use self::cluster::Cluster;
 use self::faults::Faults;
@@ -63,15 +63,17 @@ fn round(sandbox: &Sandbox, postgres: Option<&Postgres>, seed: u64, kills: u64, 
     let cluster = Cluster::start(sandbox, postgres);
     let workload = Workload::new(sandbox, cluster.api());
     let mut faults = Faults::new(cluster, seed);
-    let is_calm = AtomicBool::new(false);
+    let calm = CancellationToken::new();
     let runs: Vec<_> = std::thread::scope(|scope| {
         let client = || {
-            let next = || (!is_calm.load(Ordering::Relaxed)).then(|| workload.run_to_its_end());
+            let next = || (!calm.is_cancelled()).then(|| workload.run_to_its_end());
             std::iter::from_fn(next).collect::<Vec<_>>()
         };
         let clients: Vec<_> = (0..RUNS_AT_ONCE).map(|_| scope.spawn(client)).collect();
+        // Clients stop submitting after a failure too.
+        let storm = calm.clone().drop_guard();
         faults.deal(kills, || workload.progress());
-        is_calm.store(true, Ordering::Relaxed);
+        drop(storm);
         faults.calm();
         clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
     });

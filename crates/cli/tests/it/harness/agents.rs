@@ -17,6 +17,7 @@ until [ -e "$SANDBOX/gates/$1.open" ]; do [ -d "$SANDBOX" ]; sleep 0.05; done"#;
 #[derive(Clone, Debug)]
 pub struct Start {
     pub agent: String,
+    pub job: u32,
     /// The task's path.
     pub task: String,
     pub attempt: u32,
@@ -61,6 +62,7 @@ impl Sandbox {
             let [agent, run, job, task, attempt, pid] = fields[..] else { panic!("{line}") };
             Start {
                 agent: agent.into(),
+                job: job.parse().unwrap(),
                 task: task.into(),
                 attempt: attempt.parse().unwrap(),
                 pid: pid.parse().unwrap(),
