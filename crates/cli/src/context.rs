@@ -47,6 +47,19 @@ impl Context {
         })
     }
 
+    /// Keeps a job from speaking as the person whose runs these are. It stops a helpful agent, and not
+    /// a hostile one, which has that person's rights.
+    pub fn refuse_in_a_job(&self) -> Result<()> {
+        let names_its_own = self.globals.given_data_dir().is_some() || !self.is_local()?;
+        if names_its_own || std::env::var_os("RETAKE_TASK_DIR").is_none() {
+            return Ok(());
+        }
+        Err(bad_input(
+            "only a person may do this, and this is one of Retake's jobs: \
+             ask with `retake report question`",
+        ))
+    }
+
     /// Refuses `--json` for a command whose output is not a reply.
     pub fn refuse_json(&self, instead: &str) -> Result<()> {
         if self.json {

@@ -2,21 +2,23 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use fail::fail_point;
-use retake_proto::v1::{self, ReconcileRequest, RegisterRequest};
+use retake_proto::v1::{self, ReconcileRequest, RegisterRequest, RegisterResponse};
 use retake_rpc::{Backoff, RecoveryClient, WorkClient, describe, is_transient};
+use retake_supervisor::Home;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tonic::Code;
 use tracing::{debug, info, warn};
 
-use crate::Error;
 use crate::jobs::Jobs;
 use crate::runs::Runs;
 use crate::status::{Link, Status};
 use crate::stream::Stream;
+use crate::{Error, blocking, identity};
 
 /// A stream that lasted this long was sound, and its end is a new outage.
 const SOUND: Duration = Duration::from_secs(1);
@@ -24,6 +26,7 @@ const SOUND: Duration = Duration::from_secs(1);
 /// An executor's dealings with the scheduler and with recovery.
 pub(crate) struct Connection {
     pub executor: v1::Executor,
+    pub home: Home,
     pub heartbeat: Duration,
     pub scheduler: WorkClient,
     pub recovery: RecoveryClient,
@@ -43,6 +46,8 @@ pub(crate) enum Break {
     Silent,
     #[error("a job's result cannot be read")]
     Unreadable,
+    #[error("the jobs here are another database's")]
+    OtherStore(PathBuf),
     #[error(transparent)]
     Disk(#[from] io::Error),
 }
@@ -60,14 +65,18 @@ impl Break {
     fn complaint(&self) -> Option<String> {
         match self {
             Self::Call(_, status) if is_transient(status) => None,
-            Self::Closed | Self::Silent => None,
+            Self::Closed | Self::Silent | Self::OtherStore(_) => None,
             Self::Call(..) | Self::Unreadable | Self::Disk(_) => Some(self.to_string()),
         }
     }
 
     /// The error, if trying again cannot help.
     fn fatal(&self) -> Option<Error> {
-        let Self::Call(peer, status) = self else { return None };
+        let (peer, status) = match self {
+            Self::Call(peer, status) => (peer, status),
+            Self::OtherStore(directory) => return Some(Error::OtherStore(directory.clone())),
+            _ => return None,
+        };
         let reason = match status.code() {
             Code::Unauthenticated | Code::PermissionDenied => describe(status),
             Code::Unimplemented => "another service is at that address; check it".to_owned(),
@@ -135,7 +144,12 @@ impl Connection {
         let request = RegisterRequest { executor: Some(self.executor.clone()), restarted };
         let response = self.recovery.register(request).await.map_err(Break::recovery)?;
         fail_point!("executor.after-register");
-        Ok(response.into_inner().connection)
+        let RegisterResponse { connection, store_id } = response.into_inner();
+        let home = self.home.clone();
+        match blocking(move || identity::join_store(&home, &store_id)).await? {
+            true => Ok(connection),
+            false => Err(Break::OtherStore(self.home.path().to_owned())),
+        }
     }
 
     async fn reconcile(&mut self, connection: u64) -> Result<(), Break> {

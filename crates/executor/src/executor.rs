@@ -105,6 +105,7 @@ impl Executor {
                 slots: config.slots,
                 ..v1::Executor::default()
             },
+            home: directory.home.clone(),
             heartbeat,
             scheduler: scheduler.work(),
             recovery: recovery.recovery(),

@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 use tracing::warn;
 
 const FILE: &str = "identity";
+const STORE_FILE: &str = "store";
 
 /// What tells a directory from its copies. The device's number is no part of it, because that
 /// changes when a volume is mounted again.
@@ -36,8 +37,7 @@ impl Fingerprint {
 /// The directory's id. A new directory gets a new one, and so does a copy.
 pub(crate) fn establish(home: &Home) -> io::Result<String> {
     let here = Fingerprint::of(home.path())?;
-    let file = home.path().join(FILE);
-    match read(&file)? {
+    match read(&home.path().join(FILE))? {
         Some((id, there)) if here.matches(there) => return Ok(id),
         Some((original, _)) => {
             warn!(
@@ -52,12 +52,26 @@ pub(crate) fn establish(home: &Home) -> io::Result<String> {
         None => {}
     }
     let id = uuid::Uuid::new_v4().simple().to_string();
-    let mut draft = NamedTempFile::new_in(home.path())?;
-    writeln!(draft, "{id} {} {}", here.inode, here.born)?;
-    draft.as_file().sync_all()?;
-    draft.persist(file)?;
-    File::open(home.path())?.sync_all()?;
+    write(home, FILE, &format!("{id} {} {}\n", here.inode, here.born))?;
     Ok(id)
+}
+
+/// Takes the side of the store with this id, unless the directory holds another store's jobs. That
+/// one would know none of them, and have them stopped and their results dropped.
+pub(crate) fn join_store(home: &Home, store_id: &str) -> io::Result<bool> {
+    match fs::read_to_string(home.path().join(STORE_FILE)) {
+        Ok(known) if known == store_id => Ok(true),
+        Ok(_) if !home.task_dirs()?.is_empty() => Ok(false),
+        _ => write(home, STORE_FILE, store_id).map(|()| true),
+    }
+}
+
+fn write(home: &Home, name: &str, content: &str) -> io::Result<()> {
+    let mut draft = NamedTempFile::new_in(home.path())?;
+    draft.write_all(content.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(home.path().join(name))?;
+    File::open(home.path())?.sync_all()
 }
 
 fn read(file: &Path) -> io::Result<Option<(String, Fingerprint)>> {

@@ -35,6 +35,12 @@ pub enum Error {
     /// The directory cannot be used.
     #[error("cannot use {0} as an executor's directory: {1}")]
     Directory(PathBuf, io::Error),
+    /// It holds jobs that another database gave it.
+    #[error(
+        "{0} holds jobs from another database: start on that one until they have ended, \
+         or use another --data-dir. If that database is gone for good, remove {0}/jobs"
+    )]
+    OtherStore(PathBuf),
     /// A server refused it, and would again.
     #[error("{peer} refused this executor: {reason}")]
     Refused {

@@ -3,14 +3,14 @@
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
 use std::process::Child;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use fail::fail_point;
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::{Failure, FailureKind, Job, JobKey, JobResult};
 use retake_supervisor::{Created, SAVE_LIMIT, State, TaskDir};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -158,7 +158,7 @@ async fn enforce(dir: &TaskDir, child: Option<Pid>, stop: &CancellationToken) ->
     stop.cancelled().await;
     let asked = dir.clone();
     // One that is suspended would not hear the request.
-    let ask = move || asked.request_stop().and(signal(&asked, child, Signal::CONT));
+    let ask = move || asked.request_stop().and(asked.signal(child, Signal::CONT));
     if let Err(error) = blocking(ask).await {
         warn!(job = %dir.key(), %error, "cannot ask the job to stop");
     }
@@ -166,23 +166,8 @@ async fn enforce(dir: &TaskDir, child: Option<Pid>, stop: &CancellationToken) ->
         sleep(STOP_LIMIT).await;
         warn!(job = %dir.key(), "the job has not stopped in {STOP_LIMIT:?}: killing it");
         let killed = dir.clone();
-        if let Err(error) = blocking(move || signal(&killed, child, Signal::KILL)).await {
+        if let Err(error) = blocking(move || killed.signal(child, Signal::KILL)).await {
             error!(job = %dir.key(), %error, "cannot kill the job's supervisor");
         }
-    }
-}
-
-/// Signals the supervisor only while it holds its lock, and so its pid.
-fn signal(dir: &TaskDir, child: Option<Pid>, signal: Signal) -> io::Result<()> {
-    let recorded = || {
-        let text = fs::read_to_string(dir.path().join("meta/ai.pid")).ok()?;
-        text.strip_suffix('\n')?.parse().ok().filter(|&pid| pid > 1).and_then(Pid::from_raw)
-    };
-    match child.or_else(recorded) {
-        Some(pid) if dir.is_alive()? => match kill_process(pid, signal) {
-            Ok(()) | Err(rustix::io::Errno::SRCH) => Ok(()),
-            Err(error) => Err(error.into()),
-        },
-        _ => Ok(()),
     }
 }

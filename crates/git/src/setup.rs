@@ -2,17 +2,20 @@
 
 use std::collections::HashSet;
 
-use crate::command::{fields, join_fields};
+use crate::command::{fields, join_fields, lossy};
 use crate::index::{Entry, Index, RepoPath};
 use crate::{Checkout, Result, files, submodule};
 
 /// On disk, each item is a NUL-terminated field that starts with one of these.
+const TREE_BEFORE: u8 = b'=';
 const CREATED: u8 = b'+';
 const CHANGED: u8 = b'~';
 const IN_SUBMODULE: u8 = b'>';
 
 #[derive(Default)]
 pub(crate) struct Setup {
+    /// The tree that it found, which may hold an earlier job's work.
+    before: String,
     /// Untracked files, ignored ones too: the agent may change what is ignored.
     created: HashSet<RepoPath>,
     /// Tracked files, as they were left.
@@ -33,6 +36,7 @@ impl Checkout {
         let before = index.write_tree()?;
         let mut items = Vec::new();
         let mut record = |kind: u8, item: &[u8]| items.push([&[kind], item].concat());
+        record(TREE_BEFORE, before.as_bytes());
         for entry in index.entries()?.iter().filter(|entry| entry.gitlink().is_some()) {
             let status = submodule::Status::of(&index, &entry.path)?;
             for item in status.iter().flat_map(|status| &status.unclean) {
@@ -53,6 +57,7 @@ impl Checkout {
         let mut setup = Setup::default();
         for field in fields(&files::read_or_empty(&self.setup_file())?) {
             match field {
+                [TREE_BEFORE, tree @ ..] => setup.before = lossy(tree),
                 [CREATED, path @ ..] => setup.created.extend([path.to_vec()]),
                 [CHANGED, entry @ ..] => setup.changed.extend(Entry::parse(entry)),
                 [IN_SUBMODULE, item @ ..] => setup.in_submodules.extend([item.to_vec()]),
@@ -70,12 +75,12 @@ impl Setup {
         self.created.contains(path) || dirs.any(|dir| self.created.contains(dir))
     }
 
-    /// Puts back, as `origin` has them, the entries that are still as it left them.
-    pub fn undo_changes(&self, index: &Index, origin: &str) -> Result<()> {
+    /// Puts back, as it found them, the entries that are still as it left them.
+    pub fn undo_changes(&self, index: &Index) -> Result<()> {
         if self.changed.is_empty() {
             return Ok(());
         }
-        let changes = index.changes_since(origin)?.into_iter();
+        let changes = index.changes_since(&self.before)?.into_iter();
         let untouched = changes.filter(|(_, now)| self.changed.contains(now));
         index.set(&untouched.map(|(original, _)| original).collect::<Vec<_>>())
     }

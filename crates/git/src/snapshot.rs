@@ -49,7 +49,7 @@ impl Checkout {
         let parents = if amend { about.collect() } else { vec![origin.as_str()] };
 
         let draft = self.index().draft()?;
-        self.stage(&draft, origin)?;
+        self.stage(&draft)?;
         let tree = draft.write_tree()?;
         let unresolved = markers::added(&draft, base, &tree)?;
         let changed = tree != origin_tree;
@@ -59,7 +59,7 @@ impl Checkout {
         Ok(Candidate { commit, changed, unresolved })
     }
 
-    fn stage(&self, index: &Index, origin: &Commit) -> Result<()> {
+    fn stage(&self, index: &Index) -> Result<()> {
         let setup = self.setup()?;
         let theirs = self.tracked_by_agent()?;
         let ours = index.entries()?;
@@ -87,7 +87,7 @@ impl Checkout {
             .collect();
         additions.extend(forced);
         index.add(&additions)?;
-        setup.undo_changes(index, origin.as_str())
+        setup.undo_changes(index)
     }
 
     /// The paths in the agent's index, or failing that in its HEAD, or failing that none. Files

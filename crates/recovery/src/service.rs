@@ -4,8 +4,9 @@ use fail::fail_point;
 use retake_proto::time::from_duration;
 use retake_proto::v1::recovery_service_server::RecoveryService;
 use retake_proto::v1::{
-    ConnectExecutorRequest, DeliverRequest, Executor, JobKey, JobResult, JobRow, ReconcileRequest,
-    ReconcileResponse, RegisterRequest, RegisterResponse, RenewLeaseRequest,
+    ConnectExecutorRequest, ConnectExecutorResponse, DeliverRequest, Executor, JobKey, JobResult,
+    JobRow, ReconcileRequest, ReconcileResponse, RegisterRequest, RegisterResponse,
+    RenewLeaseRequest,
 };
 use retake_rpc::{Caller, describe, is_transient, relayed};
 use tonic::{Request, Response, Status};
@@ -30,16 +31,10 @@ impl RecoveryService for Recovery {
         });
         let request =
             ConnectExecutorRequest { executor, lease: Some(from_duration(self.lease)), restarted };
-        let connection = self
-            .store
-            .clone()
-            .connect_executor(request)
-            .await
-            .map_err(relayed)?
-            .into_inner()
-            .connection;
+        let connected = self.store.clone().connect_executor(request).await.map_err(relayed)?;
+        let ConnectExecutorResponse { connection, store_id } = connected.into_inner();
         fail_point!("recovery.after-register");
-        Ok(Response::new(RegisterResponse { connection }))
+        Ok(Response::new(RegisterResponse { connection, store_id }))
     }
 
     async fn reconcile(

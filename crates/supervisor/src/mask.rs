@@ -1,6 +1,6 @@
 //! Keeps secrets' values out of logs and results.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -11,6 +11,7 @@ const MASKED: &[u8] = b"***";
 const MIN_SECRET: usize = 4;
 /// For values that only seem secret, and for single lines of a secret.
 const MIN_GUESS: usize = 8;
+const MAX_WORD: usize = 12;
 
 /// A set of values to hide.
 pub(crate) struct Mask {
@@ -97,6 +98,20 @@ impl Masking<'_> {
     }
 }
 
+/// A plain word such as `postgres` is a placeholder, and hiding it would garble every prompt and log.
+pub(crate) fn could_be_secret(value: &[u8]) -> bool {
+    let is_word = value.len() <= MAX_WORD && value.iter().all(u8::is_ascii_lowercase);
+    value.len() >= MIN_GUESS && !is_word
+}
+
+/// The variables of a file such as `.env`.
+pub(crate) fn assignments(text: &str) -> impl Iterator<Item = (OsString, OsString)> {
+    text.lines().filter_map(|line| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        Some((name.trim().into(), value.trim().trim_matches(['"', '\'']).into()))
+    })
+}
+
 /// Whether a variable seems to hold a key, a token or a password.
 pub(crate) fn seems_secret(name: &OsStr, value: &OsStr) -> bool {
     const ENDINGS: [&str; 7] =
@@ -106,7 +121,7 @@ pub(crate) fn seems_secret(name: &OsStr, value: &OsStr) -> bool {
         matches!(word, "PASS" | "PAT") || ENDINGS.iter().any(|ending| word.ends_with(ending))
     };
     let is_a_file = || value.as_bytes().starts_with(b"/") && Path::new(value).exists();
-    value.len() >= MIN_GUESS
+    could_be_secret(value.as_bytes())
         && name.split('_').any(is_telling)
         && !name.starts_with("GIT_CONFIG_KEY_")
         && !is_a_file()
@@ -146,5 +161,12 @@ mod tests {
         }
         assert!(!seems("USE_TOKEN", "true"));
         assert!(!seems("SSH_KEY", "/dev/null"));
+        assert!(!seems("POSTGRES_PASSWORD", "postgres"));
+    }
+
+    #[test]
+    fn a_file_of_variables_is_read_with_or_without_quotes() {
+        let read: Vec<_> = assignments("export A='x=1'\r\nno variable\nB = \"y\"").collect();
+        assert_eq!(read, [("A".into(), "x=1".into()), ("B".into(), "y".into())]);
     }
 }

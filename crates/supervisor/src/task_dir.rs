@@ -162,17 +162,23 @@ impl TaskDir {
         // An empty file needs no space. If even that fails, the signal still ends the job.
         let marked = File::create(&stop).map_err(files::on("write", &stop));
         // A supervisor that has not written its pid yet will see the marker when it has.
-        let pid = files::read(&self.path.join(PID))?.unwrap_or_default();
-        let pid = str::from_utf8(&pid).ok().and_then(|pid| pid.strip_suffix('\n')?.parse().ok());
-        if let Some(pid) = pid.filter(|&pid: &i32| pid > 1).and_then(Pid::from_raw)
-            && self.is_alive()?
-        {
-            match kill_process(pid, Signal::TERM) {
-                Ok(()) | Err(rustix::io::Errno::SRCH) => {}
-                Err(error) => return Err(files::on("stop the job in", &self.path)(error.into())),
-            }
-        }
+        self.signal(None, Signal::TERM)?;
         marked.and_then(|_| files::sync(&self.path.join("meta")))
+    }
+
+    /// Signals the supervisor, but only while it holds its lock, and so its pid. Whoever started it
+    /// knows that pid even before it is recorded.
+    pub fn signal(&self, child: Option<Pid>, signal: Signal) -> io::Result<()> {
+        let recorded = files::read(&self.path.join(PID))?.unwrap_or_default();
+        let recorded =
+            str::from_utf8(&recorded).ok().and_then(|pid| pid.strip_suffix('\n')?.parse().ok());
+        match child.or(recorded.filter(|&pid: &i32| pid > 1).and_then(Pid::from_raw)) {
+            Some(pid) if self.is_alive()? => match kill_process(pid, signal) {
+                Ok(()) | Err(rustix::io::Errno::SRCH) => Ok(()),
+                Err(error) => Err(files::on("signal the job in", &self.path)(error.into())),
+            },
+            _ => Ok(()),
+        }
     }
 
     /// Whether a stop was requested.

@@ -24,12 +24,15 @@ enum Action {
     Drain {
         /// Its name or id
         name: String,
+        /// Have it take jobs again
+        #[arg(long)]
+        undo: bool,
     },
 }
 
 pub async fn executors(context: &Context, args: ExecutorsArgs) -> Result<()> {
     let api = context.api()?;
-    let Some(Action::Drain { name }) = args.action else {
+    let Some(Action::Drain { name, undo }) = args.action else {
         let fleet = api.fleet().await?;
         if context.json {
             return output::json(&fleet);
@@ -37,16 +40,14 @@ pub async fn executors(context: &Context, args: ExecutorsArgs) -> Result<()> {
         return output::print(describe(&fleet, &retake_proto::time::now()));
     };
     let reply =
-        api.call(DrainExecutorRequest { executor: name }, RunClient::drain_executor).await?;
+        api.call(DrainExecutorRequest { executor: name, undo }, RunClient::drain_executor).await?;
     if context.json {
         return output::json(&reply);
     }
     let Executor { name, running_jobs, .. } = reply.executor.unwrap_or_default();
     let jobs = words::count(running_jobs, "job");
-    output::print([Line::of(
-        Tone::Plain,
-        format!("{name} takes no new jobs. It has {jobs} in flight."),
-    )])
+    let takes = if undo { "takes jobs again" } else { "takes no new jobs" };
+    output::print([Line::of(Tone::Plain, format!("{name} {takes}. It has {jobs} in flight."))])
 }
 
 fn describe(fleet: &ListExecutorsResponse, now: &Timestamp) -> Vec<Line> {

@@ -56,8 +56,12 @@ pub struct CancelArgs {
 
 pub async fn retry(context: &Context, args: RetryArgs) -> Result<Exit> {
     let api = context.api()?;
-    let before = api.find(&args.name.run).await?;
-    start::leave_environment(&api, &before.id)?;
+    let before = api.run(&args.name.run).await?;
+    // A run with nothing to reopen keeps the environment that it is using.
+    let halted = |task: &Task| matches!(task.state(), TaskState::Failed | TaskState::Cancelled);
+    if before.tasks.iter().any(halted) {
+        start::leave_environment(&api, &before.id)?;
+    }
     let budget = Budget { usd: args.budget, tokens: args.budget_tokens, jobs: args.budget_jobs };
     let request = RetryTaskRequest {
         run_id: before.id.clone(),

@@ -128,3 +128,18 @@ fn doctor_says_what_is_there_and_what_is_missing() {
     let nobody = format!("unix:{}", sandbox.path("nobody.sock").display());
     sandbox.retake(&["doctor", "--server", &nobody]).exits(4).says(&["nobody.sock"]);
 }
+
+#[test]
+fn keys_and_passwords_in_a_copied_file_are_masked() {
+    let sandbox = Sandbox::new();
+    let repo = sandbox.repo();
+    repo.commit_file(".gitignore", ".env\n");
+    repo.write(
+        ".env",
+        "SHOP_KEY=sk-0123456789\nDB=mysql://app:hunter2-2@db/x\nDB_PASSWORD=postgres\n",
+    );
+    sandbox.agent("printer", "cat .env");
+    let run = sandbox.run("{repo: repo, copy: [.env], prompt: Print., agent: printer}").completed();
+    let shown = ["SHOP_KEY=***", "DB=mysql://app:***@db/x", "DB_PASSWORD=postgres"];
+    sandbox.retake(&["logs", &run.id]).ok().says(&shown);
+}

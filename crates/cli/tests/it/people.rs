@@ -238,3 +238,13 @@ fn a_conversation_that_is_gone_is_replaced_by_the_whole_prompt_at_no_cost_in_ret
     assert_eq!(run.usage.unwrap().cost_usd, Some(3.0));
     sandbox.retake(&["logs", &id]).ok().says(&["no longer has its session"]);
 }
+
+#[test]
+fn an_agent_cannot_give_a_persons_word() {
+    let sandbox = Sandbox::new();
+    let script = r#"retake approve "$RETAKE_RUN" --override 2>&1; test $? = 2"#;
+    sandbox.agent("eager", script);
+    let _servers = Setup::four_processes().start(&sandbox);
+    let run = sandbox.run("{prompt: Help., agent: eager}").completed();
+    sandbox.retake(&["logs", &run.id]).ok().says(&["only a person may do this"]);
+}

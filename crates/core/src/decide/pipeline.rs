@@ -6,15 +6,20 @@ use crate::event::{Rejection, RejectionCause};
 use crate::outcome::{Built, FailedCheck, Finding};
 use crate::run::{Ask, Phase, Stage};
 
+pub(super) const UNFIXED: &str = "the fix attempt changed nothing";
+
 impl Decider {
     /// An agent's turn has ended well.
     pub(super) fn built(&mut self, task: TaskId, built: &Built) -> Decided {
         if built.question.is_some() {
             return self.move_to(task, Stage::Waiting(Ask::Answer));
         }
-        if built.subtasks.is_empty() && self.fixes_nothing(task) {
-            let reason = "the fix attempt changed nothing, so it would only be rejected again";
-            return self.fail(task, reason);
+        if let Some(cause) = self.unfixed(task).filter(|_| built.subtasks.is_empty()) {
+            // A check may have failed by chance, and costs nothing to run once more.
+            let by_check = matches!(cause, RejectionCause::Check | RejectionCause::MergedCheck);
+            if !by_check || !built.unresolved_files.is_empty() {
+                return self.fail(task, format!("{UNFIXED}, so it would only be rejected again"));
+            }
         }
         if !built.unresolved_files.is_empty() {
             return self.reject(task, unresolved(&built.unresolved_files));
@@ -28,10 +33,12 @@ impl Decider {
         self.create_subtasks(task, &built.subtasks)
     }
 
-    fn fixes_nothing(&self, task: TaskId) -> bool {
+    /// If a task is a fix attempt that has changed nothing, why the attempt before was rejected.
+    pub(super) fn unfixed(&self, task: TaskId) -> Option<RejectionCause> {
         let task = &self.run[task];
-        let rejected = task.supersedes.and_then(|earlier| self.run[earlier].rejected.as_ref());
-        self.run.has_repo() && rejected.is_some_and(|r| r.restart.commit == task.draft.commit)
+        let rejected = self.run[task.supersedes?].rejected.as_ref()?;
+        let is_same = self.run.has_repo() && rejected.restart.commit == task.draft.commit;
+        is_same.then_some(rejected.rejection.cause)
     }
 
     /// A task has its candidate.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::pipeline::UNFIXED;
 use super::{Decided, Decider, Refusal};
 use crate::attempt::MAX_LINKS;
 use crate::event::{EventKind, Rejected, Rejection, RejectionCause};
@@ -30,6 +31,7 @@ impl Decider {
         let position = self.run.position(task);
         let (count, max, bound) = match cause {
             RejectionCause::Person => return None,
+            RejectionCause::Check if self.unfixed(task).is_some() => return Some(UNFIXED.into()),
             _ if self.run[task].attempt >= MAX_LINKS => {
                 (MAX_LINKS, MAX_LINKS, "the limit on attempts")
             }

@@ -6,7 +6,7 @@ use super::person::can_take_a_turn;
 use super::{Decided, Decider, Refusal};
 use crate::event::{Word, WordKind};
 use crate::plan::Budget;
-use crate::run::{Phase, Position};
+use crate::run::{Phase, Position, Stage};
 use crate::{TaskId, text};
 
 impl Decider {
@@ -36,10 +36,12 @@ impl Decider {
         }
         // Feedback is recorded once: prompts carry what was said to a task's ancestors.
         self.record(target, Word { budget: Budget::default(), ..word.clone() })?;
-        for &task in &halted {
-            if word.agent.is_some() && task != target && self.is_within(task, target) {
+        if word.agent.is_some() {
+            for task in self.on_the_agents_of(&halted, target) {
                 self.record(task, Word { agent: word.agent.clone(), ..bare.clone() })?;
             }
+        }
+        for &task in &halted {
             self.reopen(task, !word.text.is_empty())?;
         }
         halted.into_iter().try_for_each(|task| self.try_start(task))
@@ -47,6 +49,19 @@ impl Decider {
 
     fn is_within(&self, task: TaskId, subtree: TaskId) -> bool {
         self.run.lineage(task).any(|position| position.anchor == self.run[subtree].anchor)
+    }
+
+    /// The halted tasks below `target`, and those yet to build there that would meet the same agents.
+    fn on_the_agents_of(&self, halted: &[TaskId], target: TaskId) -> Vec<TaskId> {
+        let agent = |task| &self.run.settings(task).agent;
+        let given_up: BTreeSet<_> = halted.iter().map(|&task| agent(task)).collect();
+        let yet_to_build =
+            |stage: &Stage| stage.is_halted() || matches!(stage, Stage::Pending | Stage::Blocked);
+        (self.run.tasks_from(TaskId::ROOT))
+            .filter(|task| yet_to_build(&task.stage) && given_up.contains(agent(task.id)))
+            .map(|task| task.id)
+            .filter(|&task| task != target && self.is_within(task, target))
+            .collect()
     }
 
     /// Whose budget a new one replaces: those that stopped the tasks, or else the nearest over the

@@ -84,3 +84,19 @@ fn a_rate_limit_pauses_until_its_reset_or_else_for_longer_each_time() {
         assert_eq!(pause, Some(end));
     }
 }
+
+#[test]
+fn a_failed_check_is_run_once_more_if_its_fix_changes_nothing() {
+    let unfixed = || {
+        let mut story = Story::new("prompt: P\nchecks: [x]\nreview: light\nmax_attempts: 9");
+        story.build(".", "r1");
+        story.finish(".", Outcome::Checked(check_failed("no network")));
+        story.build(".", "r1");
+        story
+    };
+    let (mut flaky, mut broken) = (unfixed(), unfixed());
+    flaky.finish(".", Outcome::Checked(None));
+    assert_eq!(flaky.stage("."), Stage::Ready(Phase::Evaluate));
+    broken.finish(".", Outcome::Checked(check_failed("still none")));
+    assert!(broken.failure(".").starts_with("the fix attempt changed nothing"));
+}

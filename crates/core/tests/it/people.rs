@@ -135,3 +135,14 @@ fn a_run_that_a_failed_delete_may_have_left_without_refs_cannot_be_reopened() {
     story.say("", Action::Delete { keep_refs: false }).unwrap();
     assert_eq!(story.run.state, RunState::Deleting);
 }
+
+#[test]
+fn a_new_agent_reaches_the_pending_tasks_that_had_the_old_one() {
+    let later = "{key: b, prompt: B, needs: [a]}, {key: c, prompt: C, needs: [a], agent: gemini}";
+    let mut story = Story::new(&format!("tasks: [{{key: a, prompt: A}}, {later}]"));
+    story.finish("a", failed(FailureKind::Permanent));
+    let (feedback, agent, budget) = (String::new(), Some("codex".into()), Default::default());
+    story.say("", Action::Retry { feedback, agent, budget }).unwrap();
+    let agents = ["a", "b", "c"].map(|path| &story.run.settings(story.task(path).id).agent);
+    assert_eq!(agents, ["codex", "codex", "gemini"]);
+}

@@ -106,7 +106,10 @@ impl RecoveryService for Services {
         self.record.send_modify(|record| record.registers.push(request.into_inner()));
         let record = self.record.borrow();
         record.refuse_register.clone().map_or(Ok(()), Err)?;
-        Ok(Response::new(RegisterResponse { connection: record.registers.len() as u64 }))
+        Ok(Response::new(RegisterResponse {
+            connection: record.registers.len() as u64,
+            store_id: "store".into(),
+        }))
     }
 
     async fn reconcile(&self, request: Request<ReconcileRequest>) -> Reply<ReconcileResponse> {

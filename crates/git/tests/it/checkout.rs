@@ -140,3 +140,19 @@ fn a_later_turn_keeps_earlier_work_and_may_ignore_some_of_it() {
     assert_eq!(job.agent.files(&commit), [".gitignore", "README.md", "work"]);
     assert_eq!(job.agent.show(&commit, "README.md"), "edited");
 }
+
+#[test]
+fn saved_work_survives_a_setup_that_changes_or_reverts_its_files() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    repo.sh("echo old > changed; echo old > reverted");
+    repo.commit("More");
+    let job = world.start(&repo.url());
+    let saved = world.build(&job.cache, &job.origin, "echo agent > changed; echo agent > reverted");
+    job.checkout.restore(&saved).unwrap();
+    job.agent.sh("echo setup >> changed; echo old > reverted");
+    job.checkout.record_setup().unwrap();
+
+    let commit = job.snapshot().commit.to_string();
+    assert_eq!(["changed", "reverted"].map(|file| job.agent.show(&commit, file)), ["agent"; 2]);
+}

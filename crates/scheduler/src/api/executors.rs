@@ -38,15 +38,16 @@ impl Api {
 
     pub(super) async fn drain(
         &self,
-        DrainExecutorRequest { mut executor }: DrainExecutorRequest,
+        DrainExecutorRequest { mut executor, undo }: DrainExecutorRequest,
     ) -> Result<DrainExecutorResponse, Status> {
         if self.caller.scope().is_some() {
             executor = self.drainable(&executor).await?;
         }
-        let marked = self.runs.store().mark_draining(MarkDrainingRequest { executor }).await?;
+        let marked =
+            self.runs.store().mark_draining(MarkDrainingRequest { executor, undo }).await?;
         let executor = marked.into_inner().executor.unwrap_or_default();
-        // Another replica learns of it at the executor's next heartbeat.
-        if let Some(link) = self.runs.fleet.link(&executor.id.as_str().into()) {
+        // Another replica learns of it, and any of its end, at the executor's next heartbeat.
+        if let Some(link) = self.runs.fleet.link(&executor.id.as_str().into()).filter(|_| !undo) {
             self.runs.fleet.set_slots(&link, 0);
         }
         Ok(DrainExecutorResponse { executor: Some(executor) })

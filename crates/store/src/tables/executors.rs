@@ -56,7 +56,8 @@ pub(crate) fn connect(
         request.restarted,
     ))?;
     let missing = || Error::Internal(format!("executor {id:?} was not stored"));
-    Ok(ConnectExecutorResponse { connection: connection.ok_or_else(missing)? })
+    let store_id = db.value(sql!("SELECT id FROM store_identity"))?.unwrap_or_default();
+    Ok(ConnectExecutorResponse { connection: connection.ok_or_else(missing)?, store_id })
 }
 
 /// The fence: whether `connection` is the executor's newest. If so, it is until the transaction ends.
@@ -111,7 +112,7 @@ pub(crate) fn mark_draining(
     ))?;
     let id =
         id.ok_or_else(|| Error::NotFound(format!("no executor has the id or name {wanted:?}")))?;
-    db.execute(sql!("UPDATE executors SET draining = TRUE WHERE id = ?", &id))?;
+    db.execute(sql!("UPDATE executors SET draining = ? WHERE id = ?", !request.undo, &id))?;
     let query = select(clock::read(db)?).then(sql!("WHERE id = ?", &id));
     Ok(MarkDrainingResponse { executor: db.one(query, executor)? })
 }

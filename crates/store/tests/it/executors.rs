@@ -21,7 +21,8 @@ fn renew(db: &mut Database, id: &str, connection: u64) -> Result<RenewLeaseRespo
 }
 
 fn drain(db: &mut Database, executor: &str) -> Result<Executor, Error> {
-    let response = db.mark_draining(&MarkDrainingRequest { executor: executor.into() })?;
+    let response =
+        db.mark_draining(&MarkDrainingRequest { executor: executor.into(), undo: false })?;
     Ok(response.executor.unwrap())
 }
 

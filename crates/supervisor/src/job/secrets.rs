@@ -2,13 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use retake_proto::v1::Job;
 use retake_proto::v1::env_value::Value;
 
 use super::{Step, call, crashed, given, permanent};
-use crate::mask::{Mask, seems_secret};
+use crate::mask::{Mask, assignments, could_be_secret, seems_secret};
 use crate::{environment, files, git_credentials};
 
 /// About what a system allows one variable.
@@ -62,13 +62,28 @@ impl Secrets {
                 None => {}
             }
         }
+        variables.extend(copied(job).iter().flat_map(|text| assignments(text)));
+        let in_urls = variables.iter().map(|(_, value)| value.to_string_lossy());
+        let in_urls = in_urls.flat_map(|value| git_credentials::passwords(&value));
+        let in_urls: Vec<_> = in_urls.filter(|password| could_be_secret(password)).collect();
         variables.retain(|(name, value)| seems_secret(name, value));
         let secrets = names.into_iter().filter_map(|name| self.get(name).ok());
         let values = variables.into_iter().map(|(_, value)| value).chain(secrets);
         let credentials = self.get(git_credentials::SECRET).unwrap_or_default();
         let passwords = git_credentials::passwords(&credentials.to_string_lossy());
-        Mask::new(values.map(OsString::into_vec).chain(passwords)).map_err(permanent)
+        Mask::new(values.map(OsString::into_vec).chain(passwords).chain(in_urls)).map_err(permanent)
     }
+}
+
+/// The text of the small files that the plan copies into checkouts.
+fn copied(job: &Job) -> Vec<String> {
+    let files = job
+        .repository
+        .iter()
+        .flat_map(|it| it.copy.iter().map(|file| Path::new(&it.url).join(file)));
+    let is_small =
+        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_SIZE);
+    files.filter(is_small).filter_map(|file| std::fs::read_to_string(file).ok()).collect()
 }
 
 /// The job's namespace, as the name of a directory.

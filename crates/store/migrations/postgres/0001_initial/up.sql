@@ -95,6 +95,12 @@ CREATE TABLE pauses (
 );
 CREATE INDEX pauses_by_end_time ON pauses (end_time);
 
+-- One row, which tells this database from any other.
+CREATE TABLE store_identity (
+    id TEXT COLLATE "C" NOT NULL PRIMARY KEY
+);
+INSERT INTO store_identity (id) VALUES (gen_random_uuid()::text);
+
 CREATE TABLE service_clock (
     id BIGINT NOT NULL PRIMARY KEY CHECK (id = 1),
     elapsed BIGINT NOT NULL,

@@ -92,6 +92,12 @@ CREATE TABLE pauses (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX pauses_by_end_time ON pauses (end_time);
 
+-- One row, which tells this database from any other.
+CREATE TABLE store_identity (
+    id TEXT NOT NULL PRIMARY KEY
+) STRICT;
+INSERT INTO store_identity (id) VALUES (lower(hex(randomblob(16))));
+
 CREATE TABLE service_clock (
     id INTEGER NOT NULL PRIMARY KEY CHECK (id = 1),
     elapsed INTEGER NOT NULL,
