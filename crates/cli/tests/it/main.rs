@@ -3,12 +3,36 @@
 
 mod harness;
 
+mod agent_io;
+mod api;
+mod bad_plans;
+mod boundaries;
+mod bounds;
+mod chaos;
+mod commands;
+mod dashboard;
+mod demo;
+mod disks;
 mod environment;
 mod export;
+mod formats;
+mod landing;
+mod leases;
+mod machines;
+mod mission;
 mod money;
 mod people;
 mod real_agents;
+mod real_claude;
+mod replicas;
+mod repositories;
+mod restarts;
+mod review;
 mod services;
+mod stored;
 mod streams;
 mod subagents;
 mod subtasks;
+mod telemetry;
+mod tidy;
+mod trust;

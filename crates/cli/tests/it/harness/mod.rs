@@ -21,10 +21,11 @@ mod vendors;
 
 use std::time::{Duration, Instant};
 
+pub use client::Client;
 pub use processes::is_alive;
 pub use runs::RunExt;
 pub use sandbox::Sandbox;
-pub use servers::{SERVICES, Servers, Setup, TOKEN, block_on};
+pub use servers::{SERVICES, Servers, Setup, TOKEN, block_on, own_loopback_address};
 
 /// How long anything may take. Only a failing test waits for it.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -136,7 +136,7 @@ impl<'a> Servers<'a> {
 }
 
 /// An address that no other test has, so that a port stays free while its server is down.
-fn own_loopback_address() -> String {
+pub fn own_loopback_address() -> String {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     let [_, _, high, low] = std::process::id().to_be_bytes();
     match NEXT.fetch_add(1, Ordering::Relaxed) % 250 + 2 {
