@@ -51,6 +51,7 @@ pub(crate) struct World {
 
     pub(crate) database: Database,
     pub(crate) store_back_at: Millis,
+    pub(crate) drains_resume_at: Millis,
     pub(crate) processes: BTreeMap<Part, Process>,
     pub(crate) schedulers: [Scheduler; 2],
     pub(crate) executors: Vec<Executor>,
@@ -66,15 +67,18 @@ pub(crate) struct World {
 impl World {
     pub(crate) fn new(seed: u64, traced: bool) -> Result<Self, Error> {
         let mut dice = Dice::new(seed);
+        // Some storms outlast leases and deadlines, so that expiries meet faults too.
+        let storm = if dice.percent(10) { 2 * LEASE..4 * LEASE } else { 10 * SECOND..LEASE };
         Ok(Self {
             seed,
             now: 0,
             skew: 0,
-            calm_from: dice.u64(10 * SECOND..60 * SECOND),
+            calm_from: dice.u64(storm),
             agenda: BTreeMap::new(),
             appointments: 0,
             database: Database::in_memory()?,
             store_back_at: 0,
+            drains_resume_at: 0,
             processes: BTreeMap::new(),
             schedulers: Default::default(),
             executors: (0..dice.usize(2..=3)).map(|at| Executor::new(at, &mut dice)).collect(),

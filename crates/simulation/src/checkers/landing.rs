@@ -23,11 +23,11 @@ pub(crate) struct Account {
     /// The commit that a person approved for a task, and whether the task had failed then.
     approvals: BTreeMap<TaskId, (String, bool)>,
     failed: BTreeSet<TaskId>,
-    /// The changes that landed, each with the position whose agent made it.
+    /// The changes that landed, each as the work of the position whose agent made it.
     landed: BTreeSet<Key>,
     rejected: BTreeSet<Commit>,
-    /// Commits that may be in the history even if they were once rejected: those that landed after
-    /// all, and those that subtasks started from.
+    /// Commits that may be in the history even if they were once rejected: those that landed, those
+    /// that a person let through by an override, and those that subtasks started from.
     kept: BTreeSet<Commit>,
 }
 
@@ -39,6 +39,7 @@ pub(super) fn happened(world: &mut World, commit: &Committed<'_>, event: &Event)
         EventKind::TaskMoved(_) => drop(account.failed.remove(&id)),
         EventKind::WordGiven(word) if word.kind == WordKind::Approve && !word.person.is_empty() => {
             account.approvals.insert(id, (word.subject.clone(), account.failed.contains(&id)));
+            account.kept.extend(candidate.clone().filter(|_| account.failed.contains(&id)));
         }
         EventKind::SubtasksCreated(_) => {
             account.approvals.remove(&id);

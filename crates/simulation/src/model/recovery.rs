@@ -93,7 +93,12 @@ impl World {
             world.judge(checked.and_then(|()| checkers::bounds::swept(&world.records, &swept)));
             Ok(swept)
         });
-        self.queue(at, swept.map(expired).unwrap_or_default(), |_| {});
+        let failures = swept.map(expired).unwrap_or_default();
+        // The queue may be backed up, so that a job's own result meets its presumed failure there.
+        if !failures.is_empty() && self.dice.bool() {
+            self.drains_resume_at = self.now + self.dice.u64(..2 * LEASE);
+        }
+        self.queue(at, failures, |_| {});
     }
 
     fn queue(
@@ -125,6 +130,9 @@ impl World {
     }
 
     fn drain(&mut self, at: usize) {
+        if self.now < self.drains_resume_at {
+            return;
+        }
         let read =
             self.store(|world, _| world.database.query_results(&QueryResultsRequest::default()));
         for pending in read.unwrap_or_default().results {
