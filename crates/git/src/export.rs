@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::command::{Git, line_as_path};
 use crate::commit::clean_message;
 use crate::error::on;
-use crate::{Commit, Error, LocalRepo, Result, files};
+use crate::{Commit, Error, Identity, LocalRepo, Result, files};
 
 /// What to export, and how.
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +85,7 @@ impl LocalRepo {
         hooks.push(line_as_path(&ask.arg("hooks").run(action)?));
 
         Git::within(tree).args(["read-tree", "--reset", "-u", export.head.as_str()]).run(action)?;
-        Git::as_user(tree)
+        committer(|| Git::as_user(tree))?
             .config(hooks)
             .args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"])
             .args(export.sign.then_some("--gpg-sign"))
@@ -108,8 +108,7 @@ impl LocalRepo {
             let id = id.trim_start();
             let parents = parents.split_whitespace();
             let parents = parents.map(|old| signed.get(old).map_or(old, String::as_str));
-            let new = self
-                .git_as_user()
+            let new = committer(|| self.git_as_user())?
                 .config("i18n.commitEncoding=UTF-8")
                 .env("GIT_AUTHOR_NAME", name)
                 .env("GIT_AUTHOR_EMAIL", email)
@@ -122,4 +121,14 @@ impl LocalRepo {
         }
         signed.get(head.as_str()).map_or(Ok(head.clone()), |new| new.parse())
     }
+}
+
+/// The user's git, with a stand-in identity if it would refuse to commit for want of one.
+fn committer(git: impl Fn() -> Git) -> Result<Git> {
+    let asked = git().args(["var", "GIT_COMMITTER_IDENT"]).output("ask who commits")?;
+    if asked.status.success() {
+        return Ok(git());
+    }
+    let Identity { name, email } = Identity::or_fallback(None);
+    Ok(git().config(format!("user.name={name}")).config(format!("user.email={email}")))
 }

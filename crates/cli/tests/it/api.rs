@@ -89,6 +89,26 @@ fn a_run_larger_than_a_default_clients_limit_is_read_in_pages_and_can_be_watched
     assert!(watch(&mut api, request, usize::MAX).iter().map(|it| it.version).eq(1..=run.version));
 }
 
+#[test]
+fn a_default_client_lists_and_reads_a_run_of_100_000_tasks() {
+    let sandbox = Sandbox::new();
+    let mut servers = Setup::one_process().start(&sandbox);
+    let mut api = servers.api().max_decoding_message_size(4 << 20);
+    let tasks: String = (1..100_000).map(|n| format!("{{key: k{n}, prompt: Go.}},")).collect();
+    submit(&mut api, &format!("{{runs_on: [nowhere], tasks: [{tasks}]}}"), "").unwrap();
+
+    let runs = block_on(api.list_runs(ListRunsRequest::default())).unwrap().into_inner().runs;
+    let run_id = runs[0].id.clone();
+    let mut request = GetRunRequest { run_id, page_size: u32::MAX, ..Default::default() };
+    let mut ids = Vec::new();
+    while ids.is_empty() || !request.page_token.is_empty() {
+        let page = block_on(api.get_run(request.clone())).unwrap().into_inner();
+        ids.extend(page.run.unwrap().tasks.iter().map(|task| task.id));
+        request.page_token = page.next_page_token;
+    }
+    assert!(ids.into_iter().eq(1..=100_000));
+}
+
 /// The events of at most so many replies.
 fn watch(api: &mut RunClient, request: WatchRunRequest, replies: usize) -> Vec<Event> {
     block_on(async {
