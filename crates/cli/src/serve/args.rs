@@ -159,7 +159,8 @@ pub struct ServeArgs {
 
 impl ServeArgs {
     pub(super) fn hosts(&self, service: Service) -> bool {
-        (if self.services.is_empty() { &Service::ALL } else { &*self.services }).contains(&service)
+        (if self.services.is_empty() { &Service::ALL } else { &self.services[..] })
+            .contains(&service)
     }
 
     /// Whether `--listen` is for web pages, since nothing here serves gRPC.
