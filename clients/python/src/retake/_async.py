@@ -1,0 +1,127 @@
+"""The client for asyncio."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Self
+
+import grpc
+
+from retake._calls import Backoff, Reply, Request, repeatable, submission
+from retake._connection import Connection, Tls
+from retake.v1 import run_service_pb2 as api
+from retake.v1.event_pb2 import Event
+from retake.v1.plan_pb2 import Plan
+from retake.v1.run_pb2 import Run, Task
+from retake.v1.run_service_pb2_grpc import RunServiceStub
+
+
+class AsyncClient:
+    """The same as `Client`, for asyncio. Make it in the event loop that uses it."""
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        token: str | None = None,
+        namespace: str | None = None,
+        tls: Tls | None = None,
+        patience: float = 60,
+    ) -> None:
+        to = Connection(server, token, namespace, tls)
+        if to.credentials:
+            self._channel = grpc.aio.secure_channel(to.target, to.credentials, to.options)
+        else:
+            self._channel = grpc.aio.insecure_channel(to.target, to.options)
+        self._patience = patience
+        self.stub = RunServiceStub(self._channel)
+        """Every call of the API. Pass one to `call`, or give it `metadata` yourself."""
+        self.metadata = to.metadata
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def call(
+        self,
+        method: grpc.aio.UnaryUnaryMultiCallable[Request, Reply],
+        request: Request,
+    ) -> Reply:
+        """Makes a call of `stub`, with a request id and retries."""
+        request, backoff = repeatable(request), Backoff(self._patience)
+        while True:
+            try:
+                return await method(request, metadata=self.metadata)
+            except grpc.RpcError as failure:
+                await asyncio.sleep(backoff.after(failure))
+
+    async def submit(self, plan: str | Plan, *, request_id: str = "") -> Run:
+        """Starts a run of a plan, which as text is YAML or JSON. One id starts one run."""
+        return (await self.call(self.stub.SubmitRun, submission(plan, request_id))).run
+
+    async def get(self, run_id: str) -> Run:
+        """A run, without its tasks."""
+        request = api.GetRunRequest(run_id=run_id, page_size=1)
+        run = (await self.call(self.stub.GetRun, request)).run
+        run.ClearField("tasks")
+        return run
+
+    async def tasks(self, run_id: str, *, page_size: int = 0) -> AsyncIterator[Task]:
+        """All of a run's tasks, by id."""
+        request = api.GetRunRequest(run_id=run_id, page_size=page_size)
+        while True:
+            reply = await self.call(self.stub.GetRun, request)
+            for task in reply.run.tasks:
+                yield task
+            if not reply.next_page_token:
+                return
+            # `last` may come to mean another run.
+            request.run_id, request.page_token = reply.run.id, reply.next_page_token
+
+    async def runs(self, filters: api.ListRunsRequest | None = None) -> AsyncIterator[Run]:
+        """All runs that match, newest first."""
+        request = copy.copy(filters or api.ListRunsRequest())
+        while True:
+            reply = await self.call(self.stub.ListRuns, request)
+            for run in reply.runs:
+                yield run
+            if not reply.next_page_token:
+                return
+            request.page_token = reply.next_page_token
+
+    async def wait(self, run_id: str) -> Run:
+        """The run, once it has ended or can only go on with a person's word."""
+        while True:
+            # Patience starts anew whenever the server has answered this.
+            run_id = (await self.get(run_id)).id
+            try:
+                request = api.WaitRunRequest(run_id=run_id)
+                return (await self.stub.WaitRun(request, metadata=self.metadata)).run
+            except grpc.RpcError as failure:
+                await asyncio.sleep(Backoff(self._patience).after(failure))
+
+    async def watch(self, run_id: str, *, after_version: int = 0) -> AsyncGenerator[Event, None]:
+        """A run's events until it has ended, each once and in order, across any break."""
+        request = api.WatchRunRequest(run_id=run_id, after_version=after_version)
+        backoff = Backoff(self._patience)
+        while True:
+            stream = self.stub.WatchRun(request, metadata=self.metadata)
+            try:
+                async for reply in stream:
+                    backoff.reset()
+                    request.run_id = reply.run.id
+                    for event in reply.events:
+                        request.after_version = event.version
+                        yield event
+                return
+            except grpc.RpcError as failure:
+                await asyncio.sleep(backoff.after(failure))
+            finally:
+                stream.cancel()

@@ -1,0 +1,57 @@
+"""What the two clients share: how requests are made, and when they are sent again."""
+
+import copy
+import random
+import time
+import uuid
+from typing import TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from retake._errors import explain
+from retake.v1.plan_pb2 import Plan
+from retake.v1.run_service_pb2 import SubmitRunRequest
+
+Request = TypeVar("Request", bound=Message)
+Reply = TypeVar("Reply", bound=Message)
+
+_TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.ABORTED)
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 2.0
+
+
+class Backoff:
+    """Paces the attempts at one call, until its failures have lasted `patience` seconds."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self.reset()
+
+    def reset(self) -> None:
+        self._deadline: float | None = None
+        self._pause = _FIRST_PAUSE
+
+    def after(self, failure: grpc.RpcError) -> float:
+        """The seconds to wait before the next attempt. Raises if there is to be none."""
+        now = time.monotonic()
+        if self._deadline is None:
+            self._deadline = now + self._patience
+        if failure.code() not in _TRANSIENT or now >= self._deadline:
+            raise explain(failure) from failure
+        pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+        return random.uniform(pause / 2, pause)
+
+
+def repeatable(request: Request) -> Request:
+    """A copy with a request id, if it takes one and has none."""
+    request, field = copy.copy(request), "request_id"
+    if getattr(request, field, None) == "":
+        setattr(request, field, str(uuid.uuid4()))
+    return request
+
+
+def submission(plan: str | Plan, request_id: str) -> SubmitRunRequest:
+    if isinstance(plan, str):
+        return SubmitRunRequest(plan_text=plan, request_id=request_id)
+    return SubmitRunRequest(plan=plan, request_id=request_id)

@@ -1,0 +1,130 @@
+"""The client that blocks."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections.abc import Generator, Iterator
+from typing import Self
+
+import grpc
+
+from retake._calls import Backoff, Reply, Request, repeatable, submission
+from retake._connection import Connection, Tls
+from retake.v1 import run_service_pb2 as api
+from retake.v1.event_pb2 import Event
+from retake.v1.plan_pb2 import Plan
+from retake.v1.run_pb2 import Run, Task
+from retake.v1.run_service_pb2_grpc import RunServiceStub
+
+
+class Client:
+    """A connection to a Retake server.
+
+    `server`, `token` and `namespace` default to RETAKE_SERVER, RETAKE_TOKEN and RETAKE_NAMESPACE.
+    A call is sent again while the server is away, for up to `patience` seconds.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        token: str | None = None,
+        namespace: str | None = None,
+        tls: Tls | None = None,
+        patience: float = 60,
+    ) -> None:
+        to = Connection(server, token, namespace, tls)
+        if to.credentials:
+            self._channel = grpc.secure_channel(to.target, to.credentials, to.options)
+        else:
+            self._channel = grpc.insecure_channel(to.target, to.options)
+        self._patience = patience
+        self.stub = RunServiceStub(self._channel)
+        """Every call of the API. Pass one to `call`, or give it `metadata` yourself."""
+        self.metadata = to.metadata
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def call(
+        self,
+        method: grpc.UnaryUnaryMultiCallable[Request, Reply],
+        request: Request,
+        *,
+        timeout: float | None = None,
+    ) -> Reply:
+        """Makes a call of `stub`, with a request id and retries. `timeout` is for each attempt."""
+        request, backoff = repeatable(request), Backoff(self._patience)
+        while True:
+            try:
+                return method(request, metadata=self.metadata, timeout=timeout)
+            except grpc.RpcError as failure:
+                time.sleep(backoff.after(failure))
+
+    def submit(self, plan: str | Plan, *, request_id: str = "") -> Run:
+        """Starts a run of a plan, which as text is YAML or JSON. One id starts one run."""
+        return self.call(self.stub.SubmitRun, submission(plan, request_id)).run
+
+    def get(self, run_id: str) -> Run:
+        """A run, without its tasks."""
+        run = self.call(self.stub.GetRun, api.GetRunRequest(run_id=run_id, page_size=1)).run
+        run.ClearField("tasks")
+        return run
+
+    def tasks(self, run_id: str, *, page_size: int = 0) -> Iterator[Task]:
+        """All of a run's tasks, by id."""
+        request = api.GetRunRequest(run_id=run_id, page_size=page_size)
+        while True:
+            reply = self.call(self.stub.GetRun, request)
+            yield from reply.run.tasks
+            if not reply.next_page_token:
+                return
+            # `last` may come to mean another run.
+            request.run_id, request.page_token = reply.run.id, reply.next_page_token
+
+    def runs(self, filters: api.ListRunsRequest | None = None) -> Iterator[Run]:
+        """All runs that match, newest first."""
+        request = copy.copy(filters or api.ListRunsRequest())
+        while True:
+            reply = self.call(self.stub.ListRuns, request)
+            yield from reply.runs
+            if not reply.next_page_token:
+                return
+            request.page_token = reply.next_page_token
+
+    def wait(self, run_id: str) -> Run:
+        """The run, once it has ended or can only go on with a person's word."""
+        while True:
+            # Patience starts anew whenever the server has answered this.
+            run_id = self.get(run_id).id
+            try:
+                request = api.WaitRunRequest(run_id=run_id)
+                return self.stub.WaitRun(request, metadata=self.metadata).run
+            except grpc.RpcError as failure:
+                time.sleep(Backoff(self._patience).after(failure))
+
+    def watch(self, run_id: str, *, after_version: int = 0) -> Generator[Event, None, None]:
+        """A run's events until it has ended, each once and in order, across any break."""
+        request = api.WatchRunRequest(run_id=run_id, after_version=after_version)
+        backoff = Backoff(self._patience)
+        while True:
+            stream = self.stub.WatchRun(request, metadata=self.metadata)
+            try:
+                for reply in stream:
+                    backoff.reset()
+                    request.run_id = reply.run.id
+                    for event in reply.events:
+                        request.after_version = event.version
+                        yield event
+                return
+            except grpc.RpcError as failure:
+                time.sleep(backoff.after(failure))
+            finally:
+                stream.cancel()

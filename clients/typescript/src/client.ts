@@ -1,0 +1,170 @@
+import { randomUUID } from "node:crypto";
+
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import type { DescMethod, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import type * as grpc from "@grpc/grpc-js";
+
+import { Backoff } from "./backoff.js";
+import { connect, headers, type ClientOptions } from "./connection.js";
+import { explain } from "./errors.js";
+import type { Event } from "./gen/retake/v1/event_pb.js";
+import type { PlanSchema } from "./gen/retake/v1/plan_pb.js";
+import type { Run, Task } from "./gen/retake/v1/run_pb.js";
+import { RunService } from "./gen/retake/v1/run_service_pb.js";
+
+type Methods = typeof RunService.method;
+/** The name of a call of the API, such as `cancelTask`. */
+export type Method = keyof Methods;
+export type Request<M extends Method> = MessageInitShape<Methods[M]["input"]>;
+export type Reply<M extends Method> = MessageShape<Methods[M]["output"]>;
+type Unary = { [M in Method]: Methods[M]["methodKind"] extends "unary" ? M : never }[Method];
+
+interface Abortable {
+  signal?: AbortSignal;
+}
+
+/** A connection to a Retake server. */
+export class Client {
+  private readonly channel: grpc.Client;
+  private readonly metadata: grpc.Metadata;
+  private readonly patienceMs: number;
+
+  constructor(options: ClientOptions = {}) {
+    this.metadata = headers(options);
+    this.channel = connect(options);
+    this.patienceMs = options.patienceMs ?? 60_000;
+  }
+
+  close(): void {
+    this.channel.close();
+  }
+
+  /** Makes any call that has one reply, with a request id and retries. */
+  async call<M extends Unary>(method: M, request: Request<M>, { signal }: Abortable = {}): Promise<Reply<M>> {
+    const { input }: DescMethod = RunService.method[method];
+    const given = "requestId" in request && request.requestId;
+    const repeatable = "requestId" in input.field && !given ? { ...request, requestId: randomUUID() } : request;
+    const backoff = new Backoff(this.patienceMs, signal);
+    for (;;) {
+      try {
+        return await this.once(method, repeatable, signal);
+      } catch (error) {
+        await backoff.after(error);
+      }
+    }
+  }
+
+  /** Makes any call once, and yields its replies. */
+  async *stream<M extends Method>(
+    method: M,
+    request: Request<M>,
+    { signal }: Abortable = {},
+  ): AsyncGenerator<Reply<M>, void> {
+    signal?.throwIfAborted();
+    const { name, input, output }: DescMethod = RunService.method[method];
+    const call = this.channel.makeServerStreamRequest(
+      `/${RunService.typeName}/${name}`,
+      (bytes: Uint8Array) => Buffer.from(bytes),
+      (bytes) => fromBinary(output, bytes),
+      toBinary(input, create(input, request)),
+      this.metadata,
+    );
+    // Cancelling raises an error, which would end the process once the loop below has stopped listening.
+    call.on("error", () => undefined);
+    const cancel = () => call.cancel();
+    signal?.addEventListener("abort", cancel);
+    try {
+      for await (const reply of call) yield reply as Reply<M>;
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw explain(error as grpc.ServiceError);
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      cancel();
+    }
+  }
+
+  /** Starts a run of a plan, which as text is YAML or JSON. One request id starts one run. */
+  async submit(
+    plan: string | MessageInitShape<typeof PlanSchema>,
+    options: { requestId?: string } & Abortable = {},
+  ): Promise<Run> {
+    const source: Request<"submitRun">["source"] =
+      typeof plan === "string" ? { case: "planText", value: plan } : { case: "plan", value: plan };
+    return runOf(await this.call("submitRun", { source, requestId: options.requestId }, options));
+  }
+
+  /** A run, without its tasks. */
+  async get(runId: string, options: Abortable = {}): Promise<Run> {
+    return { ...runOf(await this.call("getRun", { runId, pageSize: 1 }, options)), tasks: [] };
+  }
+
+  /** All of a run's tasks, by id. */
+  async *tasks(runId: string, options: { pageSize?: number } & Abortable = {}): AsyncGenerator<Task, void> {
+    let pageToken = "";
+    do {
+      const reply = await this.call("getRun", { runId, pageSize: options.pageSize, pageToken }, options);
+      yield* runOf(reply).tasks;
+      // `last` may come to mean another run.
+      runId = runOf(reply).id;
+      pageToken = reply.nextPageToken;
+    } while (pageToken);
+  }
+
+  /** All runs that match, newest first. */
+  async *runs(filters: Request<"listRuns"> = {}, options: Abortable = {}): AsyncGenerator<Run, void> {
+    let pageToken = filters.pageToken ?? "";
+    do {
+      const reply = await this.call("listRuns", { ...filters, pageToken }, options);
+      yield* reply.runs;
+      pageToken = reply.nextPageToken;
+    } while (pageToken);
+  }
+
+  /** The run, once it has ended or can only go on with a person's word. */
+  async wait(runId: string, options: Abortable = {}): Promise<Run> {
+    for (;;) {
+      // Patience starts anew whenever the server has answered this.
+      runId = (await this.get(runId, options)).id;
+      try {
+        return runOf(await this.once("waitRun", { runId }, options.signal));
+      } catch (error) {
+        await new Backoff(this.patienceMs, options.signal).after(error);
+      }
+    }
+  }
+
+  /** A run's events until it has ended, each once and in order, across any break. */
+  async *watch(runId: string, options: { afterVersion?: bigint } & Abortable = {}): AsyncGenerator<Event, void> {
+    const request = { runId, afterVersion: options.afterVersion };
+    const backoff = new Backoff(this.patienceMs, options.signal);
+    for (;;) {
+      try {
+        for await (const reply of this.stream("watchRun", request, options)) {
+          backoff.reset();
+          request.runId = runOf(reply).id;
+          for (const event of reply.events) {
+            request.afterVersion = event.version;
+            yield event;
+          }
+        }
+        return;
+      } catch (error) {
+        await backoff.after(error);
+      }
+    }
+  }
+
+  // On the wire, a call with one reply is a stream of one.
+  private async once<M extends Unary>(method: M, request: Request<M>, signal?: AbortSignal): Promise<Reply<M>> {
+    let only: Reply<M> | undefined;
+    for await (const reply of this.stream(method, request, { signal })) only = reply;
+    if (!only) throw new Error(`the server sent no reply to ${method}`);
+    return only;
+  }
+}
+
+function runOf({ run }: { run?: Run }): Run {
+  if (!run) throw new Error("the server's reply has no run");
+  return run;
+}
