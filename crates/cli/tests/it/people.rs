@@ -242,7 +242,7 @@ fn a_conversation_that_is_gone_is_replaced_by_the_whole_prompt_at_no_cost_in_ret
 #[test]
 fn an_agent_cannot_give_a_persons_word() {
     let sandbox = Sandbox::new();
-    let script = r#"retake approve "$RETAKE_RUN" --override 2>&1; test $? = 2"#;
+    let script = r#"retake approve "$RETAKE_RUN" --override || test $? = 2"#;
     sandbox.agent("eager", script);
     let _servers = Setup::four_processes().start(&sandbox);
     let run = sandbox.run("{prompt: Help., agent: eager}").completed();

@@ -295,7 +295,7 @@ fn a_server_on_another_database_refuses_to_start_and_leaves_the_jobs_alone() {
 
     let other = format!("sqlite:{}", sandbox.path("other.db").display());
     let refused = sandbox.retake(&["serve", "--database-url", &other]);
-    refused.exits(2).says(&["holds jobs from another database"]);
+    refused.exits(2).complains(&["holds jobs from another database"]);
 
     servers.start();
     sandbox.gate("build").open();
