@@ -8,11 +8,12 @@ mod executors;
 mod export;
 mod list;
 mod logs;
-mod start;
+pub mod start;
 mod status;
 mod steer;
 mod subagents;
 mod tidy;
+mod ui;
 mod verify;
 pub mod word;
 
@@ -44,6 +45,8 @@ pub enum ClientCommand {
     Diff(diff::DiffArgs),
     /// Show the subagents that a run's agents launched
     Subagents(RunName),
+    /// Serve the dashboard on this machine, and print its address
+    Ui(ui::UiArgs),
     /// Answer a task's question
     Answer(word::AnswerArgs),
     /// Approve what a task waits with, or override its last rejection
@@ -66,6 +69,9 @@ pub enum ClientCommand {
     Executors(executors::ExecutorsArgs),
     /// Check a plan, and show its tree with the checks and review in force
     Validate(crate::plan::PlanArgs),
+    /// Read or run a Spec Kitty mission
+    #[command(subcommand)]
+    Mission(crate::mission::MissionCommand),
     /// Check that this machine is ready
     Doctor,
     /// Check the store against its own log
@@ -80,13 +86,26 @@ pub struct RunName {
 }
 
 impl ClientCommand {
+    /// Whether it lands, stops, reopens or removes what others submitted.
+    fn steers(&self) -> bool {
+        use ClientCommand::{Answer, Approve, Cancel, Delete, Gc, Reject, Retry, Tell};
+        matches!(
+            self,
+            Answer(_) | Approve(_) | Reject(_) | Tell(_) | Retry(_) | Cancel(_) | Delete(_) | Gc(_)
+        )
+    }
+
     pub async fn run(self, context: &Context) -> Result<Exit> {
+        if self.steers() {
+            context.refuse_in_a_job()?;
+        }
         match self {
             Self::Run(args) => return start::run(context, &args).await,
             Self::Demo(args) => return demo::demo(context, args).await,
             Self::Submit(args) => return start::submit(context, &args).await,
             Self::Wait(name) => return start::wait(context, &name.run).await,
             Self::Retry(args) => return steer::retry(context, args).await,
+            Self::Mission(command) => return command.run(context).await,
             Self::Doctor => return doctor::doctor(context).await,
             Self::Verify(args) => return verify::verify(context, args).await,
             Self::Gc(args) => return tidy::gc(context, args).await,
@@ -96,6 +115,7 @@ impl ClientCommand {
             Self::Logs(args) => logs::logs(context, args).await,
             Self::Diff(args) => diff::diff(context, args).await,
             Self::Subagents(name) => subagents::subagents(context, &name.run).await,
+            Self::Ui(args) => ui::ui(context, args).await,
             Self::Answer(args) => word::answer(context, args).await,
             Self::Approve(args) => word::approve(context, args).await,
             Self::Reject(args) => word::reject(context, args).await,

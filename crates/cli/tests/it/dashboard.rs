@@ -1,0 +1,221 @@
+//! The dashboard, in headless Chromium. The browser's side of each test is the script of
+//! `crates/dashboard/browser` that it names.
+
+use retake_proto::v1::RunState;
+use retake_testkit::{Browser, skip};
+use rustix::process::Signal;
+
+use crate::harness::{Client, RunExt, Sandbox, Setup, assert_holds, eventually, eventually_some};
+
+/// Markup, script, a terminal's escapes and a change of direction, all fit for a file's name.
+const HOSTILE: &str = "<img src=x onerror=alert(1)><script>alert(2)<\\script>\x1b[31m\x07\u{202e}";
+
+fn browser() -> Option<Browser> {
+    let browser = Browser::find();
+    if browser.is_none() {
+        skip(Browser::NEEDS);
+    }
+    browser
+}
+
+/// Starts `retake ui`, and returns the address that it prints.
+fn ui(sandbox: &Sandbox) -> (Client<'_>, String) {
+    let ui = sandbox.spawn(&mut sandbox.command(&["ui", "--listen=127.0.0.1:0"]));
+    let address = || ui.stdout().strip_suffix('\n').map(str::to_owned);
+    let address = eventually_some("`ui` prints its address", address);
+    (ui, address)
+}
+
+fn browse<'a>(sandbox: &'a Sandbox, browser: &Browser, script: &str, args: &[&str]) -> Client<'a> {
+    sandbox.spawn(browser.script(script, |node| sandbox.command_of(node)).args(args))
+}
+
+#[test]
+fn a_person_follows_a_run_answers_rejects_and_sees_the_fix_land() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    let repo = sandbox.repo();
+    sandbox.agent(
+        "builder",
+        r#"if [ "$RETAKE_ATTEMPT" = 2 ]; then
+            hold fix; echo salutations >greeting
+        elif grep -q French "$RETAKE_PROMPT_FILE"; then
+            echo bonjour >greeting; echo same >untouched
+        else
+            echo thinking; hold think; echo still thinking; hold ask
+            retake report question "Which language?"
+        fi"#,
+    );
+    let id = sandbox.submit(
+        "{title: Greetings, repo: repo, agent: builder,
+          tasks: [{key: greet, prompt: Greet the world, approval: true}]}",
+    );
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "story", &[&address]).finish().ok();
+    let run = sandbox.wait(&id).completed();
+    assert_eq!(repo.show(&run.branch, "greeting"), "salutations");
+    assert_eq!(run.attempts("greet").len(), 2);
+}
+
+#[test]
+fn markup_script_and_terminal_escapes_show_as_text() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.write("hostile", HOSTILE);
+    let agent = |name, script| {
+        sandbox.agent(name, &format!("text=$(cat \"$SANDBOX/hostile\")\n{script}"));
+    };
+    agent(
+        "builder",
+        r#"printf 'log %s\n' "$text"; printf 'diff %s\n' "$text" >"file $text"
+        retake report summary "summary $text""#,
+    );
+    agent("critic", r#"retake report verdict reject --finding "finding $text""#);
+    agent("judge", r#"retake report verdict reject --uphold "1:ruling $text""#);
+    let plan = serde_json::json!({
+        "title": format!("title {HOSTILE}"),
+        "prompt": format!("prompt {HOSTILE}"),
+        "repo": "repo",
+        "agent": "builder",
+        "max_attempts": 1,
+        "checks": [r#"printf 'check '; cat "$SANDBOX/hostile""#],
+        "review": {
+            "evaluators": [{"name": "critic", "agent": "critic"}],
+            "arbiter": {"agent": "judge"},
+        },
+    });
+    sandbox.run(&plan.to_string()).failed();
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "hostile", &[&address]).finish().ok();
+}
+
+#[test]
+fn the_page_says_that_the_server_is_away_and_catches_up() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    let mut servers = Setup::one_process().start(&sandbox);
+    sandbox.agent("builder", "hold build");
+    sandbox.submit("{agent: builder, prompt: Work.}");
+    sandbox.gate("build").reached(1);
+    let (_ui, address) = ui(&sandbox);
+    let browsing = browse(&sandbox, &browser, "outage", &[&address]);
+    sandbox.gate("kill").reached(1);
+    servers.kill();
+    sandbox.gate("kill").open();
+    sandbox.gate("start").reached(1).open();
+    sandbox.gate("build").open();
+    servers.start();
+    browsing.finish().ok();
+}
+
+#[test]
+fn a_person_tells_cancels_and_retries_from_a_phone() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.claude(
+        r#"init
+        system task_started '"task_type":"local_agent","task_id":"a","tool_use_id":"b","description":"Survey the code"'
+        echo '{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Read","input":{"file_path":"notes.md"}}]}}'
+        hold work
+        system task_notification '"task_id":"a","status":"completed"'
+        result 1.25"#,
+    );
+    let id = sandbox.submit("{agent: claude, prompt: Work.}");
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "steering", &[&address]).finish().ok();
+    sandbox.wait(&id).completed();
+    assert_holds(&sandbox.starts().last().unwrap().prompt, &["Mind the gap", "Once more"]);
+}
+
+#[test]
+fn a_person_approves_subtasks_overrides_a_check_and_sees_a_rate_limit() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.claude(
+        r#"init
+        echo '{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":'$(($(date +%s) + 3600))'}}'
+        end '"subtype":"success","is_error":true,"api_error_status":429,"result":"Limit reached"'
+        exit 1"#,
+    );
+    sandbox.agent(
+        "builder",
+        r#"[ "$RETAKE_TASK" = divide ] && [ ! -e divided ] || exit 0
+        touch divided; echo '[{key: part, prompt: Do the part}]' | retake report subtasks -"#,
+    );
+    sandbox.submit(
+        "{agent: builder, tasks: [
+          {key: divide, prompt: Divide, approve_subtasks: true},
+          {key: unlucky, prompt: Unlucky, max_attempts: 1, checks: [echo three tests failed; false]},
+          {key: limited, prompt: Limited, agent: claude}]}",
+    );
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "stuck", &[&address]).finish().ok();
+}
+
+#[test]
+fn a_large_tree_and_a_long_log_are_shown_in_part() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.agent("builder", "seq 200000; hold build");
+    let task = |number| format!(", {{key: t{number}, prompt: Task {number}, needs: [first]}}");
+    let tasks: String = (0..3_000).map(task).collect();
+    sandbox.submit(&format!(
+        "{{title: Everything, agent: builder, tasks: [{{key: first, prompt: Count}}{tasks}]}}"
+    ));
+    let logged = || sandbox.retake(&["logs", "last", "first", "--raw"]).stdout;
+    eventually("the log is stored", || logged().ends_with("200000\n"));
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "large", &[&address]).finish().ok();
+}
+
+#[test]
+fn people_sign_in_and_may_do_what_their_own_tokens_allow() {
+    const VIEWER: &str = "a-viewers-token;\"0123456789";
+    const OPERATOR: &str = "an-operators-token-0123456789";
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    let tokens = serde_json::json!({"tokens": [
+        {"name": "auditor", "role": "viewer", "namespaces": ["*"], "token": VIEWER},
+        {"name": "maintainer", "role": "operator", "namespaces": ["*"], "token": OPERATOR},
+    ]});
+    sandbox.write("tokens.yaml", tokens.to_string());
+    let mut servers = Setup::one_process().tcp().flags(&["--tokens=tokens.yaml"]).start(&sandbox);
+    // The dashboard has it too, and must not lend it to anyone.
+    sandbox.set_env("RETAKE_TOKEN", OPERATOR);
+    sandbox.agent("builder", "true");
+    let run = sandbox.run("{agent: builder, prompt: Work., approval: true}");
+    let id = run.in_state(RunState::Waiting).id;
+
+    let scheduler = format!("--scheduler={}", servers.get("scheduler").address());
+    let serve = ["serve", "dashboard", "--listen=127.0.0.1:0", &scheduler];
+    let dashboard = sandbox.spawn(&mut sandbox.command(&serve));
+    let address = eventually_some("the dashboard listens", || {
+        let log = dashboard.stderr();
+        Some(log.split_once("the dashboard is at ")?.1.split_once('\n')?.0.to_owned())
+    });
+    browse(&sandbox, &browser, "tokens", &[&address, VIEWER, OPERATOR]).finish().ok();
+    sandbox.wait(&id).completed();
+}
+
+#[test]
+fn a_dashboard_that_asks_for_no_token_stays_on_loopback() {
+    let sandbox = Sandbox::new();
+    for command in [&["ui"][..], &["serve", "dashboard", "--plaintext"]] {
+        let refused = sandbox.retake(&[command, &["--listen=0.0.0.0:0"]].concat()).exits(2);
+        refused.complains(&["not a loopback address", "--scheduler"]);
+    }
+}
+
+#[test]
+fn ui_starts_the_local_server_again() {
+    let sandbox = Sandbox::new();
+    let _ui = ui(&sandbox);
+    let servers = || {
+        let all = sandbox.processes().into_iter();
+        all.filter(|it| it.command.contains("--exit-when-idle")).map(|it| it.pid)
+    };
+    let first = servers().next().unwrap();
+    sandbox.signal(first, Signal::KILL);
+    eventually("another server runs", || servers().any(|pid| pid != first));
+}
