@@ -26,7 +26,7 @@ impl Lab {
     }
 
     /// `retake` on this directory, with nothing of the user's but their PATH.
-    fn retake(&self) -> Result<Command> {
+    pub fn retake(&self) -> Result<Command> {
         let mut command = Command::new(std::env::current_exe()?.with_file_name("retake"));
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("HOME", self.path()).env("RETAKE_DATA_DIR", self.path());
@@ -71,7 +71,7 @@ impl Lab {
 }
 
 /// A child process, which is killed when this is dropped.
-pub struct Process(Child);
+pub struct Process(pub Child);
 
 impl Process {
     fn pid(&self) -> u32 {

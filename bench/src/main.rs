@@ -1,6 +1,7 @@
 //! Retake's benchmarks. They drive the `retake` program that lies beside this one, through its real
 //! sockets and with every commit synced, and print one line of JSON for each measurement.
 
+mod dashboard;
 mod engine;
 mod feel;
 mod growth;
@@ -29,6 +30,8 @@ enum Benchmark {
     },
     /// What a person at a terminal waits for
     Feel,
+    /// Opening a large run and a long log in a browser
+    Dashboard,
     #[command(hide = true)]
     StandIn(stand_in::StandIn),
 }
@@ -48,6 +51,7 @@ async fn main() -> Result<()> {
         }
         Benchmark::Jobs => jobs::measure().await?,
         Benchmark::Feel => feel::measure().await?,
+        Benchmark::Dashboard => dashboard::measure().await?,
         Benchmark::StandIn(stand_in) => stand_in.run().await?,
     }
     Ok(())
