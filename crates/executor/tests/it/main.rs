@@ -146,7 +146,8 @@ async fn a_result_that_was_not_acknowledged_goes_to_recovery() {
     let (handle, _) = bench.start();
     let mut work = bench.peer.accept().await;
     work.send(Message::Job(job(1)));
-    assert_eq!(failure(&work.result().await).kind(), FailureKind::Lost);
+    // This binary is no supervisor, so it never takes the job up.
+    assert_eq!(failure(&work.result().await).kind(), FailureKind::NeverStarted);
     drop(work);
 
     let work = bench.peer.accept().await;
