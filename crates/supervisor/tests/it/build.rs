@@ -45,6 +45,19 @@ fn a_later_turn_replaces_the_candidate() {
 }
 
 #[test]
+fn a_fix_attempt_also_logs_what_it_changed_since_the_attempt_before() {
+    let world = World::new();
+    let first = world.run(&world.build("echo 1 >one")).built().commit.clone();
+    let mut job = world.build_with("echo 2 >two", |it| {
+        (it.origin_commit, it.amend, it.turn) = (first, true, 2);
+    });
+    job.attempt = 2;
+    let ended = world.run(&job);
+    let holds = |stream| ["b/one", "b/two"].map(|file| ended.log(stream).contains(file));
+    assert_eq!((holds(LogStream::Diff), holds(LogStream::FixDiff)), ([true, true], [false, true]));
+}
+
+#[test]
 fn setup_and_copy_prepare_the_checkout_and_stay_out_of_the_candidate() {
     let world = World::new();
     world.repo.write(".env", "local\n");
