@@ -19,5 +19,6 @@ pub fn skip(what: &str) {
     assert!(std::env::var_os("CI").is_none(), "CI lacks {what}");
     let thread = std::thread::current();
     // Straight to the descriptor, because the test harness hides `eprintln!` of a passing test.
-    let _ = writeln!(std::io::stderr(), "SKIPPED {}: needs {what}", thread.name().unwrap_or("test"));
+    let _ =
+        writeln!(std::io::stderr(), "SKIPPED {}: needs {what}", thread.name().unwrap_or("test"));
 }
