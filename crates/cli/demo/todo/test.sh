@@ -19,6 +19,7 @@ expect() {
 
 for test in tests/*.sh; do
     rm -f "$TODO_FILE"
+    # shellcheck source=/dev/null
     (. "./$test") && echo "ok   $test" || status=1
 done
 exit $status
