@@ -132,13 +132,15 @@ pub fn is_transient(status: &Status) -> bool {
     status.source().is_some() || matches!(status.code(), Code::Unavailable | Code::Cancelled)
 }
 
-/// A failure of a service's own call, as the executor that caused it should see it. An executor
+/// A failure of a service's own call, as the caller that caused it should see it. An executor
 /// that is refused gives up, which it must not do over another's token.
 pub fn relayed(status: Status) -> Status {
     match status.code() {
         Code::Unauthenticated | Code::PermissionDenied => {
             Status::unavailable(format!("a service's own token was refused: {}", status.message()))
         }
+        // A source does not cross the wire, and a broken connection may have any code.
+        _ if status.source().is_some() => Status::unavailable(describe(&status)),
         _ => status,
     }
 }
@@ -147,4 +149,18 @@ pub fn relayed(status: Status) -> Status {
 pub fn describe(status: &Status) -> String {
     let deepest = std::iter::successors(status.source(), |&error| error.source()).last();
     deepest.map_or_else(|| status.message().to_owned(), ToString::to_string)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn a_broken_connection_is_still_worth_a_repeat_when_it_is_passed_on() {
+        let broken = Status::from_error(io::Error::from(io::ErrorKind::BrokenPipe).into());
+        let sent = relayed(broken);
+        assert!(is_transient(&Status::new(sent.code(), sent.message())));
+    }
 }

@@ -6,6 +6,7 @@ use retake_proto::v1::delivery_service_server::DeliveryService;
 use retake_proto::v1::{
     DeliverRequest, DeliverResponse, PingRequest, PingResponse, RevisitRequest, RevisitResponse,
 };
+use retake_rpc::relayed;
 use tonic::{Request, Response, Status};
 
 use crate::runs::{Message, Runs};
@@ -19,7 +20,7 @@ impl DeliveryService for Delivery {
         request: Request<DeliverRequest>,
     ) -> Result<Response<DeliverResponse>, Status> {
         let DeliverRequest { result, executor_id_prefix } = request.into_inner();
-        self.0.apply_from(executor_id_prefix, result.unwrap_or_default()).await?;
+        self.0.apply_from(executor_id_prefix, result.unwrap_or_default()).await.map_err(relayed)?;
         Ok(Response::new(DeliverResponse {}))
     }
 
@@ -27,7 +28,8 @@ impl DeliveryService for Delivery {
         &self,
         request: Request<RevisitRequest>,
     ) -> Result<Response<RevisitResponse>, Status> {
-        self.0.post(&request.get_ref().run_id.as_str().into(), Message::Revisit).await?;
+        let id = request.get_ref().run_id.as_str().into();
+        self.0.post(&id, Message::Revisit).await.map_err(relayed)?;
         Ok(Response::new(RevisitResponse {}))
     }
 

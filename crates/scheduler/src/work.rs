@@ -59,8 +59,8 @@ impl WorkService for Work {
         if caller.name().is_some() {
             self.0.run_of(&caller.executor_prefix(), &job.clone().unwrap_or_default()).await?;
         }
-        let appended =
-            self.0.store().append_log(AppendLogRequest { job, stream, offset, data }).await?;
+        let request = AppendLogRequest { job, stream, offset, data };
+        let appended = self.0.store().append_log(request).await.map_err(relayed)?;
         Ok(Response::new(AppendOutputResponse { size: appended.into_inner().size }))
     }
 
