@@ -4,7 +4,7 @@ database: { secret: retake-postgres, caSecret: retake-postgres-ca }
 tls: { secret: retake-tls, clientSecret: retake-client-tls }
 tokens:
   named:
-    - name: ada
+    - name: search-lead
       role: operator
       namespaces: [search]
       # Nobody has a token with this digest. Yours: printf %s "$TOKEN" | sha256sum

@@ -56,7 +56,10 @@ pub enum Privacy {
 #[derive(Debug, thiserror::Error)]
 pub enum ListenError {
     /// Another server has the socket.
-    #[error("another server is listening on {0}; use it, or give this one another --data-dir")]
+    #[error(
+        "another server is listening on {0}; use it, or give this one another --data-dir. \
+         If a command started it in the background, it leaves soon after it falls idle"
+    )]
     InUse(PathBuf),
     /// The token would cross a network in the clear.
     #[error(

@@ -106,8 +106,12 @@ impl ClientTls {
         };
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         TlsConnector::from(config).connect(name, tcp).await.map_err(|error| {
-            let fix =
-                "check that it serves TLS under that name, and give its authority in --tls-ca";
+            // This cause reaches us only as text.
+            let fix = if error.to_string().contains("CaUsedAsEndEntity") {
+                "the server shows an authority's certificate, and needs one with CA:FALSE"
+            } else {
+                "check that it serves TLS under that name, and give its authority in --tls-ca"
+            };
             io::Error::new(error.kind(), format!("TLS failed ({error}): {fix}"))
         })
     }

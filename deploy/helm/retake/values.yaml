@@ -37,7 +37,7 @@ tokens:
   # Your own Secret instead, with the keys tokens.yaml, service, and executor-POOL for each pool.
   secret: ""
   # Tokens of people and programs, by their digests:
-  # - { name: ada, role: operator, namespaces: [search], sha256: 9f86d0… }
+  # - { name: search-lead, role: operator, namespaces: [search], sha256: 9f86d0… }
   named: []
 
 # store, scheduler, recovery and dashboard also take env, podLabels, podAnnotations, nodeSelector, tolerations,

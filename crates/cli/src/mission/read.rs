@@ -69,6 +69,9 @@ pub fn gate(context: &Context, dir: &Path) -> Result<Exit> {
 }
 
 fn table(status: &Status) -> Vec<Line> {
+    if status.work_packages.is_empty() {
+        return vec![Line::of(Tone::Plain, "It names no work package yet.")];
+    }
     let mut table = Table::headed(["PACKAGE", "LANE", "VERDICT", "FEEDBACK"]);
     for (id, package) in &status.work_packages {
         let verdict = match &package.verdict {
