@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use retake_proto::v1::{
-    AppendOutputRequest, GetRunRequest, JobKey, ListRunsRequest, Plan, TaskSpec, WatchRunRequest,
+    AppendOutputRequest, JobKey, ListRunsRequest, Plan, TaskSpec, WatchRunRequest,
 };
-use retake_rpc::{Channel, RunClient};
+use retake_rpc::Channel;
 use serde_json::json;
 
 use crate::lab::{Lab, median, median_of, millis, round, until};
-use crate::load::{complete, many, plan, stories, submit};
+use crate::load::{complete, many, plan, progress, stories, submit};
 
 const LARGE: usize = 100_000;
 const SERVER: &[&str] = &["--slots", "0"];
@@ -71,8 +71,7 @@ async fn trees() -> Result<()> {
         let mut client = lab.client().await?;
         let mut per_task = async |count: usize, tries| -> Result<f64> {
             let plan = tree(shape, count)?;
-            let time =
-                median_of(tries, async || complete(&mut client, plan.clone()).await.map(drop));
+            let time = median_of(tries, async || complete(&mut client, plan.clone()).await);
             Ok(time.await?.as_secs_f64() * 1e6 / count as f64)
         };
         let (small, large) = (per_task(1_000, 9).await?, per_task(LARGE, 1).await?);
@@ -108,10 +107,9 @@ async fn store() -> Result<()> {
         }
         let _server = lab.serve(SERVER)?;
         let mut client = lab.client().await?;
-        let list = async || Ok(client.list_runs(ListRunsRequest::default()).await.map(drop)?);
+        let list = async || Ok(client.list_runs(ListRunsRequest::default()).await?);
         let list = median_of(300, list).await?;
-        let submit =
-            median_of(300, async || submit(&mut client, one_task.clone()).await.map(drop)).await?;
+        let submit = median_of(300, async || submit(&mut client, one_task.clone()).await).await?;
         times.push([submit, list, median(restarts)]);
     }
     for (index, operation) in ["submit", "list", "restart"].into_iter().enumerate() {
@@ -138,7 +136,8 @@ async fn fleet() -> Result<()> {
     held.root.get_or_insert_default().runs_on =
         plan("prompt: x\nruns_on: held")?.root.and_then(|root| root.runs_on);
     let run_id = submit(&mut client, held).await?;
-    until("10,000 running jobs", async || running_jobs(&client, &run_id).await == 10_000).await?;
+    until("10,000 running jobs", async || progress(&client, &run_id).await.running_jobs == 10_000)
+        .await?;
     let filled = start.elapsed();
 
     let (cpu, window) = (server.cpu()?, Duration::from_secs(20));
@@ -147,7 +146,7 @@ async fn fleet() -> Result<()> {
     let beside = stories(std::slice::from_ref(&client), 200, 1).await?;
     let line = json!({
         "executors": 1_000,
-        "running_jobs": running_jobs(&client, &run_id).await,
+        "running_jobs": progress(&client, &run_id).await.running_jobs,
         "filled_in_ms": millis(filled),
         "server_cpu_percent": round(busy * 100.0),
         "story_p50_ms": millis(beside.median),
@@ -155,12 +154,6 @@ async fn fleet() -> Result<()> {
     });
     println!("{line}");
     Ok(())
-}
-
-async fn running_jobs(client: &RunClient, run_id: &str) -> u32 {
-    let request = GetRunRequest { run_id: run_id.to_owned(), page_size: 1, ..Default::default() };
-    let run = client.clone().get_run(request).await.ok().and_then(|reply| reply.into_inner().run);
-    run.and_then(|run| run.progress).map_or(0, |progress| progress.running_jobs)
 }
 
 async fn neighbours() -> Result<()> {

@@ -91,7 +91,7 @@ pub async fn measure() -> Result<()> {
     .await?;
     println!("{}", json!({ "waiting_supervisor_own_mib": memory(pid.unwrap_or(0), "RssAnon")? }));
     std::fs::remove_file(file)?;
-    lab.run(&["wait", "last"])
+    lab.run(&["wait", "last"]).map(drop)
 }
 
 /// Files of about 2 KiB, fifty to a directory, packed as a clone would be.

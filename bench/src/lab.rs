@@ -34,11 +34,11 @@ impl Lab {
         Ok(command)
     }
 
-    /// Runs a command of `retake` in this directory, to its success.
-    pub fn run(&self, args: &[&str]) -> Result<()> {
+    /// Runs a command of `retake` in this directory, to its success, and gives what it printed.
+    pub fn run(&self, args: &[&str]) -> Result<String> {
         let output = self.retake()?.args(args).current_dir(self.path()).output()?;
         ensure!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
-        Ok(())
+        Ok(String::from_utf8(output.stdout)?)
     }
 
     pub fn serve(&self, args: &[&str]) -> Result<Process> {
@@ -133,9 +133,9 @@ pub fn median(mut times: Vec<Duration>) -> Duration {
 }
 
 /// The median time of `count` tries.
-pub async fn median_of(
+pub async fn median_of<T>(
     count: usize,
-    mut work: impl AsyncFnMut() -> Result<()>,
+    mut work: impl AsyncFnMut() -> Result<T>,
 ) -> Result<Duration> {
     let mut times = Vec::new();
     for _ in 0..count {

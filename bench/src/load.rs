@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use retake_proto::v1::submit_run_request::Source;
-use retake_proto::v1::{Plan, Run, RunState, SubmitRunRequest, WaitRunRequest};
+use retake_proto::v1::{
+    GetRunRequest, Plan, Progress, Run, RunState, SubmitRunRequest, WaitRunRequest,
+};
 use retake_rpc::RunClient;
 
 use crate::lab::median;
@@ -37,6 +39,13 @@ pub async fn complete(client: &mut RunClient, plan: Plan) -> Result<Run> {
         client.wait_run(WaitRunRequest { run_id }).await?.into_inner().run.context("no run")?;
     ensure!(run.state() == RunState::Completed, "a run did not complete: {}", run.reason);
     Ok(run)
+}
+
+/// All zeros while the server does not answer.
+pub async fn progress(client: &RunClient, run_id: &str) -> Progress {
+    let request = GetRunRequest { run_id: run_id.to_owned(), page_size: 1, ..Default::default() };
+    let run = client.clone().get_run(request).await.ok().and_then(|reply| reply.into_inner().run);
+    run.and_then(|run| run.progress).unwrap_or_default()
 }
 
 pub struct Timing {

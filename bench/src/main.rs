@@ -7,7 +7,10 @@ mod feel;
 mod growth;
 mod jobs;
 mod lab;
+mod limits;
 mod load;
+mod mission;
+mod restart;
 mod stand_in;
 
 use anyhow::Result;
@@ -32,6 +35,12 @@ enum Benchmark {
     Feel,
     /// Opening a large run and a long log in a browser
     Dashboard,
+    /// Picking up 100 jobs after all four services were killed
+    Restart,
+    /// Reading a mission's log of 100,000 events
+    Mission,
+    /// Refusing plans that are far past a limit
+    Limits,
     #[command(hide = true)]
     StandIn(stand_in::StandIn),
 }
@@ -52,6 +61,9 @@ async fn main() -> Result<()> {
         Benchmark::Jobs => jobs::measure().await?,
         Benchmark::Feel => feel::measure().await?,
         Benchmark::Dashboard => dashboard::measure().await?,
+        Benchmark::Restart => restart::measure().await?,
+        Benchmark::Mission => mission::measure().await?,
+        Benchmark::Limits => limits::measure().await?,
         Benchmark::StandIn(stand_in) => stand_in.run().await?,
     }
     Ok(())

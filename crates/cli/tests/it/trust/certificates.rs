@@ -7,13 +7,14 @@ use crate::harness::Sandbox;
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    /// Its certificate is written to `NAME.crt`.
+    /// It is written to `NAME.crt` and `NAME.key`.
     pub fn new(sandbox: &Sandbox, name: &str) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, name);
         let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
         sandbox.write(&format!("{name}.crt"), issuer.pem());
+        sandbox.write(&format!("{name}.key"), issuer.key().serialize_pem());
         Self(issuer)
     }
 

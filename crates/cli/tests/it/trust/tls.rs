@@ -38,6 +38,14 @@ fn a_run_lands_over_mutual_tls_and_a_client_without_the_right_certificate_gets_n
 }
 
 #[test]
+fn a_server_that_shows_an_authoritys_certificate_is_told_what_it_needs() {
+    let sandbox = site();
+    Authority::new(&sandbox, "server");
+    let _node = Node::front(&sandbox, &format!("store scheduler {SERVES}"));
+    sandbox.retake(&["list", "--tls-ca=server.crt"]).exits(4).complains(&["CA:FALSE"]);
+}
+
+#[test]
 fn a_client_checks_the_authority_and_the_name_and_follows_a_swapped_certificate() {
     let sandbox = site();
     let (old, new) = (Authority::new(&sandbox, "old"), Authority::new(&sandbox, "new"));
