@@ -3,45 +3,123 @@
 //! Every check comes before the first change, and holds until the transaction ends: the fence and
 //! the version by row locks, and a request's id by its primary key.
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 
-use retake_proto::v1::{Answer, CommitOutcome, CommitRequest, CommitResponse, RunRow};
+use retake_proto::v1::{Answer, CommitOutcome, CommitRequest, CommitResponse, RunRow, StartedJob};
 
 use crate::connection::Connection;
 use crate::error::{Error, Result, required};
 use crate::tables::{answers, events, executors, jobs, pauses, results, runs, subagents};
 use crate::text::check_key;
 
+/// Makes one commit, and leaves nothing to flush.
 pub(crate) fn commit(db: &mut Connection, request: &CommitRequest) -> Result<CommitResponse> {
-    let run = required(&request.run, "run")?;
-    validate(request, run)?;
-    if is_repeat(db, request, run)? {
-        return Ok(response(CommitOutcome::RepeatedRequest));
-    }
-    let fenced_executor_ids = fenced_executors(db, request)?;
-    if !fenced_executor_ids.is_empty() && runs::is_at(db, &run.run_id, request.expected_version)? {
-        return Ok(CommitResponse { fenced_executor_ids, ..response(CommitOutcome::Fenced) });
-    }
-    if !fenced_executor_ids.is_empty() || !write_run(db, request, run)? {
-        // The commit that got in first may have been a twin of this one, from another store.
-        return Ok(response(match is_repeat(db, request, run)? {
-            true => CommitOutcome::RepeatedRequest,
-            false => CommitOutcome::VersionConflict,
-        }));
+    let mut commits = Commits::default();
+    let response = commits.add(db, request)?;
+    commits.flush(db).map(|()| response)
+}
+
+/// Commits that follow each other in a transaction. The rows that no check reads are held back, to be
+/// written together, so it must be flushed before anything else is done on the connection.
+#[derive(Default)]
+pub(crate) struct Commits<'a> {
+    /// The newest connection of each executor whose row is locked.
+    connections: HashMap<&'a str, Option<u64>>,
+    events: Vec<(&'a RunRow, &'a [u8])>,
+    started: Vec<(&'a str, &'a StartedJob)>,
+    stopping: Vec<(&'a str, u32)>,
+    ended: Vec<(&'a str, u32)>,
+}
+
+impl<'a> Commits<'a> {
+    pub(crate) fn add(
+        &mut self,
+        db: &mut Connection,
+        request: &'a CommitRequest,
+    ) -> Result<CommitResponse> {
+        let run = required(&request.run, "run")?;
+        validate(request, run)?;
+        if is_repeat(db, request, run)? {
+            return Ok(response(CommitOutcome::RepeatedRequest));
+        }
+        let fenced_executor_ids = self.fenced_executors(db, request)?;
+        let is_fenced = !fenced_executor_ids.is_empty();
+        if is_fenced && runs::is_at(db, &run.run_id, request.expected_version)? {
+            return Ok(CommitResponse { fenced_executor_ids, ..response(CommitOutcome::Fenced) });
+        }
+        if is_fenced || !write_run(db, request, run)? {
+            // The commit that got in first may have been a twin of this one, from another store.
+            return Ok(response(match is_repeat(db, request, run)? {
+                true => CommitOutcome::RepeatedRequest,
+                false => CommitOutcome::VersionConflict,
+            }));
+        }
+
+        if request.delete {
+            self.flush(db)?;
+            delete_run(db, &run.run_id)?;
+        } else {
+            self.add_progress(db, request, run)?;
+        }
+        for answer in distinct_answers(request) {
+            answers::insert(db, run, answer)?;
+        }
+        for pause in &request.pauses {
+            pauses::extend(db, pause)?;
+        }
+        Ok(response(CommitOutcome::Committed))
     }
 
-    if request.delete {
-        delete_run(db, &run.run_id)?;
-    } else {
-        write_progress(db, request, run)?;
+    /// Writes what was held back.
+    pub(crate) fn flush(&mut self, db: &mut Connection) -> Result<()> {
+        let held = std::mem::take(self);
+        events::append(db, &held.events)?;
+        // In the order of a job's life, since one commit may hold all of it.
+        jobs::start(db, &held.started)?;
+        jobs::mark_stopping(db, &held.stopping)?;
+        jobs::end(db, &held.ended)
     }
-    for answer in distinct_answers(request) {
-        answers::insert(db, run, answer)?;
+
+    fn fenced_executors(
+        &mut self,
+        db: &mut Connection,
+        request: &'a CommitRequest,
+    ) -> Result<Vec<String>> {
+        let assigned: BTreeSet<_> =
+            request.started_jobs.iter().map(|job| (&job.executor_id, job.connection)).collect();
+        let mut fenced = Vec::new();
+        for (id, connection) in assigned {
+            let newest = match self.connections.entry(id) {
+                Entry::Occupied(held) => *held.get(),
+                Entry::Vacant(place) => *place.insert(executors::hold_connection(db, id)?),
+            };
+            fenced.extend((newest != Some(connection)).then(|| id.clone()));
+        }
+        fenced.dedup();
+        Ok(fenced)
     }
-    for pause in &request.pauses {
-        pauses::extend(db, pause)?;
+
+    fn add_progress(
+        &mut self,
+        db: &mut Connection,
+        request: &'a CommitRequest,
+        run: &'a RunRow,
+    ) -> Result<()> {
+        let run_id = run.run_id.as_str();
+        if run.version > request.expected_version {
+            self.events.push((run, &request.events));
+        }
+        for job in &request.started_jobs {
+            self.started.push((run_id, job));
+            if !job.new_task_session_id.is_empty() {
+                subagents::create_task_session(db, run_id, &job.new_task_session_id)?;
+            }
+        }
+        self.stopping.extend(request.stopping_job_ids.iter().map(|&id| (run_id, id)));
+        self.ended.extend(request.ended_job_ids.iter().map(|&id| (run_id, id)));
+        Ok(())
     }
-    Ok(response(CommitOutcome::Committed))
 }
 
 fn response(outcome: CommitOutcome) -> CommitResponse {
@@ -90,42 +168,12 @@ fn is_repeat(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Resu
     Ok(false)
 }
 
-fn fenced_executors(db: &mut Connection, request: &CommitRequest) -> Result<Vec<String>> {
-    let connections: BTreeSet<_> =
-        request.started_jobs.iter().map(|job| (&job.executor_id, job.connection)).collect();
-    let mut fenced = Vec::new();
-    for (executor_id, connection) in connections {
-        if !executors::hold_connection(db, executor_id, connection)? {
-            fenced.push(executor_id.clone());
-        }
-    }
-    fenced.dedup();
-    Ok(fenced)
-}
-
 /// Whether the run was at the expected version. If not, nothing was changed.
 fn write_run(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Result<bool> {
     match request.expected_version {
         0 => runs::create(db, run, &request.labels),
         expected => runs::update(db, run, expected),
     }
-}
-
-fn write_progress(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Result<()> {
-    if run.version > request.expected_version {
-        events::append(db, &run.run_id, run.version, &request.events)?;
-    }
-    // In the order of a job's life, since one commit may hold all of it.
-    for job in &request.started_jobs {
-        jobs::start(db, &run.run_id, job)?;
-        if !job.new_task_session_id.is_empty() {
-            subagents::create_task_session(db, &run.run_id, &job.new_task_session_id)?;
-        }
-    }
-    for &job_id in &request.stopping_job_ids {
-        jobs::mark_stopping(db, &run.run_id, job_id)?;
-    }
-    request.ended_job_ids.iter().try_for_each(|&job_id| jobs::end(db, &run.run_id, job_id))
 }
 
 fn delete_run(db: &mut Connection, run_id: &str) -> Result<()> {

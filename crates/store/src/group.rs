@@ -3,8 +3,11 @@
 //! A write checks before it changes anything, so a refusal needs no savepoint. If one fails
 //! halfway, which is rare, the group is rolled back and each write is made again by itself.
 
+use std::slice;
+
 use fail::fail_point;
 
+use crate::commit::Commits;
 use crate::connection::Connection;
 use crate::error::{Error, Result};
 
@@ -14,7 +17,7 @@ const ATTEMPTS: usize = 10;
 /// A write that waits for its transaction.
 pub(crate) trait Write: Send {
     /// Makes the change, and keeps the answer in place of any earlier one.
-    fn apply(&mut self, db: &mut Connection) -> Result<()>;
+    fn apply<'a>(&'a mut self, db: &mut Connection, commits: &mut Commits<'a>) -> Result<()>;
 
     /// Gives the caller the answer that was kept, or the error.
     fn finish(self: Box<Self>, outcome: Result<()>);
@@ -46,11 +49,7 @@ pub(crate) fn write_together(db: &mut Connection, mut writes: Vec<Box<dyn Write>
     if let Err(error) = db.begin() {
         return fail_all(writes, &error);
     }
-    let apply = |write: &mut Box<dyn Write>| match write.apply(db) {
-        Err(error) if !error.is_refusal() => Err(error),
-        outcome => Ok(outcome),
-    };
-    match writes.iter_mut().map(apply).collect::<Result<Vec<_>>>() {
+    match apply_all(db, &mut writes) {
         Ok(outcomes) => match commit(db) {
             Ok(()) => writes.into_iter().zip(outcomes).for_each(|(w, outcome)| w.finish(outcome)),
             // It may have reached the disk, so a second try could answer "conflict" falsely.
@@ -63,6 +62,17 @@ pub(crate) fn write_together(db: &mut Connection, mut writes: Vec<Box<dyn Write>
     }
 }
 
+/// Whether each write was made or refused. Any other failure spoils the transaction.
+fn apply_all(db: &mut Connection, writes: &mut [Box<dyn Write>]) -> Result<Vec<Result<()>>> {
+    let mut commits = Commits::default();
+    let outcomes = writes.iter_mut().map(|write| match write.apply(db, &mut commits) {
+        Err(error) if !error.is_refusal() => Err(error),
+        outcome => Ok(outcome),
+    });
+    let outcomes = outcomes.collect::<Result<_>>()?;
+    commits.flush(db).map(|()| outcomes)
+}
+
 fn commit(db: &mut Connection) -> Result<()> {
     fail_point!("store.before-commit");
     db.commit()?;
@@ -73,7 +83,8 @@ fn commit(db: &mut Connection) -> Result<()> {
 fn write_each_alone(db: &mut Connection, writes: Vec<Box<dyn Write>>) {
     let mut writes = writes.into_iter();
     while let Some(mut write) = writes.next() {
-        match write_alone(db, |db| write.apply(db)) {
+        let apply = |db: &mut _| apply_all(db, slice::from_mut(&mut write))?.into_iter().collect();
+        match write_alone(db, apply) {
             // The rest would each wait for the same timeout.
             Err(error) if !db.is_connected() => {
                 return fail_all(std::iter::once(write).chain(writes), &error);

@@ -8,7 +8,6 @@ use retake_proto::time::now;
 use retake_proto::v1::{self, store_service_server::StoreService};
 use tonic::{Request, Response, Status};
 
-use crate::commit;
 use crate::connection::Connection;
 use crate::database::Database;
 use crate::error::Result;
@@ -47,9 +46,12 @@ impl Store {
         request: Request<R>,
         call: fn(&mut Connection, &R) -> Result<T>,
     ) -> Reply<T> {
-        let request = request.into_inner();
-        let bytes = request.encoded_len();
-        Ok(Response::new(self.workers.write(priority, bytes, move |db| call(db, &request)).await?))
+        let write =
+            self.workers.write(priority, request.into_inner(), move |db, commits, request| {
+                commits.flush(db)?;
+                call(db, request)
+            });
+        Ok(Response::new(write.await?))
     }
 
     async fn read<R: Send + 'static, T: Send + 'static>(
@@ -65,7 +67,10 @@ impl Store {
 #[tonic::async_trait]
 impl StoreService for Store {
     async fn commit(&self, request: Request<v1::CommitRequest>) -> Reply<v1::CommitResponse> {
-        self.write(Urgent, request, commit::commit).await
+        let write = self
+            .workers
+            .write(Urgent, request.into_inner(), |db, commits, request| commits.add(db, request));
+        Ok(Response::new(write.await?))
     }
 
     async fn read_events(

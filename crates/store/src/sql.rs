@@ -69,6 +69,12 @@ impl<'a> Sql<'a> {
         Self(parts).with(Part::Text(")"))
     }
 
+    /// The pieces, with `separator` between them.
+    pub(crate) fn join(pieces: impl Iterator<Item = Self>, separator: &'static str) -> Self {
+        let joined = pieces.reduce(|all, next| all.with(Part::Text(separator)).then(next));
+        joined.unwrap_or(Self(Vec::new()))
+    }
+
     /// This, followed by `more`.
     pub(crate) fn then(self, more: Self) -> Self {
         let mut this = self.with(Part::Text(" "));
@@ -158,7 +164,6 @@ values! {
     u64: |number| i64::try_from(number).unwrap_or(i64::MAX).into(),
     Option<Timestamp>: |at| at.as_ref().map(time::to_micros).into(),
     Timestamp: |at| Some(at).into(),
-    &'a Duration: |duration| micros(duration).into(),
     Option<&'a str>: |text| Self::Text(text.map(text::escape)),
     &'a str: |text| Some(text).into(),
     &'a String: |text| text.as_str().into(),

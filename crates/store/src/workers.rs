@@ -8,8 +8,10 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use prost::Message;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use crate::commit::Commits;
 use crate::connection::Connection;
 use crate::database::Database;
 use crate::error::{Error, Result};
@@ -72,20 +74,21 @@ impl Workers {
         })
     }
 
-    /// Makes a write of about `bytes` bytes. Once queued, it is made even if the caller goes away.
-    pub(crate) async fn write<T: Send + 'static>(
+    /// Once a write is queued, it is made even if the caller goes away.
+    pub(crate) async fn write<R: Message + 'static, T: Send + 'static>(
         &self,
         priority: Priority,
-        bytes: usize,
-        call: impl Fn(&mut Connection) -> Result<T> + Send + 'static,
+        request: R,
+        call: impl for<'a> Fn(&mut Connection, &mut Commits<'a>, &'a R) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let lane = match priority {
             Priority::Urgent => &self.urgent_lane,
             Priority::Bulk => &self.bulk_lane,
         };
-        let _room = lane.admit(bytes).await?;
+        let _room = lane.admit(request.encoded_len()).await?;
         let (reply, answer) = oneshot::channel();
-        self.writes.send(Box::new(Queued { call, answer: None, reply, _room })).map_err(stopped)?;
+        let queued = Queued { request, call, answer: None, reply, _room };
+        self.writes.send(Box::new(queued)).map_err(stopped)?;
         answer.await.map_err(stopped)?
     }
 
@@ -119,16 +122,20 @@ fn serve_reads(mut database: Database, queue: &Mutex<Receiver<Read>>) {
     }
 }
 
-struct Queued<F, T> {
+struct Queued<R, F, T> {
+    request: R,
     call: F,
     answer: Option<T>,
     reply: oneshot::Sender<Result<T>>,
     _room: OwnedSemaphorePermit,
 }
 
-impl<F: Fn(&mut Connection) -> Result<T> + Send, T: Send> Write for Queued<F, T> {
-    fn apply(&mut self, db: &mut Connection) -> Result<()> {
-        self.answer = Some((self.call)(db)?);
+impl<R: Send, F, T: Send> Write for Queued<R, F, T>
+where
+    F: for<'a> Fn(&mut Connection, &mut Commits<'a>, &'a R) -> Result<T> + Send,
+{
+    fn apply<'a>(&'a mut self, db: &mut Connection, commits: &mut Commits<'a>) -> Result<()> {
+        self.answer = Some((self.call)(db, commits, &self.request)?);
         Ok(())
     }
 

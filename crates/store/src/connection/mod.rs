@@ -127,6 +127,23 @@ impl Connection {
         self.drive(|driver| driver.execute(statement))
     }
 
+    /// Runs `head` followed by rows with `separator` between them, as often as it takes.
+    ///
+    /// On PostgreSQL a statement costs far more than a row, and on SQLite it does not. The number of
+    /// rows in one is a power of two, so that few shapes are ever prepared.
+    pub(crate) fn execute_rows<'a>(
+        &mut self,
+        head: Sql<'a>,
+        separator: &'static str,
+        mut rows: impl ExactSizeIterator<Item = Sql<'a>>,
+    ) -> Result<()> {
+        let most = if matches!(self.location.0, Place::Postgres(..)) { 32 } else { 1 };
+        while let Some(power) = rows.len().min(most).checked_ilog2() {
+            self.execute(head.clone().then(Sql::join(rows.by_ref().take(1 << power), separator)))?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn all<T>(
         &mut self,
         statement: Sql<'_>,

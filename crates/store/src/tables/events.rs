@@ -1,20 +1,17 @@
 //! `event_batches`: each run's log, a row for each commit.
 
-use retake_proto::v1::{ReadEventsRequest, ReadEventsResponse, StoredBatch};
+use retake_proto::v1::{ReadEventsRequest, ReadEventsResponse, RunRow, StoredBatch};
 
 use crate::connection::Connection;
 use crate::error::{Error, Result};
 use crate::page::{Limit, MIB};
 use crate::sql::sql;
 
-pub(crate) fn append(db: &mut Connection, run_id: &str, version: u64, events: &[u8]) -> Result<()> {
-    db.execute(sql!(
-        "INSERT INTO event_batches (run_id, version, events) VALUES (?, ?, ?)",
-        run_id,
-        version,
-        events,
-    ))
-    .map(drop)
+/// Each has the run's row afterwards, and the events that led to it.
+pub(crate) fn append(db: &mut Connection, batches: &[(&RunRow, &[u8])]) -> Result<()> {
+    let rows =
+        batches.iter().map(|(run, events)| sql!("(?, ?, ?)", &run.run_id, run.version, *events));
+    db.execute_rows(sql!("INSERT INTO event_batches (run_id, version, events) VALUES"), ",", rows)
 }
 
 pub(crate) fn read(db: &mut Connection, request: &ReadEventsRequest) -> Result<ReadEventsResponse> {

@@ -60,11 +60,9 @@ pub(crate) fn connect(
     Ok(ConnectExecutorResponse { connection: connection.ok_or_else(missing)?, store_id })
 }
 
-/// The fence: whether `connection` is the executor's newest. If so, it is until the transaction ends.
-pub(crate) fn hold_connection(db: &mut Connection, id: &str, connection: u64) -> Result<bool> {
-    let newest =
-        db.value(sql!("SELECT connection FROM executors WHERE id = ?", id).for_key_share())?;
-    Ok(newest == Some(connection))
+/// The fence: the executor's newest connection, which no other transaction changes until this ends.
+pub(crate) fn hold_connection(db: &mut Connection, id: &str) -> Result<Option<u64>> {
+    db.value(sql!("SELECT connection FROM executors WHERE id = ?", id).for_key_share())
 }
 
 /// Writes nothing while the service clock stands still.

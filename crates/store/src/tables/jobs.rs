@@ -2,31 +2,45 @@
 
 use retake_proto::v1::{JobRow, StartedJob};
 
+use super::clock;
 use crate::connection::Connection;
 use crate::error::Result;
-use crate::sql::{Sql, sql};
+use crate::sql::{Sql, micros, sql};
 
-pub(crate) fn start(db: &mut Connection, run_id: &str, job: &StartedJob) -> Result<()> {
-    let deadline = job.deadline.unwrap_or_default();
-    db.execute(sql!(
-        "INSERT INTO jobs (run_id, job_id, executor_id, connection, stopping, deadline)
-         VALUES (?, ?, ?, ?, FALSE, (SELECT elapsed FROM service_clock WHERE id = 1) + ?)",
-        run_id,
-        job.job_id,
-        &job.executor_id,
-        job.connection,
-        &deadline,
-    ))
-    .map(drop)
+/// Each job comes with the id of its run, here and below.
+pub(crate) fn start(db: &mut Connection, jobs: &[(&str, &StartedJob)]) -> Result<()> {
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let clock = clock::read(db)?;
+    let rows = jobs.iter().map(|&(run_id, job)| {
+        let deadline = clock + micros(&job.deadline.unwrap_or_default());
+        sql!(
+            "(?, ?, ?, ?, FALSE, ?)",
+            run_id,
+            job.job_id,
+            &job.executor_id,
+            job.connection,
+            deadline
+        )
+    });
+    let insert = sql!(
+        "INSERT INTO jobs (run_id, job_id, executor_id, connection, stopping, deadline) VALUES"
+    );
+    db.execute_rows(insert, ",", rows)
 }
 
-pub(crate) fn mark_stopping(db: &mut Connection, run_id: &str, id: u32) -> Result<()> {
-    db.execute(sql!("UPDATE jobs SET stopping = TRUE WHERE run_id = ? AND job_id = ?", run_id, id))
-        .map(drop)
+pub(crate) fn mark_stopping(db: &mut Connection, jobs: &[(&str, u32)]) -> Result<()> {
+    change(db, sql!("UPDATE jobs SET stopping = TRUE WHERE"), jobs)
 }
 
-pub(crate) fn end(db: &mut Connection, run_id: &str, id: u32) -> Result<()> {
-    db.execute(sql!("DELETE FROM jobs WHERE run_id = ? AND job_id = ?", run_id, id)).map(drop)
+pub(crate) fn end(db: &mut Connection, jobs: &[(&str, u32)]) -> Result<()> {
+    change(db, sql!("DELETE FROM jobs WHERE"), jobs)
+}
+
+fn change<'a>(db: &mut Connection, head: Sql<'a>, jobs: &[(&'a str, u32)]) -> Result<()> {
+    let keys = jobs.iter().map(|&(run_id, id)| sql!("run_id = ? AND job_id = ?", run_id, id));
+    db.execute_rows(head, " OR", keys)
 }
 
 pub(crate) fn of_run(db: &mut Connection, run_id: &str) -> Result<Vec<JobRow>> {

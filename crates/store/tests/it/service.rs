@@ -19,6 +19,7 @@ use crate::support::*;
 suite! {
     waiting_commits_share_a_transaction,
     a_write_that_is_refused_or_fails_spares_its_group,
+    the_writes_of_a_group_take_effect_in_order,
     a_write_is_made_though_its_caller_has_gone,
     reads_do_not_wait_for_writes,
     a_commit_overtakes_a_flood_of_log_data,
@@ -91,6 +92,35 @@ fn a_write_that_is_refused_or_fails_spares_its_group(place: &Place) {
         assert_eq!(queued(commits, lock).await, cases.clone().map(|(_, outcome)| outcome));
     });
     assert_eq!((place.count("runs"), place.count("event_batches"), place.count("jobs")), (3, 4, 0));
+}
+
+fn the_writes_of_a_group_take_effect_in_order(place: &Place) {
+    place.open().connect("a");
+    with_blocked_writer(place, async |store, lock| {
+        let start = |run: &str, version, ids: std::ops::Range<u32>| CommitRequest {
+            started_jobs: ids.map(|id| job(id, "a", 1)).collect(),
+            ..step(run, version)
+        };
+        let before = [
+            step("blocked", 1),
+            start("run", 1, 1..101),
+            CommitRequest { ended_job_ids: (2..100).collect(), ..step("run", 2) },
+            start("deleted", 1, 1..3),
+            CommitRequest { delete: true, ..step("deleted", 2) },
+            CommitRequest { stopping_job_ids: vec![101], ..start("run", 3, 101..102) },
+        ];
+        let mut before = Box::pin(join_all(before.map(|request| commit(&store, request))));
+        let mut connect = store.connect_executor(Request::new(hello("a", "a")));
+        assert!(poll!(&mut before).is_pending() && poll!(&mut connect).is_pending());
+
+        let after = queued([commit(&store, start("run", 4, 102..103))], lock).await;
+        assert_eq!(before.await, [Ok(CommitOutcome::Committed); 6]);
+        assert_eq!(after, [Ok(CommitOutcome::Fenced)]);
+    });
+    let jobs = place.open().jobs_of("run");
+    assert_eq!(job_ids(&jobs), [1, 100, 101]);
+    assert_eq!(jobs.iter().map(|job| job.stopping).collect::<Vec<_>>(), [false, false, true]);
+    assert_eq!(place.count("jobs"), 3);
 }
 
 fn a_write_is_made_though_its_caller_has_gone(place: &Place) {
