@@ -97,6 +97,7 @@ pub async fn measure() -> Result<()> {
 /// Files of about 2 KiB, fifty to a directory, packed as a clone would be.
 fn large_repository(path: &Path) -> Repo {
     let repo = Repo::new(path);
+    repo.git(&["config", "gc.auto", "0"]);
     for index in 0..FILES {
         let content: String =
             (0..64).map(|line| format!("This is line {line} of file {index}.\n")).collect();

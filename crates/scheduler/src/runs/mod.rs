@@ -27,6 +27,8 @@ use crate::lock;
 /// How long a run that nobody uses stays in memory, if it has ended and if it has not.
 const KEEP_ENDED: Duration = Duration::from_secs(5);
 const KEEP_UNFINISHED: Duration = Duration::from_secs(3_600);
+/// How many runs that have ended are kept so.
+const MAX_CACHED_ENDED: usize = 256;
 /// How many events the runs that nobody uses may have between them.
 const MAX_CACHED_EVENTS: u64 = 2_000_000;
 
@@ -124,12 +126,17 @@ impl Runs {
             .map(|(id, (cell, used))| (used.elapsed(), id.clone(), cell.snapshot()))
             .collect();
         unused.sort_by_key(|(idle, ..)| *idle);
-        let mut events = 0;
+        let (mut events, mut ended) = (0, 0);
         for (idle, id, run) in &unused {
             let keep = run.as_ref().is_some_and(|run| {
-                events += run.version;
-                let limit = if run.state.has_ended() { KEEP_ENDED } else { KEEP_UNFINISHED };
-                *idle < limit && events <= MAX_CACHED_EVENTS.max(run.version)
+                let is_recent = if run.state.has_ended() {
+                    ended += 1;
+                    *idle < KEEP_ENDED && ended <= MAX_CACHED_ENDED
+                } else {
+                    *idle < KEEP_UNFINISHED
+                };
+                events += if is_recent { run.version } else { 0 };
+                is_recent && events <= MAX_CACHED_EVENTS.max(run.version)
             });
             if !keep {
                 cells.remove(id);
