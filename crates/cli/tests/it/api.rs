@@ -3,8 +3,8 @@
 use retake_proto::v1::get_current_attempt_request::Position;
 use retake_proto::v1::submit_run_request::Source;
 use retake_proto::v1::{
-    CancelTaskRequest, Event, GetCurrentAttemptRequest, GetRunRequest, ListRunsRequest,
-    RetryTaskRequest, Run, RunState, SubmitRunRequest, WatchRunRequest,
+    CancelTaskRequest, Event, GetCurrentAttemptRequest, GetRunRequest, ListRunsRequest, Plan,
+    RetryTaskRequest, Run, RunState, SubmitRunRequest, TaskSpec, WatchRunRequest,
 };
 use retake_rpc::RunClient;
 use tonic::{Code, Status};
@@ -42,6 +42,18 @@ fn a_repeated_request_changes_nothing_and_gets_the_first_answer_even_after_a_res
     assert_eq!(block_on(api.cancel_task(cancel)).unwrap().into_inner(), cancelled);
     let runs = block_on(api.list_runs(ListRunsRequest::default())).unwrap().into_inner().runs;
     assert_eq!(runs.iter().map(Run::state).collect::<Vec<_>>(), [RunState::Running]);
+}
+
+#[test]
+fn a_plan_message_too_deep_to_decode_is_the_callers_mistake() {
+    let sandbox = Sandbox::new();
+    let mut servers = Setup::one_process().start(&sandbox);
+    let nest = |below, _| TaskSpec { tasks: vec![below], ..Default::default() };
+    let plan = Plan { root: Some((0..150).fold(TaskSpec::default(), nest)), ..Default::default() };
+    let request = SubmitRunRequest { source: Some(Source::Plan(plan)), ..Default::default() };
+    let refusal = block_on(servers.api().submit_run(request)).unwrap_err();
+    assert_eq!(refusal.code(), Code::InvalidArgument);
+    assert!(refusal.message().contains("depth limit"), "{refusal}");
 }
 
 #[test]

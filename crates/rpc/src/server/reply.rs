@@ -8,8 +8,8 @@ use futures::future::BoxFuture;
 use http::{HeaderMap, Response};
 use http_body::Frame;
 use hyper::body::Bytes;
-use tonic::Status;
 use tonic::body::Body;
+use tonic::{Code, Status};
 
 /// The `answer`, which ends with the status from `end` if that comes while it has nothing to send.
 /// So a stream ends between two messages, and other work is cut short only if it merely `waits`.
@@ -21,8 +21,19 @@ pub(super) async fn until(
     tokio::select! {
         biased;
         status = &mut end, if waits => status.into_http(),
-        Ok(response) = answer => response.map(|body| Body::new(Until { body, end })),
+        Ok(response) = answer => blame_nesting(response).map(|body| Body::new(Until { body, end })),
     }
+}
+
+/// The decoder calls a request that nests past its limit an internal error. It is the caller's.
+fn blame_nesting(response: Response<Body>) -> Response<Body> {
+    let is_nesting = Status::from_header_map(response.headers()).is_some_and(|status| {
+        status.code() == Code::Internal && status.message().ends_with("recursion limit reached")
+    });
+    if !is_nesting {
+        return response;
+    }
+    Status::invalid_argument("the request is nested past the depth limit; flatten it").into_http()
 }
 
 struct Until {
