@@ -51,7 +51,7 @@ impl Context {
     /// a hostile one, which has that person's rights.
     pub fn refuse_in_a_job(&self) -> Result<()> {
         let names_its_own = self.globals.given_data_dir().is_some() || !self.is_local()?;
-        if names_its_own || std::env::var_os("RETAKE_TASK_DIR").is_none() {
+        if names_its_own || std::env::var_os(retake_supervisor::TASK_DIR).is_none() {
             return Ok(());
         }
         Err(bad_input(

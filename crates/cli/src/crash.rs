@@ -22,7 +22,8 @@ pub fn arm_supervisor(task_dir: &Path) {
 }
 
 fn order() -> Result<Option<(String, u64)>> {
-    let Some(order) = std::env::var("RETAKE_CRASH_AT").ok().filter(|_| fail::has_failpoints())
+    let Some(order) =
+        std::env::var(retake_supervisor::CRASH_AT).ok().filter(|_| fail::has_failpoints())
     else {
         return Ok(None);
     };

@@ -8,6 +8,7 @@ browse(async (page, address) => {
   await page.locator(".needy").getByRole("link", { name: "Divide" }).click();
   await sees(page, "[role=treeitem]", /Limited.*Rate limit: .* left/);
   await sees(page, ".callout", "Do the part");
+  await sees(page, ".tab.overview", /Proposed subtasks.*Do the part.*test -e divided/s);
   await act(page, "Approve");
   await sees(page, "[role=treeitem]", /Do the part.*Completed/);
 

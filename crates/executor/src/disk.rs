@@ -13,8 +13,6 @@ use crate::blocking;
 use crate::directory::Directory;
 use crate::status::Status;
 
-/// Where every job writes, besides the directory itself. They are made on first use.
-const PLACES: [&str; 3] = ["jobs", "scratch", "checkouts"];
 /// About what a small task directory takes.
 static SAMPLE: [u8; 32 << 10] = [b'.'; 32 << 10];
 
@@ -58,8 +56,8 @@ impl Disk {
 fn try_writing(directory: &Directory) -> io::Result<()> {
     let root = directory.home.path();
     tempfile::tempfile_in(root)?.write_all(&SAMPLE)?;
-    for place in PLACES {
-        match tempfile::tempfile_in(root.join(place)) {
+    for place in directory.home.work_places() {
+        match tempfile::tempfile_in(place) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
         }

@@ -1,13 +1,12 @@
 //! Who an executor is: an id, kept in its directory and tied to that very directory.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use retake_supervisor::Home;
-use tempfile::NamedTempFile;
 use tracing::warn;
 
 const FILE: &str = "identity";
@@ -52,7 +51,7 @@ pub(crate) fn establish(home: &Home) -> io::Result<String> {
         None => {}
     }
     let id = uuid::Uuid::new_v4().simple().to_string();
-    write(home, FILE, &format!("{id} {} {}\n", here.inode, here.born))?;
+    home.write_file(FILE, &format!("{id} {} {}\n", here.inode, here.born))?;
     Ok(id)
 }
 
@@ -62,16 +61,9 @@ pub(crate) fn join_store(home: &Home, store_id: &str) -> io::Result<bool> {
     match fs::read_to_string(home.path().join(STORE_FILE)) {
         Ok(known) if known == store_id => Ok(true),
         Ok(_) if !home.task_dirs()?.is_empty() => Ok(false),
-        _ => write(home, STORE_FILE, store_id).map(|()| true),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => home.write_file(STORE_FILE, store_id).map(|()| true),
     }
-}
-
-fn write(home: &Home, name: &str, content: &str) -> io::Result<()> {
-    let mut draft = NamedTempFile::new_in(home.path())?;
-    draft.write_all(content.as_bytes())?;
-    draft.as_file().sync_all()?;
-    draft.persist(home.path().join(name))?;
-    File::open(home.path())?.sync_all()
 }
 
 fn read(file: &Path) -> io::Result<Option<(String, Fingerprint)>> {

@@ -124,7 +124,7 @@ fn submitted(home: &Home, known: &Ids) -> io::Result<Ids> {
         known.contains(run_id)
             || with_jobs.contains(run_id)
             || time.elapsed().is_ok_and(|age| age > SUBMIT_LIMIT)
-            || home.path().join("checkouts").join(run_id).exists()
+            || home.has_checkouts(run_id)
     });
     Ok(runs.map(|(run_id, _)| run_id).collect())
 }

@@ -97,12 +97,14 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn follow(&mut self, Directions { unwanted_jobs, deleted_run_ids }: Directions) {
+    fn follow(&mut self, Directions { unwanted_jobs, deleted_run_ids, heard_slots }: Directions) {
         self.silent = 0;
         self.connection.jobs.stop(&unwanted_jobs);
         self.connection.jobs.stop_runs(&deleted_run_ids);
         self.connection.runs.delete(deleted_run_ids);
-        self.set_link();
+        if heard_slots == Some(self.offered) {
+            self.set_link();
+        }
     }
 
     fn report(&mut self, result: JobResult) {

@@ -64,8 +64,12 @@ pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to).map_err(on("write", to))
 }
 
-/// Removes whatever is at `path`, read-only directories too, and follows no link.
 pub(crate) fn remove(path: &Path) -> Result<()> {
+    remove_all(path).map_err(on("remove", path))
+}
+
+/// Removes whatever is at `path`, read-only directories too, and follows no link.
+pub fn remove_all(path: &Path) -> io::Result<()> {
     let removed = path.symlink_metadata().and_then(|metadata| {
         if !metadata.is_dir() {
             return fs::remove_file(path);
@@ -77,7 +81,7 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     });
     match removed {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.map_err(on("remove", path)),
+        removed => removed,
     }
 }
 

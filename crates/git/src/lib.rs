@@ -38,6 +38,8 @@ pub use commit::{Commit, Identity};
 pub use diff::DiffOptions;
 pub use error::{Error, Result};
 pub use export::Export;
+pub use files::remove_all;
 pub use local::LocalRepo;
 pub use merge::Merge;
+pub use remote::local_path;
 pub use snapshot::{Candidate, Snapshot};

@@ -1,9 +1,11 @@
 //! A repository that commits come from or go to.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
 
 use crate::command::{Git, line_as_path};
 use crate::config::Config;
@@ -20,10 +22,8 @@ pub(crate) enum Remote {
 
 impl Remote {
     pub fn parse(address: &str) -> Result<Self> {
-        let path = address.strip_prefix("file://").map(percent_decode);
-        let path = path.unwrap_or_else(|| address.into());
         let has_host = address.split('/').next().is_some_and(|start| start.contains(':'));
-        if path.is_absolute() {
+        if let Some(path) = local_path(address) {
             Ok(Self::Path(path.components().collect()))
         } else if has_host && !address.starts_with('-') && !address.contains(char::is_control) {
             Ok(Self::Url(address.to_owned()))
@@ -68,16 +68,12 @@ impl fmt::Display for Remote {
     }
 }
 
-fn percent_decode(text: &str) -> PathBuf {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    std::ffi::OsString::from_vec(bytes).into()
+/// Where a repository is, if its address is an absolute path or a `file://` URL.
+pub fn local_path(address: &str) -> Option<PathBuf> {
+    let decode = |path| OsString::from_vec(percent_decode_str(path).collect());
+    let path =
+        PathBuf::from(address.strip_prefix("file://").map_or_else(|| address.into(), decode));
+    path.is_absolute().then_some(path)
 }
 
 /// The git directory of someone else's repository on this machine, for reading.

@@ -29,8 +29,8 @@ impl Checkout {
     /// restored or snapshotted. Call it after `copy` and `setup`, before the agent starts.
     ///
     /// A new file stays out for good. A change to a tracked file stays out unless the agent
-    /// changes that file further.
-    pub fn record_setup(&self) -> Result<()> {
+    /// changes that file further. It gives the names of those files.
+    pub fn record_setup(&self) -> Result<Vec<String>> {
         let last = Some(self.last_snapshot()).filter(|last| last.file.exists());
         let index = last.unwrap_or_else(|| self.index()).draft()?;
         let before = index.write_tree()?;
@@ -44,13 +44,15 @@ impl Checkout {
             }
         }
         index.update_tracked()?;
-        for (_, after) in index.changes_since(&before)? {
+        let changes = index.changes_since(&before)?;
+        for (_, after) in &changes {
             record(CHANGED, &after.to_field());
         }
         for path in index.list(&["--others"])? {
             record(CREATED, &path);
         }
-        files::update(&self.setup_file(), &join_fields(items))
+        files::update(&self.setup_file(), &join_fields(items))?;
+        Ok(changes.iter().map(|(_, after)| lossy(&after.path)).collect())
     }
 
     pub(crate) fn setup(&self) -> Result<Setup> {

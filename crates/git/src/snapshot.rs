@@ -18,7 +18,7 @@ pub struct Snapshot<'a> {
     pub origin: &'a Commit,
     /// Replace `origin`: take its parents instead, so that it is not in the history.
     pub amend: bool,
-    /// The commit since which added conflict markers count.
+    /// The commit that the task's change is measured from.
     pub base: &'a Commit,
     /// The commit message.
     pub message: &'a str,
@@ -27,7 +27,8 @@ pub struct Snapshot<'a> {
 /// The result of a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Candidate {
-    /// The commit, in the cache. It is the origin itself if nothing changed.
+    /// The commit, in the cache. It is the origin itself if nothing changed, and the base if all of a
+    /// replaced commit was undone.
     pub commit: Commit,
     /// Whether the files differ from the origin's.
     pub changed: bool,
@@ -42,10 +43,11 @@ impl Checkout {
             return Err(Error::Invalid(format!("{} has been deleted", self.path().display())));
         }
         let Snapshot { origin, amend, base, message } = snapshot;
-        let git = self.cache.store.git().args(["rev-parse", &format!("{origin}^{{tree}}")]);
+        let trees = [base, origin].map(|commit| format!("{commit}^{{tree}}"));
+        let git = self.cache.store.git().arg("rev-parse").args(trees);
         let about = git.arg(format!("{origin}^@")).text(&format!("read {origin}"))?;
         let mut about = about.lines();
-        let origin_tree = about.next().unwrap_or_default();
+        let [base_tree, origin_tree] = [(); 2].map(|()| about.next().unwrap_or_default());
         let parents = if amend { about.collect() } else { vec![origin.as_str()] };
 
         let draft = self.index().draft()?;
@@ -53,8 +55,11 @@ impl Checkout {
         let tree = draft.write_tree()?;
         let unresolved = markers::added(&draft, base, &tree)?;
         let changed = tree != origin_tree;
-        let commit =
-            if changed { self.cache.commit(&tree, &parents, message)? } else { origin.clone() };
+        let commit = match changed {
+            false => origin.clone(),
+            true if amend && tree == base_tree => base.clone(),
+            true => self.cache.commit(&tree, &parents, message)?,
+        };
         self.last_snapshot().replace_with(&draft)?;
         Ok(Candidate { commit, changed, unresolved })
     }

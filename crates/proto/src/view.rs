@@ -93,6 +93,7 @@ pub fn task(run: &Run, task: &Task, pauses: Pauses<'_>) -> v1::Task {
         start_time: task.start_time.map(from_time),
         end_time: task.end_time.map(from_time),
         prompt: String::new(),
+        proposed_subtasks: Vec::new(),
         abridged: task.jobs.len() > MAX_JOBS || task.words.len() > MAX_WORDS,
     }
 }

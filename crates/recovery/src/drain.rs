@@ -11,7 +11,7 @@ use retake_proto::v1::{
 use retake_rpc::{Backoff, describe, is_transient};
 use tonic::Status;
 
-use crate::{Recovery, TICK, metrics};
+use crate::{Recovery, TICK, metrics, pause_after};
 
 const AT_ONCE: usize = 64;
 
@@ -25,8 +25,7 @@ impl Recovery {
                     (refused, backoff) = (still_refused, Backoff::default());
                     let _ = tokio::time::timeout(TICK, self.arrived.notified()).await;
                 }
-                // The sweep says when a peer is away.
-                Err(_) => backoff.pause().await,
+                Err(status) => pause_after("deliver pending results", &status, &mut backoff).await,
             }
         }
     }

@@ -15,7 +15,10 @@ use std::time::Duration;
 
 use retake_proto::v1::recovery_service_server::RecoveryServiceServer;
 use retake_proto::v1::{PendingResult, QueueResultsRequest};
-use retake_rpc::{Channel, DeliveryClient, MAX_INTERNAL_MESSAGE, Server, StoreClient};
+use retake_rpc::{
+    Backoff, Channel, DeliveryClient, MAX_INTERNAL_MESSAGE, Server, StoreClient, describe,
+    is_transient,
+};
 use tokio::sync::Notify;
 use tonic::Status;
 
@@ -62,4 +65,12 @@ impl Recovery {
         }
         Ok(())
     }
+}
+
+/// Waits before the next try at `what`. That a peer is away is for the sweep to say.
+async fn pause_after(what: &str, status: &Status, backoff: &mut Backoff) {
+    if backoff.is_fresh() && !is_transient(status) {
+        tracing::error!("cannot {what}: {}", describe(status));
+    }
+    backoff.pause().await;
 }

@@ -7,7 +7,7 @@ use retake_proto::v1::{
 use retake_rpc::{Backoff, describe, is_transient};
 use tonic::Status;
 
-use crate::{Recovery, TICK, metrics, pending};
+use crate::{Recovery, TICK, metrics, pause_after, pending};
 
 impl Recovery {
     pub(crate) async fn keep_sweeping(&self) {
@@ -47,7 +47,7 @@ impl Recovery {
         while let Some(token) = page_token.clone() {
             match self.revisit_page(token).await {
                 Ok(next) => page_token = Some(next).filter(|next| !next.is_empty()),
-                Err(_) => backoff.pause().await,
+                Err(status) => pause_after("list unfinished runs", &status, &mut backoff).await,
             }
         }
     }

@@ -146,7 +146,7 @@ async fn renew(
     link: &Link,
     heartbeat: Heartbeat,
 ) -> Result<(bool, Directions), Status> {
-    let Heartbeat { mut jobs, run_ids, .. } = heartbeat;
+    let Heartbeat { mut jobs, run_ids, slots } = heartbeat;
     let request = RenewLeaseRequest {
         executor_id: link.executor.to_string(),
         connection: link.connection,
@@ -156,6 +156,10 @@ async fn renew(
     let wanted = lease.jobs.into_iter().filter(|row| !row.stopping).filter_map(|row| row.job);
     let wanted: HashSet<JobKey> = wanted.collect();
     jobs.retain(|job| !wanted.contains(job));
-    let directions = Directions { unwanted_jobs: jobs, deleted_run_ids: lease.deleted_run_ids };
+    let directions = Directions {
+        unwanted_jobs: jobs,
+        deleted_run_ids: lease.deleted_run_ids,
+        heard_slots: Some(slots),
+    };
     Ok((lease.draining, directions))
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
+
+use sha2::{Digest, Sha256};
 
 use crate::mask::seems_secret;
 
@@ -12,13 +13,13 @@ pub(crate) type Variables = Vec<(OsString, OsString)>;
 /// Carried by every process of a job, with a value that no other job has.
 pub(crate) const MARK: &str = "RETAKE_MARK";
 /// Tells an agent's reports where to go.
-pub(crate) const TASK_DIR: &str = "RETAKE_TASK_DIR";
+pub const TASK_DIR: &str = "RETAKE_TASK_DIR";
 /// Tells a supervisor where secrets are.
 pub(crate) const SECRETS_DIR: &str = "RETAKE_SECRETS_DIR";
 /// Shortens the grace periods, for tests.
 pub(crate) const GRACE_MS: &str = "RETAKE_GRACE_MS";
 /// Names a crash point, for tests.
-const CRASH_AT: &str = "RETAKE_CRASH_AT";
+pub const CRASH_AT: &str = "RETAKE_CRASH_AT";
 
 /// What an agent program sets for its own children. A job's agent that saw them would take itself
 /// for part of the session from which the run was submitted.
@@ -57,7 +58,8 @@ pub fn credentials_id(variables: impl IntoIterator<Item = (OsString, OsString)>)
     let is_key =
         |(name, value): &(OsString, OsString)| is_inherited(name) && seems_secret(name, value);
     let keys: BTreeSet<_> = variables.into_iter().filter(is_key).collect();
-    format!("{:04x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(keys) & 0xffff)
+    let digest = Sha256::digest(encode(keys));
+    format!("{:02x}{:02x}", digest[0], digest[1])
 }
 
 /// As the kernel keeps an environment: `NAME=value`, each ended by NUL.

@@ -1,8 +1,8 @@
 //! File operations that survive a crash, and whose errors name the file.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -69,30 +69,6 @@ pub(crate) fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {
     entries.map(|entry| Ok(entry.map_err(on("list", dir))?.path())).collect()
 }
 
-/// Removes whatever is at `path`, read-only directories too, and follows no link.
 pub(crate) fn remove(path: &Path) -> io::Result<()> {
-    let removed = path.symlink_metadata().and_then(|metadata| {
-        if !metadata.is_dir() {
-            return fs::remove_file(path);
-        }
-        fs::remove_dir_all(path).or_else(|_| {
-            make_writable(path)?;
-            fs::remove_dir_all(path)
-        })
-    });
-    optional(removed).map(drop).map_err(on("remove", path))
-}
-
-fn make_writable(root: &Path) -> io::Result<()> {
-    let mut dirs = vec![root.to_owned()];
-    while let Some(dir) = dirs.pop() {
-        fs::set_permissions(&dir, Permissions::from_mode(0o700))?;
-        for entry in fs::read_dir(&dir)? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() {
-                dirs.push(entry.path());
-            }
-        }
-    }
-    Ok(())
+    retake_git::remove_all(path).map_err(on("remove", path))
 }

@@ -12,6 +12,9 @@ use retake_proto::v1::JobKey;
 use crate::environment::{self, Variables};
 use crate::{TaskDir, files};
 
+const SCRATCH: &str = "scratch";
+const CHECKOUTS: &str = "checkouts";
+
 /// An executor's directory.
 ///
 /// ```text
@@ -47,6 +50,21 @@ impl Home {
         &self.root
     }
 
+    /// Where every job writes. They are made on first use.
+    pub fn work_places(&self) -> [PathBuf; 3] {
+        [self.jobs(), self.root.join(SCRATCH), self.root.join(CHECKOUTS)]
+    }
+
+    /// Whether a job of this run has had a place to work here.
+    pub fn has_checkouts(&self, run_id: &str) -> bool {
+        self.checkouts(run_id).is_ok_and(|dir| dir.exists())
+    }
+
+    /// Gives one of the executor's own files this content at once and on disk, or not at all.
+    pub fn write_file(&self, name: &str, content: &str) -> io::Result<()> {
+        files::replace(&self.root.join(name), content.as_bytes())
+    }
+
     /// A job's task directory, if it has one.
     pub fn task_dir(&self, key: &JobKey) -> io::Result<Option<TaskDir>> {
         let dir = TaskDir::at(self, key)?;
@@ -74,11 +92,17 @@ impl Home {
         files::replace(&file, &environment::encode(kept))
     }
 
+    /// The environment that was left for a run, if any was.
+    pub fn left_environment(&self, run_id: &str) -> io::Result<Option<Variables>> {
+        let bytes = files::read(&self.environments().join(valid_run(run_id)?))?;
+        Ok(bytes.map(|bytes| environment::decode(&bytes)))
+    }
+
     /// The runs that have files here, each with the time of the latest. A run's environment is
     /// written before the run exists, so an unknown run with a recent time may not be a deleted one.
     pub fn runs(&self) -> io::Result<BTreeMap<String, SystemTime>> {
         let mut runs = BTreeMap::new();
-        for dir in [self.jobs(), self.root.join("checkouts"), self.environments()] {
+        for dir in [self.jobs(), self.root.join(CHECKOUTS), self.environments()] {
             for path in files::children(&dir)? {
                 let run = path.file_stem().and_then(|stem| stem.to_str());
                 let Some(run) = run.filter(|run| RunId::is_valid(run)) else { continue };
@@ -116,22 +140,20 @@ impl Home {
 
     /// Removes what a crash left half made or half removed. Call it on start, before any other use.
     pub fn tidy(&self) -> io::Result<()> {
-        files::remove(&self.root.join("scratch"))
+        files::remove(&self.root.join(SCRATCH))
     }
 
     /// What a run's jobs inherit: the submitting shell's variables, or else this process's.
     pub(crate) fn environment(&self, run_id: &str) -> io::Result<Variables> {
-        let mut variables = match files::read(&self.environments().join(valid_run(run_id)?))? {
-            Some(bytes) => environment::decode(&bytes),
-            None => std::env::vars_os().collect(),
-        };
+        let left = self.left_environment(run_id)?;
+        let mut variables = left.unwrap_or_else(|| std::env::vars_os().collect());
         variables.retain(|(name, _)| environment::is_inherited(name));
         Ok(variables)
     }
 
     /// A new name in a directory from which a rename into `jobs/` is atomic.
     pub(crate) fn scratch(&self) -> io::Result<PathBuf> {
-        let dir = self.root.join("scratch");
+        let dir = self.root.join(SCRATCH);
         files::create_dir(&dir)?;
         Ok(dir.join(uuid::Uuid::new_v4().to_string()))
     }
@@ -141,7 +163,7 @@ impl Home {
     }
 
     pub(crate) fn checkouts(&self, run_id: &str) -> io::Result<PathBuf> {
-        Ok(self.root.join("checkouts").join(valid_run(run_id)?))
+        Ok(self.root.join(CHECKOUTS).join(valid_run(run_id)?))
     }
 
     pub(crate) fn git_caches(&self) -> PathBuf {

@@ -22,7 +22,7 @@ mod sealed;
 mod task_dir;
 mod watch;
 
-pub use environment::credentials_id;
+pub use environment::{CRASH_AT, TASK_DIR, credentials_id};
 pub use home::Home;
 pub use job::{SAVE_LIMIT, supervise};
 pub use program::Program;

@@ -108,8 +108,17 @@ pub(crate) fn could_be_secret(value: &[u8]) -> bool {
 pub(crate) fn assignments(text: &str) -> impl Iterator<Item = (OsString, OsString)> {
     text.lines().filter_map(|line| {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-        Some((name.trim().into(), value.trim().trim_matches(['"', '\'']).into()))
+        Some((name.trim().into(), unquoted(value.trim()).into()))
     })
+}
+
+/// A value without its quotes, or any comment after it.
+fn unquoted(value: &str) -> &str {
+    let quoted = ['"', '\'', '`']
+        .into_iter()
+        .find_map(|quote| value.strip_prefix(quote)?.split(quote).next());
+    let comment = [" #", "\t#"].into_iter().filter_map(|start| value.find(start)).min();
+    quoted.unwrap_or_else(|| value[..comment.unwrap_or(value.len())].trim_end())
 }
 
 /// Whether a variable seems to hold a key, a token or a password.
@@ -130,6 +139,13 @@ pub(crate) fn seems_secret(name: &OsStr, value: &OsStr) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_value_ends_at_its_quote_or_its_comment() {
+        let text = "A=a#1 # note\nexport B=\"b #2\" # it's\r\nC = 'c'\nD=\"open";
+        let values: Vec<_> = assignments(text).map(|(_, value)| value).collect();
+        assert_eq!(values, ["a#1", "b #2", "c", "open"]);
+    }
 
     #[test]
     fn where_the_writes_fall_makes_no_difference() {

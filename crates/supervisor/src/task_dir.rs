@@ -227,11 +227,6 @@ impl TaskDir {
         }
     }
 
-    /// What the job has used so far.
-    pub fn usage(&self) -> Option<Usage> {
-        self.usage_with(&self.spent())
-    }
-
     /// Writes the job's result, on disk. Only its supervisor may, or anyone once that is gone.
     pub fn finish(&self, result: &JobResult) -> io::Result<()> {
         sealed::write(&self.path.join(DONE), result)

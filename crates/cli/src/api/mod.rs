@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use retake_proto::v1::{
-    GetCurrentAttemptRequest, GetRunRequest, ListExecutorsRequest, ListExecutorsResponse,
-    ListRunsRequest, Run, Task, get_current_attempt_request::Position,
+    GetCurrentAttemptRequest, GetRunRequest, GetTaskRequest, ListExecutorsRequest,
+    ListExecutorsResponse, ListRunsRequest, Run, Task, WaitReason,
+    get_current_attempt_request::Position,
 };
 use retake_rpc::{
     Address, Backoff, Channel, Credentials, Namespace, RunClient, describe, is_transient,
@@ -20,6 +21,7 @@ pub use watch::{Extent, Update};
 
 use crate::data_dir::DataDir;
 use crate::exit::{Exit, refused, stop};
+use crate::view::model::RunView;
 
 /// How long a call waits for a server that has never answered.
 const FIRST_PATIENCE: Duration = Duration::from_secs(2);
@@ -164,6 +166,19 @@ impl Api {
             request.page_token = page.next_page_token;
         }
         Ok(run)
+    }
+
+    /// A run with all its tasks, and with whatever they want a person to approve.
+    pub async fn view(&self, name: &str) -> Result<RunView> {
+        let mut run = self.run(name).await?;
+        for task in &mut run.tasks {
+            if task.waiting.as_ref().is_some_and(|it| it.reason() == WaitReason::SubtaskApproval) {
+                let request = GetTaskRequest { run_id: run.id.clone(), task_id: task.id };
+                let whole = self.call(request, RunClient::get_task).await?.task;
+                task.proposed_subtasks = whole.unwrap_or_default().proposed_subtasks;
+            }
+        }
+        Ok(RunView::new(run))
     }
 
     /// The task that stands in a position now.

@@ -1,25 +1,19 @@
 //! Streams that resume where they broke.
 
-use std::pin::pin;
-
 use anyhow::Result;
-use futures::{Stream, TryStreamExt};
-use retake_proto::v1::event::Kind;
-use retake_proto::v1::job_result::Outcome;
-use retake_proto::v1::{
-    Disposition, StreamLogsRequest, WaitReason, WatchRunRequest, WatchRunResponse,
-};
-use retake_rpc::{Backoff, RunClient, describe, is_transient};
+use futures::Stream;
+use retake_proto::v1::{StreamLogsRequest, WatchRunRequest, WatchRunResponse};
+use retake_rpc::{Backoff, MAX_INTERNAL_MESSAGE, RunClient, describe, is_transient};
 use tonic::{Status, Streaming};
 
 use super::{Api, Outage};
 use crate::exit::refused;
-use crate::view::model::{RunView, has_ended};
+use crate::view::model::has_ended;
 
 /// How far a watch goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
-    /// To the events that exist now.
+    /// To the events that exist now, with nothing left out of them.
     History,
     /// To the run's end, however long the server is away.
     End,
@@ -52,36 +46,16 @@ impl Api {
         extent: Extent,
     ) -> impl Stream<Item = Result<Update>> + use<'_> {
         let history_only = extent == Extent::History;
-        let request = WatchRunRequest { run_id: run.into(), after_version: version, history_only };
+        let request = WatchRunRequest {
+            run_id: run.into(),
+            after_version: version,
+            history_only,
+            unabridged: history_only,
+        };
         let watch = Watch { api: self, request, stream: None, outage: None, is_complete: false };
         futures::stream::try_unfold(watch, async |mut watch| {
             Ok(watch.next().await?.map(|update| (update, watch)))
         })
-    }
-
-    /// A run with all its tasks, and with whatever they want a person to approve.
-    pub async fn view(&self, name: &str) -> Result<RunView> {
-        let mut view = RunView::new(self.run(name).await?);
-        let waits =
-            view.waiting().filter_map(|task| Some((task.id, task.waiting.as_ref()?.reason())));
-        let proposing = waits.filter(|(_, reason)| *reason == WaitReason::SubtaskApproval);
-        view.proposals = proposing.map(|(id, _)| (id, Vec::new())).collect();
-        if view.proposals.is_empty() {
-            return Ok(view);
-        }
-        let mut history = pin!(self.watch(&view.run().id, 0, Extent::History));
-        while let Some(Update::Changed(reply)) = history.try_next().await? {
-            for event in reply.events {
-                if let Some(proposal) = view.proposals.get_mut(&event.task_id)
-                    && let Some(Kind::JobEnded(ended)) = event.kind
-                    && ended.disposition() == Disposition::Accepted
-                    && let Some(Outcome::Built(built)) = ended.result.and_then(|it| it.outcome)
-                {
-                    *proposal = built.subtasks;
-                }
-            }
-        }
-        Ok(view)
     }
 
     /// Hands each piece of a job's log to `sink`, once.
@@ -139,7 +113,11 @@ impl Watch<'_> {
     async fn receive(&mut self) -> Result<Option<WatchRunResponse>, Status> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,
-            None => self.api.client.clone().watch_run(self.request.clone()).await?.into_inner(),
+            None => {
+                let client = self.api.client.clone();
+                let mut client = client.max_decoding_message_size(MAX_INTERNAL_MESSAGE);
+                client.watch_run(self.request.clone()).await?.into_inner()
+            }
         };
         let reply = stream.message().await?;
         self.stream = reply.is_some().then_some(stream);

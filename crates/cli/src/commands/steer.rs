@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use retake_proto::v1::{Budget, CancelTaskRequest, RetryTaskRequest, Task, TaskState};
 use retake_rpc::{Backoff, RunClient};
+use retake_supervisor::Home;
 
 use super::{RunName, start, word};
 use crate::api::{Api, request_id};
@@ -57,6 +58,9 @@ pub struct CancelArgs {
 pub async fn retry(context: &Context, args: RetryArgs) -> Result<Exit> {
     let api = context.api()?;
     let before = api.run(&args.name.run).await?;
+    let home = api.data_dir().map(|dir| Home::new(dir.executor())).transpose()?;
+    let earlier =
+        home.as_ref().map(|home| home.left_environment(&before.id)).transpose()?.flatten();
     // A run with nothing to reopen keeps the environment that it is using.
     let halted = |task: &Task| matches!(task.state(), TaskState::Failed | TaskState::Cancelled);
     if before.tasks.iter().any(halted) {
@@ -72,7 +76,14 @@ pub async fn retry(context: &Context, args: RetryArgs) -> Result<Exit> {
         budget: Some(budget).filter(|budget| *budget != Budget::default()),
         agent: args.agent.unwrap_or_default(),
     };
-    let reply = api.call(request, RunClient::retry_task).await?;
+    let reply = api.call(request, RunClient::retry_task).await;
+    // So does one that refuses.
+    if reply.as_ref().is_err_and(|error| Exit::of(error) == Exit::BadInput)
+        && let Some((home, earlier)) = home.zip(earlier)
+    {
+        home.write_environment(&before.id, earlier)?;
+    }
+    let reply = reply?;
     if args.detach {
         word::confirm(context, &before.id, &reply, format!("Run {} goes on.", before.id))?;
         return Ok(Exit::Success);

@@ -125,7 +125,7 @@ impl Live<'_> {
 
     fn ask(&mut self) -> Result<()> {
         let Some(task) = self.to_ask() else { return Ok(()) };
-        let (question, request) = (Question::about(task), report::request(&self.view, task));
+        let (question, request) = (Question::about(task), report::request(task));
         self.screen.erase()?;
         output::print(request)?;
         self.put(question)

@@ -6,7 +6,7 @@ mod live;
 mod plain;
 mod screen;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use retake_proto::v1::RunState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -71,11 +71,16 @@ pub async fn attend(
         );
         return Ok(None);
     };
-    // Someone reopened it, or answered, in the meantime.
-    if matches!(view.run().state(), RunState::Running | RunState::Unspecified) {
-        return Box::pin(attend(context, api, id, view.run().version, interrupt)).await;
+    match view.run().state() {
+        // Someone reopened it, or answered, in the meantime.
+        RunState::Running => {
+            Box::pin(attend(context, api, id, view.run().version, interrupt)).await
+        }
+        RunState::Unspecified => {
+            bail!("run {id} is in a state that only a newer Retake knows: upgrade")
+        }
+        _ => Ok(Some(view)),
     }
-    Ok(Some(view))
 }
 
 /// Shows how a run that is still has ended, or what it waits for.

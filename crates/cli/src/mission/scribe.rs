@@ -5,7 +5,7 @@ use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use futures::TryStreamExt;
 use retake_core::event::Event;
 use retake_mission::{Delivery, Progress, Recorded, Relay};
@@ -23,6 +23,7 @@ const PERIOD: Duration = Duration::from_millis(500);
 /// The most tries to pass a rejection on, in one catching up. They go one by one, since each changes
 /// where the next must go.
 const MAX_ROUNDS: usize = 100;
+const CANNOT_PASS_ON: &str = "cannot pass the log's rejections on to the run";
 
 pub struct Scribe<'a> {
     api: &'a Api,
@@ -60,7 +61,7 @@ impl<'a> Scribe<'a> {
 
     /// Returns when the log has all that the run has done, and the run all that it can act on.
     pub async fn catch_up(&mut self) -> Result<()> {
-        let mut refusal = None;
+        let mut refused_at = None;
         for _ in 0..MAX_ROUNDS {
             let Recorded { events, relays, held } = self.record().await?;
             self.events += events;
@@ -71,13 +72,16 @@ impl<'a> Scribe<'a> {
             }
             let Some(relay) = relays.into_iter().next() else { return Ok(()) };
             match self.pass_on(relay).await {
-                // The task may have moved since it was looked at, so look again.
-                Err(error) if Exit::of(&error) == Exit::BadInput => refusal = Some(error),
+                // The task may have moved since it was looked at, so look again, unless nothing had.
+                Err(error) if Exit::of(&error) == Exit::BadInput => {
+                    if refused_at.replace(self.version()) == Some(self.version()) {
+                        return Err(error.context(CANNOT_PASS_ON));
+                    }
+                }
                 other => other?,
             }
         }
-        let error = refusal.unwrap_or_else(|| anyhow::anyhow!("there are too many at once"));
-        Err(error.context("cannot pass the log's rejections on to the run"))
+        bail!("{CANNOT_PASS_ON}: there are too many at once")
     }
 
     async fn record(&mut self) -> Result<Recorded> {

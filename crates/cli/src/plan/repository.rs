@@ -59,6 +59,10 @@ impl Workplace {
                 .item(index)
                 .under("copy"));
         }
+        if repo.resolve("refs/heads/retake").is_ok() {
+            let cause = "git cannot make the branch retake/<run id> beside the branch `retake`; rename that";
+            return Err(PlanError::new(cause).under("repo"));
+        }
         if repo.resolve("HEAD").is_ok_and(|head| head == base) {
             warn_of_edits(repo, &plan.copy, plan_file);
         }

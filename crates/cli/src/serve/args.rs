@@ -132,7 +132,8 @@ pub struct ServeArgs {
     #[arg(long, help_heading = "Executor")]
     pub(super) name: Option<String>,
     /// Where secrets are, as NAMESPACE/NAME [default: executor/secrets in the data directory]
-    #[arg(long, env = "RETAKE_SECRETS_DIR", value_name = "DIR", help_heading = "Executor")]
+    #[arg(long, env = "RETAKE_SECRETS_DIR", value_parser = path)]
+    #[arg(value_name = "DIR", help_heading = "Executor")]
     pub(super) secrets_dir: Option<PathBuf>,
     /// How often to renew the lease
     #[arg(long, env = "RETAKE_HEARTBEAT", default_value = "5s", value_parser = parse_duration)]

@@ -26,7 +26,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::args::{LogFormat, Service};
 use self::listeners::Listeners;
 use self::readiness::Needs;
-use crate::args::Globals;
+use crate::args::{Globals, given};
 use crate::data_dir::DataDir;
 use crate::exit::{Exit, bad_input};
 
@@ -56,6 +56,14 @@ async fn run(globals: &Globals, args: &ServeArgs) -> Result<()> {
     crate::crash::arm_server()?;
     if args.heartbeat.is_zero() || args.lease.is_zero() {
         return Err(bad_input("--heartbeat and --lease must be longer than zero"));
+    }
+    if args.hosts(Service::Executor)
+        && args.hosts(Service::Recovery)
+        && args.lease <= args.heartbeat
+    {
+        return Err(bad_input(
+            "--lease must be longer than --heartbeat, or it would keep running out",
+        ));
     }
     let data_dir = &globals.data_dir()?;
     let credentials = Credentials { namespace: None, ..globals.credentials()? };
@@ -169,7 +177,7 @@ impl Host<'_> {
         let args = self.args;
         let config = Config {
             directory: self.data_dir.executor(),
-            secrets: args.secrets_dir.clone(),
+            secrets: given(&args.secrets_dir),
             name: args.name.clone(),
             slots: args.slots,
             labels: args.labels.iter().cloned().chain([std::env::consts::OS.to_owned()]).collect(),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use retake_proto::v1::{Run, RunState, Task, TaskSpec, TaskState};
+use retake_proto::v1::{Run, RunState, Task, TaskState};
 
 /// A run and its tasks. An update costs what it changes, whatever the size of the tree.
 #[derive(Debug, Default)]
@@ -14,8 +14,6 @@ pub struct RunView {
     current: HashMap<u32, u32>,
     /// The anchors, those that a person most wants to see first.
     by_interest: BTreeSet<(u8, u32)>,
-    /// The subtasks that wait for approval, by the task that made them. Only events have them.
-    pub proposals: HashMap<u32, Vec<TaskSpec>>,
 }
 
 impl RunView {

@@ -57,7 +57,7 @@ pub fn report(view: &RunView, canvas: &Canvas, detail: Detail, hints: &Hints) ->
         section("Changed nothing", unchanged, detail, |task| vec![name(task)]),
         stall(view).into_iter().collect(),
         section("Waiting for you", view.waiting(), detail, |task| {
-            [request(view, task), hints.for_waiting(run, task)].concat()
+            [request(task), hints.for_waiting(run, task)].concat()
         }),
         outcome(view, detail),
         titled("Next", hints.next(view)),
@@ -75,7 +75,7 @@ pub fn stall(view: &RunView) -> Option<Line> {
 }
 
 /// What a waiting task wants of a person, in full.
-pub fn request(view: &RunView, task: &Task) -> Vec<Line> {
+pub fn request(task: &Task) -> Vec<Line> {
     let waiting = task.waiting.clone().unwrap_or_default();
     let mut lines = Vec::new();
     match waiting.reason() {
@@ -85,7 +85,7 @@ pub fn request(view: &RunView, task: &Task) -> Vec<Line> {
         }
         WaitReason::SubtaskApproval => {
             lines.push(name(task).plain(" proposes subtasks:"));
-            lines.extend(proposal(view.proposals.get(&task.id).map_or(&[], Vec::as_slice), "    "));
+            lines.extend(proposal(&task.proposed_subtasks, "    "));
         }
         _ => {
             let line = name(task).plain(" needs approval");

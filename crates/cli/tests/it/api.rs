@@ -97,7 +97,8 @@ fn a_run_larger_than_a_default_clients_limit_is_read_in_pages_and_can_be_watched
     }
     assert!(ids.into_iter().eq(1..=4_501));
 
-    let request = WatchRunRequest { run_id: run.id, after_version: 0, history_only: true };
+    let request =
+        WatchRunRequest { run_id: run.id, after_version: 0, history_only: true, unabridged: false };
     assert!(watch(&mut api, request, usize::MAX).iter().map(|it| it.version).eq(1..=run.version));
 }
 
@@ -141,8 +142,12 @@ fn a_watch_resumes_from_any_version_with_no_gap_or_repeat() {
     sandbox.agent("builder", "hold start");
     let tasks = "[{key: a, prompt: Go.}, {key: b, prompt: Go.}, {key: c, prompt: Go., needs: [a]}]";
     let id = sandbox.submit(&format!("{{agent: builder, checks: 'true', tasks: {tasks}}}"));
-    let after =
-        |after_version| WatchRunRequest { run_id: id.clone(), after_version, history_only: false };
+    let after = |after_version| WatchRunRequest {
+        run_id: id.clone(),
+        after_version,
+        history_only: false,
+        unabridged: false,
+    };
 
     let mut seen = watch(&mut servers.api(), after(0), 1);
     servers.get("scheduler").restart();

@@ -91,6 +91,15 @@ fn a_missing_repository_base_or_copy_is_refused() {
 }
 
 #[test]
+fn a_branch_that_would_block_the_result_is_refused_before_anything_is_paid_for() {
+    let sandbox = Sandbox::new();
+    sandbox.repo().git(&["branch", "retake"]);
+    sandbox
+        .write("plan.yaml", "{repo: repo, prompt: Go., agent: a, agents: {a: {command: 'true'}}}");
+    sandbox.retake(&["run", "plan.yaml"]).exits(2).complains(&["the branch `retake`; rename"]);
+}
+
+#[test]
 fn text_that_is_not_yaml_or_json_is_refused() {
     refused("title: Fine\nprompt: Fix this: now\n", 2, &["not valid YAML"]);
     refused("{\n  \"prompt\": \"Go.\",\n  \"task\": []\n}\n", 3, &["unknown field `task`"]);

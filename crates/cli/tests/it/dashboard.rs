@@ -141,7 +141,7 @@ fn a_person_approves_subtasks_overrides_a_check_and_sees_a_rate_limit() {
     sandbox.agent(
         "builder",
         r#"[ "$RETAKE_TASK" = divide ] && [ ! -e divided ] || exit 0
-        touch divided; echo '[{key: part, prompt: Do the part}]' | retake report subtasks -"#,
+        touch divided; echo '[{key: part, prompt: Do the part, checks: [true || test -e divided]}]' | retake report subtasks -"#,
     );
     sandbox.submit(
         "{agent: builder, tasks: [

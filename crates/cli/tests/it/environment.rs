@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use retake_proto::v1::RunState;
+
 use crate::harness::{RunExt, Sandbox, Setup, assert_holds};
 
 #[test]
@@ -78,6 +80,22 @@ fn each_local_run_gets_the_shell_that_submitted_it_and_not_the_servers() {
 }
 
 #[test]
+fn a_retry_brings_its_own_shell_unless_it_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("builder", r#"echo "$FLAVOUR" >>$SANDBOX/seen; [ $RETAKE_TASK = b ]"#);
+    sandbox.set_env("FLAVOUR", "lemon");
+    let plan = "{agent: builder, retries: 0, tasks: [{key: a, prompt: A}, {key: b, prompt: B, approval: true}]}";
+    sandbox.run(plan).in_state(RunState::Waiting);
+
+    sandbox.set_env("FLAVOUR", "mint");
+    sandbox.retake(&["retry", "last", "nowhere"]).exits(2);
+    sandbox.retake(&["reject", "last", "b", "--feedback", "Again."]).ok();
+    sandbox.wait("last").in_state(RunState::Waiting);
+    sandbox.retake(&["retry", "last", "a"]).exits(3);
+    assert_eq!(sandbox.read("seen"), "lemon\nlemon\nlemon\nmint\n");
+}
+
+#[test]
 fn secrets_reach_the_agent_and_are_masked_in_all_that_is_stored() {
     let sandbox = Sandbox::new();
     let (named, exported) = ("named-hunter2", "exported-hunter2");
@@ -136,7 +154,7 @@ fn keys_and_passwords_in_a_copied_file_are_masked() {
     repo.commit_file(".gitignore", ".env\n");
     repo.write(
         ".env",
-        "SHOP_KEY=sk-0123456789\nDB=mysql://app:hunter2-2@db/x\nDB_PASSWORD=postgres\n",
+        "SHOP_KEY=sk-0123456789 # live\nDB=mysql://app:hunter2-2@db/x\nDB_PASSWORD=postgres\n",
     );
     sandbox.agent("printer", "cat .env");
     let run = sandbox.run("{repo: repo, copy: [.env], prompt: Print., agent: printer}").completed();

@@ -43,6 +43,22 @@ fn export_makes_a_new_branch_and_leaves_the_checkout_alone() {
 }
 
 #[test]
+fn a_squash_tells_of_every_round_that_landed_and_of_no_other() {
+    let (sandbox, repo) = building();
+    sandbox.run(TWO_TASKS).completed();
+    sandbox.agent("builder", "touch typo; echo 'Fix a typo' | retake report summary -");
+    sandbox.retake(&["reject", "last", "--feedback", "A typo."]).ok();
+    sandbox.wait("last").completed();
+    sandbox.agent("builder", "retake report summary 'Nothing to do'");
+    sandbox.retake(&["reject", "last", "--feedback", "Again."]).ok();
+    sandbox.wait("last").failed();
+
+    sandbox.retake(&["export", "last", "--branch", "one", "--squash"]).ok();
+    let message = repo.git(&["log", "-1", "--format=%B", "one"]);
+    assert_eq!(message.trim(), "Add two files\n\n- Add a\n- Add b\n\nFix a typo");
+}
+
+#[test]
 fn a_squash_runs_the_users_hooks_and_makes_no_branch_if_one_refuses() {
     let (sandbox, repo) = building();
     sandbox.program("hook", r#"grep -q '^feat: ' "$1" || { echo Start with a type. >&2; false; }"#);

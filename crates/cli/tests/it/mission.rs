@@ -137,6 +137,18 @@ fn a_mission_runs_with_its_earlier_feedback_and_passes_the_gate() {
 }
 
 #[test]
+fn a_mission_whose_plan_is_too_large_for_an_ordinary_event_is_recorded() {
+    let sandbox = Sandbox::new();
+    shop(&sandbox, BUILD);
+    for name in ["WP01-cart", "WP02-till"] {
+        let file = format!("{DIR}/tasks/{name}.md");
+        sandbox.write(&file, sandbox.read(&file) + &"\nAnd more.".repeat(30_000));
+    }
+    sandbox.retake(&["mission", "run", DIR]).ok();
+    assert_finished(&sandbox);
+}
+
+#[test]
 fn spec_kitty_reads_what_retake_wrote_and_agrees() {
     let Some(program) = std::env::var_os("RETAKE_TEST_SPEC_KITTY").map(PathBuf::from) else {
         return skip("spec-kitty-cli 4.0.0rc7, as $RETAKE_TEST_SPEC_KITTY");

@@ -157,6 +157,27 @@ fn a_fix_attempt_that_changes_nothing_ends_the_loop_at_once() {
 }
 
 #[test]
+fn a_fix_attempt_that_undoes_everything_is_said_to_change_nothing_and_the_base_is_never_replaced() {
+    let sandbox = Sandbox::new();
+    let repo = sandbox.repo();
+    sandbox.agent(
+        "builder",
+        "case $RETAKE_ATTEMPT in 1) touch bad ;; 2) rm bad ;; 3) touch good ;; esac",
+    );
+    sandbox.agent(
+        "reviewer",
+        "if [ -e good ]; then retake report verdict approve; else retake report verdict reject --finding No; fi",
+    );
+    let run = sandbox.run(REVIEWED).completed();
+    assert_eq!(
+        run.attempts(".").iter().map(|it| it.unchanged).collect::<Vec<_>>(),
+        [false, true, false]
+    );
+    assert_holds(&sandbox.starts_of("reviewer")[1].prompt, &["The builder changed nothing"]);
+    assert_eq!(repo.rev(&format!("{}^", run.branch)), repo.rev("main"));
+}
+
+#[test]
 fn the_arbiter_sees_earlier_rounds_and_may_dismiss_a_reviewer_that_reverses_itself() {
     let sandbox = Sandbox::new();
     let repo = sandbox.repo();

@@ -117,7 +117,10 @@ fn split_with_approve_subtasks_shows_each_list_to_a_person_before_it_starts() {
     let repo = sandbox.repo();
     let agents = "agents: {builder: {command: builder}}\nagent: builder\nreview: none";
     repo.commit_file(".retake.yaml", agents);
-    sandbox.write("lists/..yaml", "[{key: rewrite, prompt: Rewrite everything.}]");
+    // Too large for an event to carry whole.
+    let rest = "And more. ".repeat(30_000);
+    sandbox
+        .write("lists/..yaml", format!("[{{key: rewrite, prompt: Rewrite everything. {rest}}}]"));
     let args = ["run", "-p", "Tidy up.", "--split", "--approve-subtasks"];
     let proposed = sandbox.spawn(sandbox.command(&args).current_dir(repo.path())).finish();
     proposed.exits(3).says(&["rewrite", "Rewrite everything.", "approve"]);
@@ -155,7 +158,8 @@ fn a_watcher_sees_new_subtasks_that_are_still_pending() {
     sandbox.gate("build").open();
     sandbox.gate("slow").reached(1);
 
-    let request = WatchRunRequest { run_id: id, after_version, history_only: true };
+    let request =
+        WatchRunRequest { run_id: id, after_version, history_only: true, unabridged: false };
     let mut replies = block_on(servers.api().watch_run(request)).unwrap().into_inner();
     let mut pending = BTreeSet::new();
     while let Some(reply) = block_on(replies.message()).unwrap() {

@@ -72,6 +72,15 @@ impl Decider {
             Stage::Completed if self.parent_is_open(task) => {
                 Draft::on(self.run.parent_head(task).cloned())
             }
+            Stage::Completed
+                if self
+                    .run
+                    .position(task)
+                    .parent
+                    .is_some_and(|id| self.run[id].stage == Stage::Cancelled) =>
+            {
+                return Err(self.not_now(task, "its parent was cancelled; `retry` that first"));
+            }
             Stage::Completed => {
                 return Err(
                     self.not_now(task, "its parent has moved on, so give the feedback to that")

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Decided, Decider};
+use crate::ExecutorId;
 use crate::event::EventKind;
 use crate::run::{Need, Phase, Step};
-use crate::{ExecutorId, TaskId};
 
 /// The free slots that a run may take.
 pub trait Slots {
@@ -16,15 +16,9 @@ pub trait Slots {
 impl Decider {
     pub(super) fn assign(&mut self, slots: &mut dyn Slots) -> Decided {
         let mut unmet = BTreeSet::new();
-        let mut deferred = BTreeSet::new();
-        while let Some((step, need)) = self.next_step(&unmet, &deferred) {
-            if let Some(reason) = self.over_budget(step) {
-                // Evaluators that are already paid for may finish first.
-                if self.run.jobs_in_flight_of(step.task).next().is_some() {
-                    deferred.insert(step.task);
-                } else {
-                    self.fail(step.task, reason)?;
-                }
+        while let Some((step, need)) = self.next_step(&unmet) {
+            if let Some(reason) = self.run.over_budget(step) {
+                self.fail(step.task, reason)?;
             } else if let Some(executor) = slots.take(&need, self.session_home(step)) {
                 let (job, phase, evaluator) =
                     (self.run.next_job_id(), step.phase(), step.evaluator);
@@ -36,28 +30,9 @@ impl Decider {
         Ok(())
     }
 
-    fn next_step(
-        &self,
-        unmet: &BTreeSet<Need>,
-        deferred: &BTreeSet<TaskId>,
-    ) -> Option<(Step, Need)> {
-        let firsts = self.run.ready().filter(|(need, _)| !unmet.contains(need)).filter_map(
-            |(need, steps)| {
-                Some((*steps.iter().find(|step| !deferred.contains(&step.task))?, need))
-            },
-        );
-        firsts.min().map(|(step, need)| (step, need.clone()))
-    }
-
-    /// Checks, merges and publishing cost nothing, so work that is paid for still lands.
-    fn over_budget(&self, step: Step) -> Option<String> {
-        self.run.lineage(step.task).filter(|_| step.phase().has_agent()).find_map(|position| {
-            let spent = position.exhausted_budget()?;
-            Some(match position.parent {
-                None => format!("the run's budget is spent ({spent})"),
-                Some(_) => format!("the budget of `{}` is spent ({spent})", position.path),
-            })
-        })
+    fn next_step(&self, unmet: &BTreeSet<Need>) -> Option<(Step, Need)> {
+        let steps = self.run.next_steps().filter(|(_, need)| !unmet.contains(need));
+        steps.min().map(|(step, need)| (step, need.clone()))
     }
 
     fn session_home(&self, step: Step) -> Option<&ExecutorId> {

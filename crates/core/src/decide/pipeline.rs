@@ -14,7 +14,7 @@ impl Decider {
         if built.question.is_some() {
             return self.move_to(task, Stage::Waiting(Ask::Answer));
         }
-        if let Some(cause) = self.unfixed(task).filter(|_| built.subtasks.is_empty()) {
+        if let Some(cause) = self.unfixed(task) {
             // A check may have failed by chance, and costs nothing to run once more.
             let by_check = matches!(cause, RejectionCause::Check | RejectionCause::MergedCheck);
             if !by_check || !built.unresolved_files.is_empty() {
@@ -22,7 +22,7 @@ impl Decider {
             }
         }
         if !built.unresolved_files.is_empty() {
-            return self.reject(task, unresolved(&built.unresolved_files));
+            return self.reject(task, unresolved(built));
         }
         if built.subtasks.is_empty() {
             return self.check(task);
@@ -38,7 +38,10 @@ impl Decider {
         let task = &self.run[task];
         let rejected = self.run[task.supersedes?].rejected.as_ref()?;
         let is_same = self.run.has_repo() && rejected.restart.commit == task.draft.commit;
-        is_same.then_some(rejected.rejection.cause)
+        let (cause, built) = (rejected.rejection.cause, task.built.as_ref()?);
+        // A conflict that has no markers may well be resolved by keeping what is there.
+        let is_resolved = cause == RejectionCause::Conflict && built.unresolved_files.is_empty();
+        (is_same && !is_resolved && built.subtasks.is_empty()).then_some(cause)
     }
 
     /// A task has its candidate.
@@ -79,11 +82,15 @@ pub(super) fn failed_check(cause: RejectionCause, failed: &FailedCheck) -> Rejec
     }
 }
 
-fn unresolved(files: &[String]) -> Rejection {
+fn unresolved(built: &Built) -> Rejection {
     let text = "Conflict markers are still in this file. If they are meant to be there, give the file \
                 `conflict-marker-size=32` in .gitattributes.";
-    let reason = "conflict markers were left in the change".into();
-    Rejection { cause: RejectionCause::Check, findings: on_each(files, "check", text), reason }
+    let so = if built.subtasks.is_empty() { "" } else { ", so its subtasks were not created" };
+    Rejection {
+        cause: RejectionCause::Check,
+        findings: on_each(&built.unresolved_files, "check", text),
+        reason: format!("conflict markers were left in the change{so}"),
+    }
 }
 
 /// The same finding about each of some files.

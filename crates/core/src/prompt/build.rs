@@ -43,7 +43,7 @@ pub fn resume(run: &Run, task: TaskId) -> String {
 
 fn fix(page: &mut Page, run: &Run, attempt: u32, Rejected { rejection, restart }: &Rejected) {
     page.heading("What to fix now");
-    page.quote(&format!("Attempt {attempt} did not land:"), &rejection.reason);
+    page.quote(&format!("Attempt {attempt} was sent back:"), &rejection.reason);
     for (number, finding) in (1..).zip(&rejection.findings) {
         page.finding(&format!("{number}."), finding);
     }

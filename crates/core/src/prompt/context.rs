@@ -1,7 +1,9 @@
 //! The parts that builders and reviewers both get.
 
+use std::collections::VecDeque;
+
 use super::page::Page;
-use crate::event::{RejectionCause, WordKind};
+use crate::event::{RejectionCause, Word, WordKind};
 use crate::outcome::Finding;
 use crate::run::{Run, Task};
 use crate::{TaskId, text};
@@ -63,13 +65,32 @@ fn summaries<'a>(
             page.heading(title);
         }
         let position = run.position(anchor);
-        let summary = run.current(anchor).map_or("", |current| run.summary(current.id));
         let label = format!("- `{}` ({}):", position.path, position.spec.headline());
-        page.quote(&label, &text::head(summary, MAX_SUMMARY));
+        page.quote(&label, &text::head(&account(run, anchor), MAX_SUMMARY));
     }
     if let more @ 1.. = anchors.count() {
         page.paragraph(&format!("There are {more} more."));
     }
+}
+
+/// A position's summary. A roll-up that has none is told by the first lines of those below it.
+fn account(run: &Run, anchor: TaskId) -> String {
+    let (mut lines, mut unvisited) = (Vec::new(), VecDeque::from([anchor]));
+    for _ in 0..MAX_SUMMARIES {
+        let Some(Ok(task)) = unvisited.pop_front().map(|id| run.current(id)) else { break };
+        match run.summary(task.id) {
+            "" => {
+                let below = run.attempts(task.id).flat_map(|attempt| &attempt.subtasks);
+                unvisited.extend(below.take(MAX_SUMMARIES));
+            }
+            summary if task.anchor == anchor => return summary.into(),
+            summary => {
+                let path = &run.position(task.id).path;
+                lines.push(format!("{path}: {}", text::first_line(summary, 200)));
+            }
+        }
+    }
+    lines.join("\n")
 }
 
 /// What people said to any attempt at the position, and their guidance for those above it.
@@ -78,16 +99,15 @@ pub(super) fn words(page: &mut Page, run: &Run, task: TaskId) {
     for position in run.lineage(task) {
         let own = position.anchor == run[task].anchor;
         for attempt in run.current(position.anchor).into_iter().flat_map(|t| run.attempts(t.id)) {
-            let reaches = |kind| match kind {
+            let findings = attempt.rejected.iter().flat_map(|it| &it.rejection.findings);
+            let reaches = |word: &Word| match word.kind {
                 WordKind::Tell | WordKind::Retry => true,
                 WordKind::Answer => own,
                 // Of a candidate, it is a finding. Only that of a list of subtasks is not.
-                WordKind::Reject => own && attempt.rejected.is_none(),
+                WordKind::Reject => own && findings.clone().all(|it| it.text != word.text),
                 WordKind::Approve | WordKind::Cancel | WordKind::Delete => false,
             };
-            said.extend(
-                attempt.words.iter().rev().filter(|w| reaches(w.kind) && !w.text.is_empty()),
-            );
+            said.extend(attempt.words.iter().rev().filter(|w| reaches(w) && !w.text.is_empty()));
         }
     }
     if !said.is_empty() {

@@ -224,7 +224,9 @@ impl Run {
             Outcome::Published(branch) => self.branches.push(branch.as_str().into()),
             Outcome::Built(built) => {
                 let task = self.task_mut(step.task);
+                // Only a commit that the task made itself may be replaced.
                 task.draft.amend |= built.commit != task.draft.commit;
+                task.draft.amend &= built.commit != task.draft.base;
                 task.draft.commit.clone_from(&built.commit);
                 task.saved = None;
                 task.turn += 1;

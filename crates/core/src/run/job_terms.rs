@@ -53,6 +53,18 @@ impl Run {
         settings.timeout.saturating_add(setup).saturating_add(RESULT_GRACE)
     }
 
+    /// Which budget keeps a step from starting, in words. Checks, merges and publishing cost nothing,
+    /// so work that is paid for still lands.
+    pub(crate) fn over_budget(&self, step: Step) -> Option<String> {
+        self.lineage(step.task).filter(|_| step.phase().has_agent()).find_map(|position| {
+            let spent = position.exhausted_budget()?;
+            Some(match position.parent {
+                None => format!("the run's budget is spent ({spent})"),
+                Some(_) => format!("the budget of `{}` is spent ({spent})", position.path),
+            })
+        })
+    }
+
     /// The dollars that the tightest budget over a task has left.
     pub fn usd_left(&self, task: TaskId) -> Option<Money> {
         let left = |position: &Position| {

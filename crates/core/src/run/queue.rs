@@ -41,14 +41,14 @@ pub struct Need {
 }
 
 impl Run {
-    /// What its ready steps need, without repeats.
+    /// What it would take a slot for, without repeats.
     pub fn needs(&self) -> impl Iterator<Item = &Need> {
-        self.queue.keys()
+        self.next_steps().map(|(_, need)| need)
     }
 
     /// The same, each with how many steps need it.
     pub fn demand(&self) -> impl Iterator<Item = (&Need, usize)> {
-        self.queue.iter().map(|(need, steps)| (need, steps.len()))
+        self.needs().map(|need| (need, self.queue[need].len()))
     }
 
     /// How many steps are ready.
@@ -56,9 +56,17 @@ impl Run {
         self.queue.values().map(OrdSet::len).sum()
     }
 
-    /// Its ready steps, in order, for each thing that they need.
-    pub(crate) fn ready(&self) -> impl Iterator<Item = (&Need, &OrdSet<Step>)> {
-        self.queue.iter()
+    /// For each thing that is needed, the first step to serve.
+    pub(crate) fn next_steps(&self) -> impl Iterator<Item = (Step, &Need)> {
+        self.queue.iter().filter_map(|(need, steps)| {
+            Some((*steps.iter().find(|&&step| !self.is_held(step))?, need))
+        })
+    }
+
+    /// When a budget is spent, the evaluators that are already paid for may finish before their task
+    /// fails. Until then the others ask for nothing.
+    fn is_held(&self, step: Step) -> bool {
+        self.jobs_in_flight_of(step.task).next().is_some() && self.over_budget(step).is_some()
     }
 
     /// Whether a step needs an executor now.

@@ -41,6 +41,25 @@ fn a_conflict_makes_a_fix_attempt_from_the_merge_and_spends_no_attempt() {
 }
 
 #[test]
+fn keeping_what_is_there_resolves_a_conflict_only_if_it_has_no_markers() {
+    let after = |answer: Outcome| {
+        let mut story = all_built("");
+        story.finish("b", merged("merge", &["logo.png"]));
+        story.finish("b", answer);
+        story
+    };
+    let marked = Built { unresolved_files: vec!["logo.png".into()], ..built("merge") };
+    assert_eq!(after(Outcome::Built(built("merge"))).stage("b"), Stage::Ready(Phase::Land));
+    assert!(after(Outcome::Built(marked.clone())).failure("b").contains("changed nothing"));
+
+    let Outcome::Built(Built { subtasks, .. }) = split("merge", "[{key: x, prompt: X}]") else {
+        panic!()
+    };
+    let story = after(Outcome::Built(Built { subtasks, ..marked }));
+    assert!(story.prompt("b").contains("its subtasks were not created"));
+}
+
+#[test]
 fn a_check_that_fails_only_after_merging_counts_as_a_conflict() {
     let mut story = all_built("max_conflicts: 1");
     let merge = Merged {

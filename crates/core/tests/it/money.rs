@@ -23,6 +23,8 @@ fn jobs_are_charged_when_assigned_and_those_paid_for_may_finish() {
     let mut story = Story::new("prompt: P\nreview: standard\nbudget: {jobs: 3}");
     story.build(".", "r1");
     assert_eq!(story.jobs(".").len(), 2);
+    // Or else a scheduler would offer it a free slot again and again.
+    assert_eq!(story.run.needs().count(), 0);
     story.finish(".", approval());
     story.finish(".", approval());
     assert!(story.failure(".").contains("3 of 3 jobs"));

@@ -55,3 +55,22 @@ fn a_person_can_send_proposed_subtasks_back_and_then_approve_them() {
     story.say("", approve(false)).unwrap();
     assert_eq!(story.jobs("b").len(), 1);
 }
+
+#[test]
+fn what_a_person_said_of_proposed_subtasks_outlasts_a_rejection() {
+    let mut story = Story::new("prompt: P\napprove_subtasks: true\nreview: light");
+    story.finish(".", split("base", "[{key: a, prompt: A}]"));
+    story.say("", Action::Reject("Leave the database alone.".into())).unwrap();
+    story.build(".", "r1");
+    story.finish(".", rejection(&["no"]));
+    assert_eq!(story.prompt(".").matches("Leave the database alone.").count(), 1);
+}
+
+#[test]
+fn a_roll_up_with_no_summary_is_told_by_those_of_its_subtasks() {
+    let mut story = Story::new(
+        "tasks: [{key: api, tasks: [{key: x, tasks: [{key: y, prompt: Y}]}]}, {key: b, prompt: B, needs: api}]",
+    );
+    story.build("api/x/y", "y1");
+    assert!(story.prompt("b").contains("api/x/y: made y1"), "{}", story.prompt("b"));
+}

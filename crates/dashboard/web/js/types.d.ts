@@ -62,6 +62,17 @@ interface Task {
   endTime?: string;
   prompt?: string;
   abridged?: boolean;
+  proposedSubtasks?: TaskSpec[];
+}
+
+interface TaskSpec {
+  key: string;
+  title?: string;
+  prompt?: string;
+  needs?: string[];
+  agent?: string;
+  checks?: { values?: string[] };
+  tasks?: TaskSpec[];
 }
 
 interface Job {

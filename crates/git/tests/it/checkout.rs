@@ -151,7 +151,7 @@ fn saved_work_survives_a_setup_that_changes_or_reverts_its_files() {
     let saved = world.build(&job.cache, &job.origin, "echo agent > changed; echo agent > reverted");
     job.checkout.restore(&saved).unwrap();
     job.agent.sh("echo setup >> changed; echo old > reverted");
-    job.checkout.record_setup().unwrap();
+    assert_eq!(job.checkout.record_setup().unwrap(), ["changed", "reverted"]);
 
     let commit = job.snapshot().commit.to_string();
     assert_eq!(["changed", "reverted"].map(|file| job.agent.show(&commit, file)), ["agent"; 2]);

@@ -125,7 +125,8 @@ fn only_conflict_markers_that_the_change_adds_are_unresolved() {
     job.agent.write("crlf", conflict(7).replace('\n', "\r\n"));
     job.agent.write("real.fixture", conflict(32));
     job.agent.write("half", "<<<<<<< a\n=======\n");
+    job.agent.write("leftover", format!("1\n=======\n2\n>>>>>>> {}\n", job.origin));
     job.agent.write("rule", conflict(40));
     job.agent.write("binary", format!("\0\n{}", conflict(7)));
-    assert_eq!(job.snapshot().unresolved, ["a *", "crlf", "deps.lock", "real.fixture"]);
+    assert_eq!(job.snapshot().unresolved, ["a *", "crlf", "deps.lock", "leftover", "real.fixture"]);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use prost::Message;
 use retake_core::attempt::ResolveError;
 use retake_core::plan::AgentKind;
-use retake_core::run::{Run, Task};
+use retake_core::run::{Ask, Run, Stage, Task};
 use retake_core::{RunId, TaskId, text};
 use retake_proto::v1::get_current_attempt_request::Position;
 use retake_proto::v1::{
@@ -131,6 +131,10 @@ impl Api {
         let (run, id) = (self.find(&request.run_id).await?, TaskId(request.task_id));
         let mut task =
             self.view(&run, run.task(id).ok_or_else(|| unresolved(ResolveError::Unknown(id)))?);
+        if run[id].stage == Stage::Waiting(Ask::SubtaskApproval) {
+            let proposed = run[id].built.iter().flat_map(|built| &built.subtasks);
+            task.proposed_subtasks = proposed.map(Into::into).collect();
+        }
         let prompt = &run.position(id).spec.prompt;
         let room = MAX_REPLY.saturating_sub(task.encoded_len());
         task.abridged |= prompt.len() > room;

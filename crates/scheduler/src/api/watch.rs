@@ -41,7 +41,7 @@ impl Api {
             Page::new(&self, &run).send(&feed).await;
         }
         loop {
-            self.send_events(&run, sent, &feed).await?;
+            self.send_events(&run, sent, request.unabridged, &feed).await?;
             sent = run.version;
             if request.history_only || run.state.has_ended() {
                 return Ok(());
@@ -75,6 +75,7 @@ impl Api {
         &self,
         run: &Run,
         mut version: u64,
+        unabridged: bool,
         feed: &Feed<WatchRunResponse>,
     ) -> Result<(), Status> {
         let mut log = Log::after(self.runs.store(), run.id(), version);
@@ -91,7 +92,7 @@ impl Api {
                         std::mem::replace(&mut page, Page::new(self, run)).send(feed).await;
                     }
                 }
-                page.add(version, event);
+                page.add(version, event, unabridged);
                 if page.size >= FULL || version == run.version {
                     std::mem::replace(&mut page, Page::new(self, run)).send(feed).await;
                 }
@@ -129,9 +130,10 @@ impl<'a> Page<'a> {
         Self { api, run, events: Vec::new(), shown: BTreeSet::new(), tasks: Vec::new(), size: 0 }
     }
 
-    fn add(&mut self, version: u64, event: &Event) {
+    fn add(&mut self, version: u64, event: &Event, unabridged: bool) {
         let path = self.run.position(event.task).path.to_string();
-        let shown = abridged(v1::Event { version, task_path: path, ..event.into() });
+        let whole = v1::Event { version, task_path: path, ..event.into() };
+        let shown = if unabridged { whole } else { abridged(whole) };
         self.size += shown.encoded_len() + 8;
         self.events.push(shown);
         self.show(event.task);

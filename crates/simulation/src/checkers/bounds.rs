@@ -33,8 +33,13 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
             let count = record.rounds.rejections.entry((task.anchor, conflict)).or_default();
             *count += 1;
             let failed = matches!(task.stage, Stage::Failed(_));
+            // A fix attempt that changed nothing may end the loop when its check fails again.
+            let before = task.supersedes.and_then(|earlier| commit.run[earlier].rejected.as_ref());
+            let is_unfixed = it.rejection.cause == RejectionCause::Check
+                && it.restart.commit.is_some()
+                && before.is_some_and(|before| before.restart.commit == it.restart.commit);
             ensure!(
-                failed == (*count >= max),
+                if *count >= max { failed } else { !failed || is_unfixed },
                 "task {id} is {} after {count} of {max} rejections",
                 task.stage
             );

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use retake_core::event::{Event, EventKind, WordKind};
+use retake_core::event::{Disposition, Event, EventKind, WordKind};
 use retake_core::outcome::{Outcome, Verdict};
 use retake_core::plan::{Arbiter, Settings};
 use retake_core::run::{Run, RunState, Stage};
@@ -47,6 +47,12 @@ pub(super) fn happened(world: &mut World, commit: &Committed<'_>, event: &Event)
         }
         EventKind::TaskRejected(rejected) => {
             account.rejected.extend(rejected.restart.commit.clone())
+        }
+        // A commit that failed its checks by chance is as good as any other once it has passed them.
+        EventKind::JobEnded { result, disposition: Disposition::Accepted, .. }
+            if result.outcome == Outcome::Checked(None) =>
+        {
+            account.rejected.retain(|rejected| Some(rejected) != candidate.as_ref());
         }
         EventKind::TaskLanded(head) => {
             account.kept.extend(candidate.iter().chain(head).cloned());

@@ -83,7 +83,8 @@ fn copied(job: &Job) -> Vec<String> {
         .flat_map(|it| it.copy.iter().map(|file| Path::new(&it.url).join(file)));
     let is_small =
         |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_SIZE);
-    files.filter(is_small).filter_map(|file| std::fs::read_to_string(file).ok()).collect()
+    let contents = files.filter(is_small).filter_map(|file| std::fs::read(file).ok());
+    contents.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
 }
 
 /// The job's namespace, as the name of a directory.

@@ -1,6 +1,6 @@
 //! `retake report`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -30,13 +30,13 @@ enum What {
     Verdict(VerdictArgs),
     /// Say what was done: the commit message, which reviewers and later tasks see
     Summary {
-        /// A short first line, then what a reviewer should know
+        /// A short first line, then what a reviewer should know. - is standard input
         #[arg(allow_hyphen_values = true)]
         text: OsString,
     },
     /// Ask a person, whose answer starts the next turn
     Question {
-        /// The question, with all that is needed to answer it
+        /// The question, with all that is needed to answer it. - is standard input
         #[arg(allow_hyphen_values = true)]
         text: OsString,
     },
@@ -111,9 +111,9 @@ impl What {
     fn report(self) -> Result<Report, Error> {
         Ok(match self {
             Self::Verdict(verdict) => Report::Verdict(verdict.verdict()?),
-            Self::Summary { text } => Report::Summary(text.to_string_lossy().into_owned()),
-            Self::Question { text } => Report::Question(text.to_string_lossy().into_owned()),
-            Self::Subtasks { file } => Report::Subtasks(read_list(&file)?),
+            Self::Summary { text } => Report::Summary(given(&text)?),
+            Self::Question { text } => Report::Question(given(&text)?),
+            Self::Subtasks { file } => Report::Subtasks(read(&file)?),
             Self::Usage(usage) => Report::Usage(usage.usage()?),
         })
     }
@@ -148,7 +148,12 @@ impl UsageArgs {
     }
 }
 
-fn read_list(file: &Path) -> Result<String, Error> {
+/// A text, or standard input for `-`.
+fn given(text: &OsStr) -> Result<String, Error> {
+    if text == "-" { read(text.as_ref()) } else { Ok(text.to_string_lossy().into_owned()) }
+}
+
+fn read(file: &Path) -> Result<String, Error> {
     let read = || -> io::Result<String> {
         let source: Box<dyn Read> =
             if file == "-" { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };

@@ -29,7 +29,7 @@ fn world_with_secret() -> World {
 fn secrets_and_keys_are_masked_in_every_log_and_in_the_result() {
     let world = world_with_secret();
     let script = r#"printf %s "$S" >$T/got; echo "$S" >leak; echo "$S $MY_API_KEY"
-        printf hunter2-; sleep 0.1; printf 'value hunt'
+        printf hunter2-; printf 'value hunt'
         retake report summary "Use $S" >/dev/null; retake report question "$S?" >/dev/null"#;
     let ended = world.run(&with_secret(&world, "api", script));
     assert_eq!(world.read("got"), "hunter2-value");

@@ -63,6 +63,24 @@ function wordView({ person, kind, text, subject }) {
   );
 }
 
+/** @param {TaskSpec[]} specs @param {string} [above] @returns {Child[]} */
+function proposalViews(specs, above = "") {
+  return specs.flatMap(({ key, title, prompt, needs = [], agent, checks, tasks = [] }) => [
+    h(
+      "li.word",
+      {},
+      h("p", {}, h("strong", {}, above + key), title && ` ${title}`),
+      prompt && h("p.prose", {}, prompt),
+      facts(
+        needs.length > 0 && `needs ${needs.join(", ")}`,
+        agent && `agent ${agent}`,
+        ...(checks?.values ?? []).map((check) => h("code", {}, check)),
+      ),
+    ),
+    ...proposalViews(tasks, `${above}${key}/`),
+  ]);
+}
+
 /** @param {Task} task @param {Job} job */
 function jobRow(task, job) {
   const { failure, usage, endTime } = job;
@@ -107,6 +125,7 @@ export function overviewTab(attempt) {
   );
   return [
     waiting && task.state !== "TASK_STATE_WAITING" && part("Waits for", h("p.prose", {}, waiting.detail)),
+    task.proposedSubtasks && part("Proposed subtasks", h("ul.box", {}, proposalViews(task.proposedSubtasks))),
     task.summary && part("Summary", h("p.prose", {}, task.summary)),
     rejection && part(rejected(rejection), rejectionView(rejection)),
     task.supersedesId && toMend(attempt),

@@ -1,6 +1,7 @@
 //! A build in a repository: from the checkout to the pushed commit.
 
 use retake_core::outcome::{Built, Failure};
+use retake_core::text;
 use retake_git::{Cache, Candidate, Checkout, Commit, Snapshot};
 use retake_proto::v1::{BuildJob, LogStream};
 
@@ -91,7 +92,15 @@ impl Supervisor<'_> {
             }
             None => {}
         }
-        self.git(|| checkout.record_setup())
+        let changed = self.git(|| checkout.record_setup())?;
+        if !changed.is_empty() {
+            self.note(format_args!(
+                "what `setup` changed in these tracked files stays out of the commit, \
+                 unless the agent changes them further: {}",
+                text::head(&changed.join(", "), 1_000)
+            ));
+        }
+        Ok(())
     }
 
     fn complete(
@@ -106,6 +115,9 @@ impl Supervisor<'_> {
             self.deliver(site, ledger, turn, &commit, unresolved)
         });
         built.map_err(|failure| {
+            if !checkout.path().exists() {
+                return failure;
+            }
             let (cause, path) = (&failure.message, checkout.path().display());
             Failure { message: format!("{cause}\nThe agent's work is kept in {path}"), ..failure }
         })
