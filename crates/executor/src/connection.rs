@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fail::fail_point;
+use retake_proto::time::to_duration;
 use retake_proto::v1::{self, ReconcileRequest, RegisterRequest, RegisterResponse};
 use retake_rpc::{Backoff, RecoveryClient, WorkClient, describe, is_transient};
 use retake_supervisor::Home;
@@ -144,7 +145,10 @@ impl Connection {
         let request = RegisterRequest { executor: Some(self.executor.clone()), restarted };
         let response = self.recovery.register(request).await.map_err(Break::recovery)?;
         fail_point!("executor.after-register");
-        let RegisterResponse { connection, store_id } = response.into_inner();
+        let RegisterResponse { connection, store_id, lease } = response.into_inner();
+        // Recovery may have been given a lease that this executor's heartbeat would not keep up with.
+        let slowest = lease.map(|lease| to_duration(&lease) / 3).filter(|it| !it.is_zero());
+        self.heartbeat = slowest.map_or(self.heartbeat, |slowest| slowest.min(self.heartbeat));
         let home = self.home.clone();
         match blocking(move || identity::join_store(&home, &store_id)).await? {
             true => Ok(connection),

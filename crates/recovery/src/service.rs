@@ -29,12 +29,12 @@ impl RecoveryService for Recovery {
             namespaces: caller.scope().unwrap_or_default().to_vec(),
             ..executor
         });
-        let request =
-            ConnectExecutorRequest { executor, lease: Some(from_duration(self.lease)), restarted };
+        let lease = Some(from_duration(self.lease));
+        let request = ConnectExecutorRequest { executor, lease, restarted };
         let connected = self.store.clone().connect_executor(request).await.map_err(relayed)?;
         let ConnectExecutorResponse { connection, store_id } = connected.into_inner();
         fail_point!("recovery.after-register");
-        Ok(Response::new(RegisterResponse { connection, store_id }))
+        Ok(Response::new(RegisterResponse { connection, store_id, lease }))
     }
 
     async fn reconcile(

@@ -161,7 +161,7 @@ fn distinct_answers(request: &CommitRequest) -> impl Iterator<Item = &Answer> {
 
 fn is_repeat(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Result<bool> {
     for answer in distinct_answers(request) {
-        if answers::find(db, &run.namespace, &answer.request_id)?.is_some() {
+        if !answers::find(db, &run.namespace, &answer.request_id)?.is_empty() {
             return Ok(true);
         }
     }

@@ -61,8 +61,8 @@ impl Database {
 
     /// Finds the first answer to a request.
     pub fn get_answer(&mut self, request: &v1::GetAnswerRequest) -> Result<v1::GetAnswerResponse> {
-        let answer = self.read(|db| answers::find(db, &request.namespace, &request.request_id))?;
-        Ok(v1::GetAnswerResponse { answer })
+        let answers = self.read(|db| answers::find(db, &request.namespace, &request.request_id))?;
+        Ok(v1::GetAnswerResponse { answers })
     }
 
     /// Reads the runs with ready jobs, the rate limits in force and the available executors.

@@ -5,6 +5,7 @@ mod watch;
 
 use std::cell::Cell;
 use std::error::Error;
+use std::mem;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -21,6 +22,7 @@ pub use watch::{Extent, Update};
 
 use crate::data_dir::DataDir;
 use crate::exit::{Exit, refused, stop};
+use crate::output;
 use crate::view::model::RunView;
 
 /// How long a call waits for a server that has never answered.
@@ -46,11 +48,13 @@ pub struct Api {
 struct Outage {
     since: Instant,
     backoff: Backoff,
+    /// Whether the user has been told.
+    is_told: bool,
 }
 
 impl Outage {
     fn new() -> Self {
-        Self { since: Instant::now(), backoff: Backoff::default() }
+        Self { since: Instant::now(), backoff: Backoff::default(), is_told: false }
     }
 }
 
@@ -94,14 +98,16 @@ impl Api {
         request: Request,
         method: impl AsyncFn(&mut RunClient, Request) -> Result<Response<Reply>, Status>,
     ) -> Result<Reply> {
-        let mut outage = Outage::new();
+        let mut outage = None;
         loop {
             match method(&mut self.client.clone(), request.clone()).await {
                 Ok(reply) => {
                     self.reached.set(true);
                     return Ok(reply.into_inner());
                 }
-                Err(status) => self.ride_out(&status, &mut outage).await?,
+                Err(status) => {
+                    self.ride_out(&status, outage.get_or_insert_with(Outage::new)).await?
+                }
             }
         }
     }
@@ -119,6 +125,9 @@ impl Api {
             let message =
                 format!("cannot reach the server at {}: {}", self.address, describe(status));
             return Err(stop(Exit::Unreachable, message));
+        }
+        if outage.since.elapsed() > FIRST_PATIENCE && !mem::replace(&mut outage.is_told, true) {
+            output::warn(format!("waiting for the server: {}", describe(status)));
         }
         if let Err(error) = self.revive().await
             && !self.reached.get()

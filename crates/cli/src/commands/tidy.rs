@@ -46,11 +46,11 @@ pub struct GcArgs {
 
 pub async fn delete(context: &Context, args: DeleteArgs) -> Result<()> {
     let api = context.api()?;
-    let run = api.find(&args.name.run).await?;
-    let reply = remove(context, &api, &run.id, args.keep_refs, person()).await?;
+    let reply = remove(context, &api, &args.name.run, args.keep_refs, person()).await?;
     if context.json {
         return output::json(&reply);
     }
+    let run = reply.run.unwrap_or_default();
     let kept = if run.branch.is_empty() {
         String::new()
     } else {
@@ -74,7 +74,7 @@ pub async fn gc(context: &Context, args: GcArgs) -> Result<Exit> {
     if !args.dry_run {
         let (api, person) = (&api, &person());
         let removals = futures::stream::iter(runs).map(async |run| {
-            let removed = remove(context, api, &run.id, false, person.clone()).await;
+            let removed = if_found(remove(context, api, &run.id, false, person.clone()).await);
             removed.inspect_err(output::error).ok().map(|_| run)
         });
         runs = removals.buffered(AT_ONCE).filter_map(async |run| run).collect().await;
@@ -101,13 +101,14 @@ pub async fn gc(context: &Context, args: GcArgs) -> Result<Exit> {
 async fn remove(
     context: &Context,
     api: &Api,
-    id: &str,
+    name: &str,
     keep_refs: bool,
     person: String,
 ) -> Result<DeleteRunResponse> {
     let request =
-        DeleteRunRequest { run_id: id.into(), request_id: request_id(), person, keep_refs };
-    let reply = if_found(api.call(request, RunClient::delete_run).await)?.unwrap_or_default();
+        DeleteRunRequest { run_id: name.into(), request_id: request_id(), person, keep_refs };
+    let reply = api.call(request, RunClient::delete_run).await?;
+    let id = reply.run.as_ref().map_or(name, |run| &run.id);
     let stuck = |why: &str| {
         let command = context.hints.command(&format!("delete {id} --keep-refs"));
         anyhow!("run {id}: {why}\n`{command}` deletes it and leaves its refs")

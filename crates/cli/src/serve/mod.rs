@@ -57,14 +57,6 @@ async fn run(globals: &Globals, args: &ServeArgs) -> Result<()> {
     if args.heartbeat.is_zero() || args.lease.is_zero() {
         return Err(bad_input("--heartbeat and --lease must be longer than zero"));
     }
-    if args.hosts(Service::Executor)
-        && args.hosts(Service::Recovery)
-        && args.lease <= args.heartbeat
-    {
-        return Err(bad_input(
-            "--lease must be longer than --heartbeat, or it would keep running out",
-        ));
-    }
     let data_dir = &globals.data_dir()?;
     let credentials = Credentials { namespace: None, ..globals.credentials()? };
     // Bound first: of two servers that start together, the loser must have touched nothing.

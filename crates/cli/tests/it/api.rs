@@ -3,8 +3,9 @@
 use retake_proto::v1::get_current_attempt_request::Position;
 use retake_proto::v1::submit_run_request::Source;
 use retake_proto::v1::{
-    CancelTaskRequest, Event, GetCurrentAttemptRequest, GetRunRequest, ListRunsRequest, Plan,
-    RetryTaskRequest, Run, RunState, SubmitRunRequest, TaskSpec, WatchRunRequest,
+    CancelTaskRequest, DeleteRunRequest, Event, GetCurrentAttemptRequest, GetRunRequest,
+    ListRunsRequest, Plan, RetryTaskRequest, Run, RunState, SubmitRunRequest, TaskSpec,
+    WatchRunRequest,
 };
 use retake_rpc::RunClient;
 use tonic::{Code, Status};
@@ -42,6 +43,42 @@ fn a_repeated_request_changes_nothing_and_gets_the_first_answer_even_after_a_res
     assert_eq!(block_on(api.cancel_task(cancel)).unwrap().into_inner(), cancelled);
     let runs = block_on(api.list_runs(ListRunsRequest::default())).unwrap().into_inner().runs;
     assert_eq!(runs.iter().map(Run::state).collect::<Vec<_>>(), [RunState::Running]);
+}
+
+#[test]
+fn a_request_id_serves_one_call_and_a_repeat_never_reaches_another_run() {
+    let sandbox = Sandbox::new();
+    let mut servers = Setup::one_process().start(&sandbox);
+    let mut api = servers.api();
+    let mut submit_as = |run_id: &str, namespace: &str| {
+        let source = Some(Source::PlanText(IDLE.into()));
+        let [run_id, request_id, namespace] = [run_id, "submit", namespace].map(Into::into);
+        let request =
+            SubmitRunRequest { source, run_id, request_id, namespace, ..Default::default() };
+        block_on(api.submit_run(request)).unwrap();
+    };
+    let mut api = servers.api();
+    let mut cancel = |request_id: &str| {
+        let (run_id, request_id) = ("last".into(), request_id.into());
+        let reply = block_on(api.cancel_task(CancelTaskRequest {
+            run_id,
+            request_id,
+            ..Default::default()
+        }));
+        reply.map(|reply| reply.into_inner().run.unwrap().id).map_err(|status| status.code())
+    };
+    submit_as("build1", "search");
+    assert_eq!(cancel("submit"), Err(Code::AlreadyExists));
+    assert_eq!(cancel("cancel"), Ok("build1".into()));
+    submit_as("build12", "ads");
+    assert_eq!(cancel("cancel"), Ok("build1".into()));
+
+    let (run_id, request_id) = ("build1".into(), "delete".into());
+    let delete = DeleteRunRequest { run_id, request_id, ..Default::default() };
+    let first = block_on(api.delete_run(delete.clone())).unwrap().into_inner();
+    assert_eq!(block_on(api.delete_run(delete)).unwrap().into_inner(), first);
+    sandbox.retake(&["cancel", "build1"]).exits(2).complains(&["there is no run"]);
+    assert_eq!(sandbox.status("build12").state(), RunState::Running);
 }
 
 #[test]

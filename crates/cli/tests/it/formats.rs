@@ -143,10 +143,11 @@ fn a_database_of_a_newer_format_is_refused_and_left_as_it_is() {
 #[test]
 fn verify_notices_a_row_or_a_log_that_was_tampered_with() {
     let sandbox = Sandbox::new();
-    let Some((_servers, sql)) = on_postgres(&sandbox) else { return };
+    let Some((mut servers, sql)) = on_postgres(&sandbox) else { return };
     sandbox.gate("build").open();
     let middle =
         "version = (SELECT min(version) FROM event_batches WHERE run_id = '$' AND version > 5)";
+    let last = "version = (SELECT version FROM runs WHERE id = '$')";
     let changes = [
         ("UPDATE runs SET state = 4 WHERE id = '$'".to_owned(), "summary row"),
         ("INSERT INTO jobs VALUES ('$', 2, 'ghost', 1, FALSE, 1e15)".to_owned(), "jobs in flight"),
@@ -155,6 +156,7 @@ fn verify_notices_a_row_or_a_log_that_was_tampered_with() {
             format!("UPDATE event_batches SET events = 'x' WHERE run_id = '$' AND {middle}"),
             "damaged",
         ),
+        (format!("DELETE FROM event_batches WHERE run_id = '$' AND {last}"), "are missing"),
     ];
     let sound = sandbox.run(PLAN).completed().id;
     for (change, finding) in changes {
@@ -162,6 +164,13 @@ fn verify_notices_a_row_or_a_log_that_was_tampered_with() {
         sql(&change.replace('$', &id));
         sandbox.retake(&["verify", &id]).exits(1).says(&[finding]);
     }
-    let all = sandbox.retake(&["verify"]).exits(1).says(&["5 runs", "4 violations"]);
+    let all = sandbox.retake(&["verify"]).exits(1).says(&["6 runs", "5 violations"]);
     assert!(!all.stdout.contains(&sound));
+
+    // A scheduler reads a log only if it does not have the run in memory.
+    servers.kill();
+    servers.start();
+    sandbox.retake(&["delete", "last"]).exits(1).complains(&["damaged", "--keep-refs"]);
+    sandbox.retake(&["delete", "last", "--keep-refs"]).ok();
+    sandbox.retake(&["verify"]).exits(1).says(&["5 runs", "4 violations"]);
 }

@@ -107,6 +107,7 @@ impl RecoveryService for Services {
         let record = self.record.borrow();
         record.refuse_register.clone().map_or(Ok(()), Err)?;
         Ok(Response::new(RegisterResponse {
+            lease: None,
             connection: record.registers.len() as u64,
             store_id: "store".into(),
         }))

@@ -6,13 +6,14 @@ use retake_core::decide::{Action, Command};
 use retake_core::event::Submission;
 use retake_core::plan::{self, Plan};
 use retake_proto::v1::submit_run_request::Source;
-use retake_proto::v1::{self, GetAnswerRequest, SubmitRunRequest};
+use retake_proto::v1::{self, CommitOutcome, CommitRequest, GetAnswerRequest, SubmitRunRequest};
 use retake_proto::view;
-use tonic::Status;
+use tonic::{Code, Status};
 
 use super::errors::{bad_field, bad_plan};
+use super::read::summary;
 use super::{Api, Reply};
-use crate::runs::Message;
+use crate::runs::{Message, Receipt};
 
 const DEFAULT_NAMESPACE: &str = "default";
 const MAX_REQUEST_ID: usize = 128;
@@ -29,7 +30,7 @@ impl Api {
     pub(super) async fn submit(&self, request: SubmitRunRequest) -> Result<v1::Run, Status> {
         let SubmitRunRequest { source, request_id, namespace, run_id, person, credentials_id } =
             request;
-        validate(&request_id)?;
+        let receipt = receipt(request_id, "submit".into())?;
         let namespace = self.namespace(namespace)?;
         if !run_id.is_empty() && self.caller.confinement().is_some() {
             // Being told that an id is taken would reveal another namespace's run.
@@ -47,9 +48,10 @@ impl Api {
             credentials_id,
             plan,
         };
-        match self.runs.post(&id, Message::Submit(Box::new(submission), request_id.clone())).await {
+        match self.runs.post(&id, Message::Submit(Box::new(submission), receipt.clone())).await {
             Ok(run) => Ok(view::run(&run)),
-            Err(status) => self.first_answer(namespace, request_id).await.ok_or(status),
+            // A repeat is refused, and only then is it worth a read to look for the first answer.
+            Err(status) => self.first_answers(&[namespace], &receipt).await?.pop().ok_or(status),
         }
     }
 
@@ -64,43 +66,72 @@ impl Api {
 
     async fn obey(&self, to: Address, action: Action) -> Result<v1::Run, Status> {
         let Address { run_id, path, request_id, person } = to;
-        validate(&request_id)?;
-        let run = match self.find(&run_id).await {
-            Ok(run) => run,
-            // The first of these requests may have deleted it.
-            Err(status) => return self.last_word_on(&run_id, &request_id).await.ok_or(status),
+        let receipt = receipt(request_id, format!("{} {path}", verb(&action)))?;
+        let everywhere = [String::new()];
+        let first_answer = async || {
+            let answers = self.first_answers(self.caller.scope().unwrap_or(&everywhere), &receipt);
+            let is_meant = |run: &v1::Run| run_id == "last" || run.id.starts_with(&run_id);
+            Ok::<_, Status>(answers.await?.into_iter().find(is_meant))
         };
+        // First, since `last` or a prefix may by now mean another run.
+        if let Some(first) = first_answer().await? {
+            return Ok(first);
+        }
         let command = Command { person: self.person(person), path, action };
-        match self.runs.post(run.id(), Message::Command(command, request_id.clone())).await {
-            Ok(run) => Ok(view::run(&run)),
-            Err(status) => {
-                let first = self.first_answer(run.namespace().into(), request_id).await;
-                first
-                    .filter(|first| first.id == run.id().as_str() || run_id == "last")
-                    .ok_or(status)
-            }
+        match self.carry_out(&run_id, command, &receipt).await {
+            // Its twin may have got in meanwhile.
+            Err(status) => first_answer().await?.ok_or(status),
+            done => done,
         }
     }
 
-    /// The first answer to a request about a run that is gone, whose namespace is thus unknown.
-    async fn last_word_on(&self, run_id: &str, request_id: &str) -> Option<v1::Run> {
-        for namespace in self.caller.scope().unwrap_or(&[DEFAULT_NAMESPACE.to_owned()]) {
-            let first = self.first_answer(namespace.clone(), request_id.to_owned()).await;
-            if let Some(first) = first.filter(|first| first.id.starts_with(run_id)) {
-                return Some(first);
+    async fn carry_out(
+        &self,
+        name: &str,
+        command: Command,
+        receipt: &Receipt,
+    ) -> Result<v1::Run, Status> {
+        let gives_up = command.action == Action::Delete { keep_refs: true };
+        let run = match self.find(name).await {
+            Err(status) if status.code() == Code::DataLoss && gives_up => {
+                return self.discard(name, receipt).await;
             }
-        }
-        None
+            found => found?,
+        };
+        let run = self.runs.post(run.id(), Message::Command(command, receipt.clone())).await?;
+        Ok(view::run(&run))
     }
 
-    /// A repeat is refused, by the store or by the state that the first request left. Only then is it
-    /// worth a read to look for the first answer.
-    async fn first_answer(&self, namespace: String, request_id: String) -> Option<v1::Run> {
-        if request_id.is_empty() {
-            return None;
+    /// Deletes a run whose log is damaged, so that nothing can be decided about it.
+    async fn discard(&self, name: &str, receipt: &Receipt) -> Result<v1::Run, Status> {
+        let row = self.find_row(name).await?;
+        let request = CommitRequest {
+            run: Some(row.clone()),
+            expected_version: row.version,
+            answers: receipt.answer(row.summary.clone()).into_iter().collect(),
+            delete: true,
+            ..CommitRequest::default()
+        };
+        match self.runs.store().commit(request).await?.into_inner().outcome() {
+            CommitOutcome::Committed => Ok(summary(row)),
+            _ => Err(Status::aborted("the run has changed meanwhile; try again")),
         }
-        let found = self.runs.store().get_answer(GetAnswerRequest { namespace, request_id }).await;
-        v1::Run::decode(&*found.ok()?.into_inner().answer?.run).ok()
+    }
+
+    /// What was answered to the same request in these namespaces, where an empty one stands for all.
+    async fn first_answers(
+        &self,
+        namespaces: &[String],
+        Receipt { request_id, purpose }: &Receipt,
+    ) -> Result<Vec<v1::Run>, Status> {
+        let mut runs = Vec::new();
+        for namespace in namespaces.iter().filter(|_| !request_id.is_empty()).cloned() {
+            let request = GetAnswerRequest { namespace, request_id: request_id.clone() };
+            let answers = self.runs.store().get_answer(request).await?.into_inner().answers;
+            let repeats = answers.iter().filter(|answer| answer.purpose == *purpose);
+            runs.extend(repeats.filter_map(|answer| v1::Run::decode(&*answer.run).ok()));
+        }
+        Ok(runs)
     }
 
     /// The namespace that a request means, if it may use it.
@@ -134,14 +165,27 @@ fn read_plan(source: Option<Source>) -> Result<Plan, Status> {
     Ok(plan)
 }
 
-fn validate(request_id: &str) -> Result<(), Status> {
+fn receipt(request_id: String, purpose: String) -> Result<Receipt, Status> {
     if request_id.len() > MAX_REQUEST_ID || request_id.contains(char::is_control) {
         return Err(bad_field(
             "request_id",
             &format!("it is one line of at most {MAX_REQUEST_ID} bytes"),
         ));
     }
-    Ok(())
+    Ok(Receipt { request_id, purpose })
+}
+
+/// Stored with answers, so it must not change.
+fn verb(action: &Action) -> &'static str {
+    match action {
+        Action::Answer(_) => "answer",
+        Action::Approve { .. } => "approve",
+        Action::Reject(_) => "reject",
+        Action::Tell { .. } => "tell",
+        Action::Retry { .. } => "retry",
+        Action::Cancel => "cancel",
+        Action::Delete { .. } => "delete",
+    }
 }
 
 fn or_else(given: String, default: impl FnOnce() -> String) -> String {

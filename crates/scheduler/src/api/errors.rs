@@ -10,9 +10,9 @@ use tonic_types::{ErrorDetails, StatusExt};
 pub(crate) fn refused(refusal: Refusal) -> Status {
     match refusal {
         Refusal::Plan(error) => bad_plan(error),
-        Refusal::Invalid(message) => Status::invalid_argument(message),
+        Refusal::Invalid(message) => bad_request("", &message, message.clone()),
         Refusal::Unresolved(ResolveError::Unknown(_) | ResolveError::UnknownPath(_)) => {
-            Status::not_found(refusal.to_string())
+            missing("task", &refusal.to_string())
         }
         Refusal::NotNow(message) => {
             let details =
@@ -24,8 +24,30 @@ pub(crate) fn refused(refusal: Refusal) -> Status {
 }
 
 pub(super) fn bad_plan(error: PlanError) -> Status {
-    let details = ErrorDetails::with_bad_request_violation(&error.field, &error.cause);
-    Status::with_error_details(Code::InvalidArgument, error.to_string(), details)
+    bad_request(&error.field, &error.cause, error.to_string())
+}
+
+fn bad_request(field: &str, cause: &str, message: String) -> Status {
+    let details = ErrorDetails::with_bad_request_violation(field, cause);
+    Status::with_error_details(Code::InvalidArgument, message, details)
+}
+
+/// There is no such thing of this kind.
+pub(crate) fn missing(kind: &str, message: &str) -> Status {
+    about(Code::NotFound, kind, message)
+}
+
+/// The id of a thing of this kind is taken.
+pub(crate) fn in_use(kind: &str, message: &str) -> Status {
+    about(Code::AlreadyExists, kind, message)
+}
+
+fn about(code: Code, kind: &str, message: &str) -> Status {
+    Status::with_error_details(
+        code,
+        message,
+        ErrorDetails::with_resource_info(kind, "", "", message),
+    )
 }
 
 pub(super) fn bad_field(field: &str, cause: &str) -> Status {

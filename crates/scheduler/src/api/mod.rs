@@ -12,7 +12,7 @@ mod watch;
 use std::sync::Arc;
 
 pub(crate) use activity::Activity;
-pub(crate) use errors::refused;
+pub(crate) use errors::{in_use, missing, refused};
 use retake_core::decide::Action;
 use retake_proto::v1::run_service_server::RunService;
 use retake_proto::v1::*;

@@ -41,13 +41,10 @@ impl Api {
         if name.is_empty() {
             return Err(bad_field("run_id", "name a run, or `last`"));
         }
-        let (id_prefix, page_size) = if name == "last" { ("", 1) } else { (name, 100) };
+        let (id_prefix, page_size) = if name == "last" { ("", 1) } else { (name, 2) };
         let query = ListRunsRequest { page_size, ..ListRunsRequest::default() };
         let request = self.search(query, id_prefix);
         let mut rows = self.runs.store().query_runs(request).await?.into_inner().runs;
-        if rows.iter().any(|row| row.run_id == name) {
-            rows.retain(|row| row.run_id == name);
-        }
         match &*rows {
             [] => Err(unknown_run(name)),
             [_] => Ok(rows.remove(0)),
@@ -171,7 +168,7 @@ impl Api {
 }
 
 /// One damaged row must not hide the other runs, so its columns stand in for it.
-fn summary(row: RunRow) -> v1::Run {
+pub(super) fn summary(row: RunRow) -> v1::Run {
     v1::Run::decode(&*row.summary).unwrap_or_else(|_| v1::Run {
         id: row.run_id,
         state: row.state,

@@ -10,7 +10,7 @@ use retake_core::event::{Event, EventKind};
 use retake_core::run::Run;
 use retake_core::{JobId, RunId};
 use retake_proto::v1::work_response::Message as Outgoing;
-use retake_proto::v1::{Answer, CommitOutcome, CommitResponse, Directions, Job, JobKey};
+use retake_proto::v1::{CommitOutcome, CommitResponse, Directions, Job, JobKey};
 use retake_proto::{assignment, view};
 use retake_rpc::describe;
 use retake_rpc::telemetry::traces;
@@ -20,7 +20,7 @@ use tracing::Instrument;
 use super::cell::Letter;
 use super::log::unknown_run;
 use super::{Cell, Message, Runs};
-use crate::api::refused;
+use crate::api::{in_use, refused};
 use crate::fleet::Reservation;
 use crate::{commit, now, telemetry};
 
@@ -52,7 +52,7 @@ impl Runs {
             let cause = letters.iter().find_map(|letter| letter.span.id());
             let span = tracing::info_span!(target: traces::TARGET, parent: cause, "decide", run = %cell.id);
             let done = self.settle(&cell, &letters).instrument(span).await;
-            let is_request = letters.iter().any(|letter| letter.message.request_id().is_some());
+            let is_request = letters.iter().any(|letter| letter.message.receipt().is_some());
             match &done {
                 Ok(_) => self.fleet.claim(&cell.id, cell.snapshot().as_deref()),
                 // A refusal changes nothing. After anything else, the next poll renews the claim.
@@ -93,7 +93,10 @@ impl Runs {
             match reply.outcome() {
                 CommitOutcome::Committed => return Ok(self.carry_out(cell, batch, reservation)),
                 CommitOutcome::RepeatedRequest => {
-                    return Err(Status::already_exists("the request_id has been used before"));
+                    return Err(in_use(
+                        "request",
+                        "the request_id has been used for another request",
+                    ));
                 }
                 CommitOutcome::VersionConflict if submits => return Err(id_in_use(&cell.id)),
                 CommitOutcome::VersionConflict | CommitOutcome::Unspecified => {}
@@ -155,11 +158,10 @@ impl Runs {
             link.map_or(0, |link| link.connection)
         });
         request.delete = batch.deleted;
-        let ids = letters.iter().filter_map(|letter| letter.message.request_id());
-        request.answers.extend(ids.filter(|id| !id.is_empty()).map(|id| Answer {
-            request_id: id.to_owned(),
-            run: view::run(&batch.run).encode_to_vec(),
-        }));
+        let receipts = letters.iter().filter_map(|letter| letter.message.receipt());
+        request
+            .answers
+            .extend(receipts.filter_map(|it| it.answer(view::run(&batch.run).encode_to_vec())));
 
         fail_point!("scheduler.before-commit");
         let reply = self.store().commit(request).await;
@@ -205,7 +207,7 @@ impl Runs {
 }
 
 fn id_in_use(id: &RunId) -> Status {
-    Status::already_exists(format!("the id {id} belongs to another run, or to a deleted one"))
+    in_use("run", &format!("the id {id} belongs to another run, or to a deleted one"))
 }
 
 fn log_remarks(batch: &Batch) {

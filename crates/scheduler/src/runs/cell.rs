@@ -8,6 +8,7 @@ use retake_core::decide::Command;
 use retake_core::event::Submission;
 use retake_core::outcome::JobResult;
 use retake_core::run::Run;
+use retake_proto::v1::Answer;
 use retake_rpc::StoreClient;
 use tokio::sync::{oneshot, watch};
 use tonic::{Code, Status};
@@ -20,10 +21,10 @@ const MAX_BATCH: usize = 256;
 
 /// What can be posted to a run.
 pub(crate) enum Message {
-    /// Begin it. The text is the request's id.
-    Submit(Box<Submission>, String),
-    /// A person's word. The text is the request's id.
-    Command(Command, String),
+    /// Begin it.
+    Submit(Box<Submission>, Receipt),
+    /// A person's word.
+    Command(Command, Receipt),
     Result(JobResult),
     /// Try its gates.
     Revisit,
@@ -34,12 +35,28 @@ pub(crate) enum Message {
 }
 
 impl Message {
-    /// The id that a client gave it, if it came from a client.
-    pub(super) fn request_id(&self) -> Option<&str> {
+    /// If it came from a client.
+    pub(super) fn receipt(&self) -> Option<&Receipt> {
         match self {
-            Self::Submit(_, id) | Self::Command(_, id) => Some(id),
+            Self::Submit(_, receipt) | Self::Command(_, receipt) => Some(receipt),
             _ => None,
         }
+    }
+}
+
+/// What a repeat of a client's request is known by.
+#[derive(Clone)]
+pub(crate) struct Receipt {
+    /// Empty if the client gave none.
+    pub(crate) request_id: String,
+    pub(crate) purpose: String,
+}
+
+impl Receipt {
+    /// What is stored for a repeat to find.
+    pub(crate) fn answer(&self, run: Vec<u8>) -> Option<Answer> {
+        let Self { request_id, purpose } = self.clone();
+        (!request_id.is_empty()).then_some(Answer { request_id, purpose, run })
     }
 }
 
@@ -124,7 +141,7 @@ impl Cell {
             *inbox = None;
             return None;
         };
-        let shared = letters.iter().take_while(|letter| letter.message.request_id().is_none());
+        let shared = letters.iter().take_while(|letter| letter.message.receipt().is_none());
         let count = shared.take(MAX_BATCH).count().max(1);
         Some(letters.drain(..count).collect())
     }

@@ -12,6 +12,8 @@ use retake_proto::v1::{ReadEventsRequest, StoredBatch};
 use retake_rpc::StoreClient;
 use tonic::{Code, Status};
 
+use crate::api::missing;
+
 /// A cursor over the commits of a log, up to at least the version that it had at the first read.
 pub(crate) struct Log {
     store: StoreClient,
@@ -87,11 +89,14 @@ impl Log {
 
     pub(crate) fn damaged(&self, cause: impl Display) -> Status {
         let (id, version) = (&self.id, self.version);
-        Status::data_loss(format!("the log of run {id} is damaged near event {version}: {cause}"))
+        Status::data_loss(format!(
+            "the log of run {id} is damaged near event {version}: {cause}; \
+             restore the database, or give the run up with `retake delete {id} --keep-refs`"
+        ))
     }
 }
 
 pub(crate) fn unknown_run(id: &str) -> Status {
     let id = retake_core::text::head(id, 100);
-    Status::not_found(format!("there is no run `{id}`: `retake list` shows those there are"))
+    missing("run", &format!("there is no run `{id}`: `retake list` shows those there are"))
 }

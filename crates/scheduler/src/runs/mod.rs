@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-pub(crate) use cell::{Cell, Message};
+pub(crate) use cell::{Cell, Message, Receipt};
 use retake_core::RunId;
 use retake_core::run::Run;
 use retake_proto::v1::{JobResult, ReadBacklogRequest};

@@ -73,7 +73,7 @@ impl World {
     fn has_first_answer(&mut self, id: &str) -> bool {
         let request = GetAnswerRequest { namespace: NAMESPACE.into(), request_id: id.into() };
         self.store(|world, _| world.database.get_answer(&request))
-            .is_ok_and(|it| it.answer.is_some())
+            .is_ok_and(|it| !it.answers.is_empty())
     }
 
     fn look_at(&mut self, run: RunNumber, meddling: u32) {

@@ -206,7 +206,9 @@ impl World {
         });
         request.delete = decision.deleted;
         let ids = batch.messages().filter_map(Message::request_id);
-        request.answers.extend(ids.map(|id| v1::Answer { request_id: id.into(), run: Vec::new() }));
+        request
+            .answers
+            .extend(ids.map(|id| v1::Answer { request_id: id.into(), ..Default::default() }));
         request
     }
 

@@ -32,7 +32,7 @@ pub(crate) fn read(db: &mut Connection, request: &ReadEventsRequest) -> Result<R
         Limit { items: 1_000, bytes: MIB },
         |row| Ok(StoredBatch { version: row.take()?, events: row.take()? }),
     )?;
-    if page.items.is_empty() {
+    if page.items.is_empty() && !db.exists(sql!("SELECT id FROM runs WHERE id = ?", run_id))? {
         // It was deleted between the two reads.
         return Err(Error::unknown_run(run_id));
     }

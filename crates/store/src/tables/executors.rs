@@ -34,26 +34,25 @@ pub(crate) fn connect(
     let offer = Executor { labels, slots: *slots, namespaces, ..Executor::default() };
     let offer = offer.encode_to_vec();
     let lease_end = clock::read(db)? + lease;
-    let connection = db.value(sql!(
+    // Not one upsert, which on PostgreSQL heeds only one of the table's two unique indexes in a race.
+    db.execute(sql!(
         "INSERT INTO executors
              (id, name, offer, connection, draining, lease, lease_end, heartbeat_time)
-         VALUES (?, ?, ?, 1, FALSE, ?, ?, ?)
-         ON CONFLICT (id) DO UPDATE SET
-             name = excluded.name,
-             offer = excluded.offer,
-             connection = executors.connection + 1,
-             draining = executors.draining AND NOT ?,
-             lease = excluded.lease,
-             lease_end = excluded.lease_end,
-             heartbeat_time = excluded.heartbeat_time
-         RETURNING connection",
+         VALUES (?, '', ?, 0, FALSE, 0, 0, 0) ON CONFLICT DO NOTHING",
         id,
+        &offer,
+    ))?;
+    let connection = db.value(sql!(
+        "UPDATE executors SET name = ?, offer = ?, connection = connection + 1,
+             draining = draining AND NOT ?, lease = ?, lease_end = ?, heartbeat_time = ?
+         WHERE id = ? RETURNING connection",
         name,
         &offer,
+        request.restarted,
         lease,
         lease_end,
         now,
-        request.restarted,
+        id,
     ))?;
     let missing = || Error::Internal(format!("executor {id:?} was not stored"));
     let store_id = db.value(sql!("SELECT id FROM store_identity"))?.unwrap_or_default();

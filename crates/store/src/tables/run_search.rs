@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use retake_proto::time::to_micros;
 use retake_proto::v1::{ListRunsRequest, QueryRunsRequest, QueryRunsResponse, RunRow, RunState};
 
+use super::runs;
 use crate::connection::Connection;
 use crate::error::{Error, Result};
 use crate::page::{Limit, parse_token};
@@ -105,7 +106,10 @@ fn filters<'a>(
     }
     let (mut narrow, mut wide) = (Vec::new(), Vec::new());
     if !id_prefix.is_empty() {
-        narrow.push(Filter::Unordered(starts_with(id_prefix)));
+        // Or else a deleted run's id would come to mean a run whose id is longer.
+        let is_whole = !runs::is_at(db, id_prefix, 0)?;
+        let matches = if is_whole { sql!("id = ?", id_prefix) } else { starts_with(id_prefix) };
+        narrow.push(Filter::Unordered(matches));
     }
     if query.needs_person {
         narrow.push(Filter::Ordered(sql!("needs_person")));

@@ -31,7 +31,7 @@ fn events(
 
 fn first_answer(db: &mut Database, namespace: &str, request_id: &str) -> Option<Answer> {
     let request = GetAnswerRequest { namespace: namespace.into(), request_id: request_id.into() };
-    db.get_answer(&request).unwrap().answer
+    db.get_answer(&request).unwrap().answers.pop()
 }
 
 fn events_are_read_back_in_order_by_another_connection(place: &Place) {

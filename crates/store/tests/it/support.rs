@@ -126,7 +126,7 @@ pub fn job(job_id: u32, executor_id: &str, connection: u64) -> StartedJob {
 }
 
 pub fn answer(request_id: &str, run: &str) -> Answer {
-    Answer { request_id: request_id.into(), run: run.into() }
+    Answer { request_id: request_id.into(), run: run.into(), purpose: "test".into() }
 }
 
 pub fn pending(run_id: &str, job_id: u32, presumed: bool, result: &str) -> PendingResult {

@@ -47,7 +47,8 @@ CREATE TABLE answers (
     request_id TEXT COLLATE "C" NOT NULL,
     run_id TEXT COLLATE "C" NOT NULL,
     run BYTEA NOT NULL,
-    PRIMARY KEY (namespace, request_id)
+    purpose TEXT NOT NULL,
+    PRIMARY KEY (request_id, namespace)
 );
 CREATE INDEX answers_by_run ON answers (run_id);
 

@@ -47,7 +47,8 @@ CREATE TABLE answers (
     request_id TEXT NOT NULL,
     run_id TEXT NOT NULL,
     run BLOB NOT NULL,
-    PRIMARY KEY (namespace, request_id)
+    purpose TEXT NOT NULL,
+    PRIMARY KEY (request_id, namespace)
 ) STRICT;
 CREATE INDEX answers_by_run ON answers (run_id);
 
