@@ -88,8 +88,10 @@ impl Work {
         crate::soon(async {
             loop {
                 let message = self.requests.message().await.unwrap().unwrap().message.unwrap();
-                if matches!(message, work_request::Message::Heartbeat(_)) {
-                    self.send(work_response::Message::Directions(Directions::default()));
+                if let work_request::Message::Heartbeat(heartbeat) = &message {
+                    let heard_slots = Some(heartbeat.slots);
+                    let directions = Directions { heard_slots, ..Directions::default() };
+                    self.send(work_response::Message::Directions(directions));
                 }
                 if let Some(found) = wanted(message) {
                     return found;
