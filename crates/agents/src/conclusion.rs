@@ -84,9 +84,16 @@ pub enum Cause {
         /// When the limit lifts, if the program said.
         resets_at: Option<SystemTime>,
     },
+    /// The model's provider is failing or overloaded, or the network to it is down.
+    Outage,
+    /// The conversation no longer fits the model. Resuming it would fail in the same way.
+    ContextOverflow,
+    /// The program stopped at [`Invocation::budget_micro_usd`](crate::Invocation::budget_micro_usd).
+    /// With more money, its session can go on.
+    SpendingCap,
     /// The key or login is missing or was refused. Trying again will not help.
     BadCredentials,
-    /// The program stopped at a cap on its turns, tokens or spending.
+    /// The program stopped at a cap of its own on turns, tokens or spending, as from its `args`.
     CapReached,
     /// Every tool call that could have changed something was denied.
     ToolsDenied,
@@ -114,12 +121,29 @@ impl Failure {
         Self::new(Cause::RateLimited { resets_at }, "the agent hit a rate limit", detail, fix)
     }
 
+    pub(crate) fn outage(detail: &str) -> Self {
+        let what = "the model's provider is down or out of reach";
+        let fix = "Check the network and the provider's status, or use another agent.";
+        Self::new(Cause::Outage, what, detail, fix)
+    }
+
+    pub(crate) fn context_overflow(detail: &str) -> Self {
+        let what = "the agent's conversation no longer fits its model";
+        let fix = "Shorten the prompt, split the task, or use a model with a larger context.";
+        Self::new(Cause::ContextOverflow, what, detail, fix)
+    }
+
+    pub(crate) fn spending_cap(detail: &str) -> Self {
+        let what = "the agent stopped at a cap that the budget set";
+        Self::new(Cause::SpendingCap, what, detail, "Raise the budget, or split the task.")
+    }
+
     pub(crate) fn bad_credentials(detail: &str, fix: &str) -> Self {
         Self::new(Cause::BadCredentials, "the agent has no valid credentials", detail, fix)
     }
 
     pub(crate) fn cap_reached(detail: &str) -> Self {
-        let fix = "Raise the budget or the cap in the agent's `args`, or split the task.";
+        let fix = "Raise the cap in the agent's `args` or settings, or split the task.";
         Self::new(Cause::CapReached, "the agent stopped at a cap", detail, fix)
     }
 

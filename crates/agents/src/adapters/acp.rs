@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use self::child_sessions::ChildSessions;
 use self::tool_calls::ToolCalls;
-use super::claude::rejected_until;
+use super::claude::{self, rejected_until};
 use super::{Adapter, Opened, Reader};
 use crate::invocation::unicode;
 use crate::json::Lenient;
@@ -30,6 +30,14 @@ const AUTHENTICATION_REQUIRED: i64 = -32000;
 const METHOD_NOT_FOUND: i64 = -32601;
 /// Modes that allow edits and ask about the rest. Others may deny a tool without asking.
 const WORKING_MODES: [&str; 2] = ["acceptEdits", "autoEdit"];
+/// The protocol has no code for a conversation that is too long. These are the words of Google's
+/// API, of Claude Code twice, and of Codex.
+const OVERFLOWS: [&str; 4] = [
+    "exceeds the maximum number of tokens allowed",
+    "Prompt is too long",
+    "Autocompact is thrashing",
+    "ran out of room in the model's context window",
+];
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
@@ -113,6 +121,7 @@ struct Acp {
     session_id: Option<String>,
     model: Option<String>,
     prompt: String,
+    is_gemini: bool,
     queue: VecDeque<(Request, Value)>,
     /// The request that awaits its answer. Its id is `requests_sent`.
     pending: Option<Request>,
@@ -146,6 +155,8 @@ impl Reader for Acp {
         match self.end.as_ref().ok_or_else(|| ending.without_result())? {
             End::Stopped { reason } => match reason.as_str() {
                 "end_turn" => Ok(self.message.clone()),
+                // Gemini CLI has no cap on tokens. It says this when a request would not fit.
+                "max_tokens" if self.is_gemini => Err(Failure::context_overflow(reason)),
                 "max_tokens" | "max_turn_requests" => Err(Failure::cap_reached(reason)),
                 _ => Err(Failure::other(&format!("its turn ended with the reason `{reason}`"))),
             },
@@ -199,6 +210,7 @@ impl Acp {
             let detail = format!("it speaks version {version} of ACP, not {PROTOCOL_VERSION}");
             return Err(Failure::other(&detail));
         }
+        self.is_gemini = agent["agentInfo"]["name"] == "gemini-cli";
         let request = match self.session_id {
             None => Request::NewSession,
             Some(_) if can["loadSession"] == true => Request::LoadSession,
@@ -282,9 +294,22 @@ impl Acp {
             let fix = "Set the program's API key (GEMINI_API_KEY for Gemini CLI), or log in by \
                        running it, then retry the task.";
             Failure::bad_credentials(&detail, fix)
+        } else if OVERFLOWS.iter().any(|words| detail.contains(words)) {
+            Failure::context_overflow(&detail)
+        } else if is_outage(code, &detail) || claude::OUTAGES.contains(&kind) {
+            Failure::outage(&detail)
         } else {
             Failure::other(&format!("it refused `{}`: {detail}", request.method()))
         }
+    }
+}
+
+/// Gemini CLI passes the API's status on as the code, but gives 500 to its own faults too. The
+/// API's 500 comes with the API's body, and a network that is down as Node's failed `fetch`.
+fn is_outage(code: Option<i64>, detail: &str) -> bool {
+    match code {
+        Some(500) => detail.contains(r#""code":500"#) || detail.contains("fetch failed"),
+        code => matches!(code, Some(501..600)),
     }
 }
 

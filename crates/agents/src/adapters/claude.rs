@@ -21,6 +21,12 @@ pub(super) const ADAPTER: Adapter =
     Adapter { name: "claude", cumulative: Cumulative::CostAndTokens, launch, open, render };
 
 const LOG_IN: &str = "Set ANTHROPIC_API_KEY, or log in by running `claude`, then retry the task.";
+const SPENDING_CAP: &str = "--max-budget-usd";
+/// A result's `terminal_reason` when the API refused the conversation for its length, when Claude
+/// Code saw that it would, and when the conversation filled up again after each compaction.
+const OVERFLOWS: [&str; 3] = ["prompt_too_long", "blocking_limit", "rapid_refill_breaker"];
+/// The kinds of API error in an outage. A failed connection or a timeout is a `server_error` too.
+pub(super) const OUTAGES: [&str; 2] = ["server_error", "overloaded"];
 
 fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
     // Skipping permissions altogether is refused to root, so what work needs is allowed by name.
@@ -52,7 +58,7 @@ fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
     args.extend(invocation.resume.iter().map(|resume| format!("--resume={}", resume.session_id)));
     // The cap counts this process alone, also in a resumed session. Zero is refused.
     let cap = invocation.budget_micro_usd.map(|left| left.max(1) as f64 / 1e6);
-    args.extend(cap.map(|dollars| format!("--max-budget-usd={dollars:.6}")));
+    args.extend(cap.map(|dollars| format!("{SPENDING_CAP}={dollars:.6}")));
     args.extend_from_slice(&invocation.args);
     let program = invocation.program.as_deref().unwrap_or("claude").to_owned();
     Ok(Launch { program, args, env: Vec::new() })
@@ -60,11 +66,15 @@ fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
 
 fn open(invocation: &Invocation, progress: &mut Progress) -> Opened {
     send_prompt(invocation, progress);
-    Ok(Box::new(Claude::default()))
+    let has_own_cap = invocation.args.iter().any(|arg| arg.split('=').next() == Some(SPENDING_CAP));
+    let capped_by_budget = invocation.budget_micro_usd.is_some() && !has_own_cap;
+    Ok(Box::new(Claude { capped_by_budget, ..Claude::default() }))
 }
 
 #[derive(Default)]
 struct Claude {
+    /// Whether the cap on spending is Retake's. One in the user's arguments replaces it.
+    capped_by_budget: bool,
     /// The latest `result` line. When background work ends, another turn gives another.
     result: Option<Value>,
     /// Turns that have begun and have no result yet. Results can lag behind later turns.
@@ -222,6 +232,7 @@ impl Claude {
     fn failure(&self, result: &Value, ending: &Ending<'_>) -> Failure {
         let detail = error_text(result);
         match (result["subtype"].text(), result["api_error_status"].as_u64(), &self.api_error) {
+            ("error_max_budget_usd", ..) if self.capped_by_budget => Failure::spending_cap(&detail),
             ("error_max_turns" | "error_max_budget_usd", ..) => Failure::cap_reached(&detail),
             (_, status, error) if status == Some(429) || is(error, "rate_limit") => {
                 Failure::rate_limited(&detail, self.limit_resets_at, ending.now)
@@ -232,6 +243,11 @@ impl Claude {
             (.., error) if is(error, "billing_error") => {
                 Failure::bad_credentials(&detail, "Add credit to the account, then retry the task.")
             }
+            _ if OVERFLOWS.contains(&result["terminal_reason"].text()) => {
+                Failure::context_overflow(&detail)
+            }
+            (_, Some(500..600), _) => Failure::outage(&detail),
+            (.., Some(error)) if OUTAGES.contains(&error.as_str()) => Failure::outage(&detail),
             _ if detail.contains("No conversation found") || detail.contains("--resume") => {
                 Failure::unknown_session(&detail)
             }

@@ -20,6 +20,21 @@ pub(super) const ADAPTER: Adapter =
     Adapter { name: "codex", cumulative: Cumulative::CostAndTokens, launch, open, render };
 
 const LOG_IN: &str = "Set CODEX_API_KEY, or run `codex login`, then retry the task.";
+/// How Codex says that it cannot connect. It would go on trying for ever, ever more slowly.
+const NO_NETWORK: &str = "Reconnecting... waiting for network";
+/// It is given up when it has said so this often in a row, which takes about 15 s.
+const MAX_NETWORK_WAITS: u32 = 3;
+/// How Codex words a provider's failure, or a broken connection to it, in lower case.
+const OUTAGES: [&str; 7] = [
+    "unexpected status 5",
+    "last status: 5",
+    // Its words for status 500.
+    "experiencing high demand",
+    "model is at capacity",
+    "connection failed",
+    "request timed out",
+    "stream disconnected before completion",
+];
 
 fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
     let mut settings = vec![
@@ -79,6 +94,8 @@ struct Codex {
     /// How the turn ended, once it has.
     end: Option<End>,
     message: String,
+    /// How often it has failed to connect since it last did anything else.
+    network_waits: u32,
     /// The tool call of each subagent, by its thread.
     subagent_calls: HashMap<String, String>,
 }
@@ -86,12 +103,16 @@ struct Codex {
 enum End {
     Completed,
     Failed(String),
+    /// It was given up while it waited for the network.
+    Offline(String),
     /// Codex began a new thread in place of the one asked for.
     NotResumed,
 }
 
 impl Reader for Codex {
     fn read(&mut self, line: &Value, progress: &mut Progress) {
+        let is_offline = line["type"] == "error" && line["message"].text().starts_with(NO_NETWORK);
+        self.network_waits = if is_offline { self.network_waits.saturating_add(1) } else { 0 };
         match line["type"].text() {
             "thread.started" => match (line["thread_id"].text(), &self.resumed) {
                 (thread, Some(wanted)) if thread != wanted => {
@@ -106,6 +127,10 @@ impl Reader for Codex {
             // An error is not the end, but reconnecting with the same key is in vain.
             "error" if is_unauthorized(line["message"].text()) => {
                 self.end.get_or_insert(End::Failed(line["message"].text().to_owned()));
+                progress.give_up();
+            }
+            "error" if self.network_waits >= MAX_NETWORK_WAITS => {
+                self.end.get_or_insert(End::Offline(line["message"].text().to_owned()));
                 progress.give_up();
             }
             "turn.completed" => {
@@ -125,6 +150,7 @@ impl Reader for Codex {
         match &self.end {
             Some(End::Completed) => ending.check_orderly().map(|()| self.message.clone()),
             Some(End::Failed(error)) => Err(failure(error, ending)),
+            Some(End::Offline(error)) => Err(Failure::outage(error)),
             Some(End::NotResumed) => Err(Failure::unknown_session("Codex began another")),
             None if self.resumed.is_some() && ending.stderr_tail.contains("thread/resume") => {
                 Err(Failure::unknown_session(ending.stderr_tail))
@@ -201,6 +227,13 @@ fn failure(error: &str, ending: &Ending<'_>) -> Failure {
         Failure::bad_credentials(error, "Add credit to the account, then retry the task.")
     } else if mentions(&["usage limit", "rate limit", "429 too many requests"]) {
         Failure::rate_limited(error, None, ending.now)
+    } else if mentions(&["context window"]) {
+        Failure::context_overflow(error)
+    // An answer that a filter or a limit on its length cut short is a disconnection to Codex.
+    } else if mentions(&OUTAGES) && !mentions(&["incomplete response returned"]) {
+        Failure::outage(error)
+    } else if mentions(&["error running remote compact task"]) {
+        Failure::context_overflow(error)
     } else {
         Failure::other(error)
     }

@@ -133,12 +133,22 @@ fn errors_are_told_apart_by_their_codes() {
         (limit, Cause::RateLimited { resets_at }),
         (json!({"code": -32000}), Cause::BadCredentials),
         (json!({"code": -32603}), Cause::Other),
+        (json!({"code": -32603, "data": {"errorKind": "server_error"}}), Cause::Outage),
+        (json!({"code": 500, "message": "x is not a function"}), Cause::Other),
+        (json!({"code": -32603, "message": "Prompt is too long"}), Cause::ContextOverflow),
     ];
     for (error, expected) in errors {
         let mut replay = prompted([]);
         assert_eq!(replay.refuse(error), [Action::CloseStdin, Action::GiveUp]);
         assert_eq!(cause(&replay.end(exit(0))), expected);
     }
+}
+
+#[test]
+fn what_the_agent_says_is_never_taken_for_the_cause() {
+    let mut replay = prompted([says("Prompt is too long, and fetch failed.")]);
+    replay.refuse(json!({"code": 500}));
+    assert_eq!(cause(&replay.end(exit(0))), Cause::Other);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! The ways in which Claude Code's output can mislead.
 
-use retake_agents::{Action, Cause, Ending, Kind, SubagentFrame, Usage};
+use retake_agents::{Action, Cause, Ending, Invocation, Kind, SubagentFrame, Usage};
 use serde_json::{Value, json};
 
-use crate::replay::{Replay, cause, exit, figures, resuming, unix_time};
+use crate::replay::{Replay, cause, exit, figures, invocation, resuming, unix_time};
 
 fn replay(lines: impl IntoIterator<Item = Value>) -> Replay {
     Replay::of(Kind::Claude, [init()].into_iter().chain(lines))
@@ -61,7 +61,7 @@ fn launched(task: &str, call: &str) -> Value {
 
 #[test]
 fn an_api_error_is_a_failure_though_its_subtype_is_success() {
-    let conclusion = replay([api_error(500)]).end(exit(0));
+    let conclusion = replay([api_error(400)]).end(exit(0));
     assert_eq!(cause(&conclusion), Cause::Other);
     assert_eq!(cause(&replay([api_error(401)]).end(exit(1))), Cause::BadCredentials);
     let message = conclusion.outcome.unwrap_err().message;
@@ -220,6 +220,51 @@ fn a_cap_is_a_failure_even_with_exit_0() {
         let capped = with(result(""), json!({"subtype": subtype}));
         assert_eq!(cause(&replay([capped]).end(exit(0))), Cause::CapReached);
     }
+}
+
+#[test]
+fn only_the_cap_that_retake_passed_is_a_spending_cap() {
+    let cases: [(&str, &[&str], Cause); 5] = [
+        ("error_max_budget_usd", &[], Cause::SpendingCap),
+        ("error_max_budget_usd", &["--max-turns=9"], Cause::SpendingCap),
+        ("error_max_budget_usd", &["--max-budget-usd=1"], Cause::CapReached),
+        ("error_max_budget_usd", &["--max-budget-usd", "1"], Cause::CapReached),
+        ("error_max_turns", &[], Cause::CapReached),
+    ];
+    for (subtype, args, expected) in cases {
+        let mut replay = Replay::new(&Invocation {
+            args: args.iter().map(|&arg| arg.into()).collect(),
+            budget_micro_usd: Some(5),
+            ..invocation(Kind::Claude)
+        });
+        replay.feed([init(), with(result(""), json!({"subtype": subtype}))]);
+        assert_eq!(cause(&replay.end(exit(1))), expected, "{subtype} {args:?}");
+    }
+}
+
+#[test]
+fn outages_and_overflows_are_read_from_fields_and_never_from_words() {
+    let failed = |fields| with(with(result("API Error"), json!({"is_error": true})), fields);
+    for reason in ["prompt_too_long", "blocking_limit", "rapid_refill_breaker"] {
+        let ended = replay([failed(json!({"terminal_reason": reason}))]).end(exit(1));
+        assert_eq!(cause(&ended), Cause::ContextOverflow, "{reason}");
+    }
+    assert_eq!(cause(&replay([api_error(502)]).end(exit(1))), Cause::Outage);
+
+    let words = "API Error: 529 Overloaded. Prompt is too long. Connection refused";
+    assert_eq!(replay([result(words)]).end(exit(0)).outcome.as_deref(), Ok(words));
+    assert_eq!(cause(&replay([failed(json!({"result": words}))]).end(exit(1))), Cause::Other);
+}
+
+#[test]
+fn an_outage_that_has_passed_or_that_only_a_subagent_met_is_not_the_cause() {
+    let down = json!({"type": "assistant", "error": "server_error"});
+    let failed = with(result("API Error"), json!({"is_error": true}));
+    assert_eq!(cause(&replay([down.clone(), failed.clone()]).end(exit(1))), Cause::Outage);
+    let passed = replay([down.clone(), request("m", 1), failed.clone()]);
+    assert_eq!(cause(&passed.end(exit(1))), Cause::Other);
+    let of_subagent = with(down, json!({"parent_tool_use_id": "t1"}));
+    assert_eq!(cause(&replay([of_subagent, failed]).end(exit(1))), Cause::Other);
 }
 
 #[test]

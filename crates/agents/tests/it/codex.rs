@@ -72,6 +72,39 @@ fn a_limits_reset_is_read_from_prose() {
 }
 
 #[test]
+fn outages_and_overflows_are_read_from_the_error_and_never_from_what_the_agent_says() {
+    let errors = [
+        ("exceeded retry limit, last status: 502 Bad Gateway", Cause::Outage),
+        ("Selected model is at capacity. Please try a different model.", Cause::Outage),
+        ("stream disconnected before completion: idle timeout waiting for SSE", Cause::Outage),
+        ("Error running remote compact task: unexpected status 503", Cause::Outage),
+        ("Error running remote compact task: unexpected status 413", Cause::ContextOverflow),
+        ("unexpected status 404 Not Found: no model 503", Cause::Other),
+        (
+            "stream disconnected before completion: Incomplete response returned, reason: \
+             content_filter",
+            Cause::Other,
+        ),
+    ];
+    for (error, expected) in errors {
+        assert_eq!(cause(&replay([failed(error)]).end(exit(1))), expected, "{error}");
+        let said = item(json!({"type": "agent_message", "text": error}));
+        assert_eq!(cause(&replay([said, failed("")]).end(exit(1))), Cause::Other);
+    }
+}
+
+#[test]
+fn only_a_network_that_stays_down_is_given_up() {
+    let waits = json!({"type": "error", "message": "Reconnecting... waiting for network (down)"});
+    let works = item(json!({"type": "agent_message", "text": "Back."}));
+    let mut replay = replay([]);
+    let twice = [waits.clone(), waits.clone()];
+    assert_eq!(replay.feed(twice.clone().into_iter().chain([works]).chain(twice)), []);
+    assert_eq!(replay.feed([waits]), [Action::GiveUp]);
+    assert_eq!(cause(&replay.end(exit(-15))), Cause::Outage);
+}
+
+#[test]
 fn a_bad_key_is_given_up_at_the_first_refusal() {
     let refusal = "Reconnecting... 1/5 (unexpected status 401 Unauthorized: no such key)";
     let mut replay = replay([]);

@@ -4,13 +4,15 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 
 use retake_agents::{Action, Cause, Invocation, Kind, McpServer, Renderer, Resume, Usage};
 use retake_testkit::model_api::{
     CACHE_READ_TOKENS, Call, INPUT_TOKENS, ModelApi, OUTPUT_TOKENS, Reply, Request,
 };
 use retake_testkit::{AgentPrograms, with_agent_programs};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::driver::{self, Run};
@@ -71,6 +73,25 @@ impl Bench {
         if self.kind == Kind::Acp {
             invocation.program = Some("gemini".into());
             invocation.args = vec!["--acp".into()];
+        }
+        invocation
+    }
+
+    /// An invocation after which the program does not try a failed request again.
+    fn without_retries(&mut self, prompt: &str) -> Invocation {
+        let mut invocation = self.invocation(prompt);
+        match self.kind {
+            Kind::Claude => self.env.push(("CLAUDE_CODE_MAX_RETRIES".into(), "0".into())),
+            Kind::Codex => {
+                let none = |of| format!("--config=model_providers.scripted.{of}_max_retries=0");
+                invocation.args.extend(["request", "stream"].map(none));
+            }
+            _ => {
+                let file = "home/.gemini/settings.json";
+                let mut settings: Value = self.read(file).parse().unwrap();
+                settings["general"]["maxAttempts"] = 1.into();
+                fs::write(self.path(file), settings.to_string()).unwrap();
+            }
         }
         invocation
     }
@@ -167,6 +188,56 @@ fn gives_up_on_a_bad_key(programs: &AgentPrograms, kind: Kind) {
     assert!(run.actions.contains(&Action::GiveUp));
 }
 
+fn names_a_failing_provider(programs: &AgentPrograms, kind: Kind) {
+    let statuses =
+        [(500, Cause::Outage), (503, Cause::Outage), (529, Cause::Outage), (400, Cause::Other)];
+    for (status, expected) in statuses {
+        let mut bench = Bench::new(programs, kind, move |_| Reply::error(status));
+        let invocation = bench.without_retries("Begin.");
+        assert_eq!(cause(&bench.run(&invocation).conclusion), expected, "{status}");
+    }
+}
+
+fn names_a_refused_connection(programs: &AgentPrograms, kind: Kind) {
+    let mut bench = Bench::new(programs, kind, |_| Reply::text("Nobody should be asking."));
+    let invocation = bench.without_retries("Begin.");
+    let Bench { api, env, dir: _dir, .. } = bench;
+    drop(api);
+    assert_eq!(cause(&driver::run(&invocation, &env).conclusion), Cause::Outage);
+}
+
+/// How each provider's API refuses a conversation that is too long.
+fn too_long(kind: Kind) -> Reply {
+    let error = match kind {
+        Kind::Claude => json!({
+            "type": "invalid_request_error",
+            "message": "prompt is too long: 250000 tokens > 200000 maximum",
+        }),
+        Kind::Codex => json!({
+            "type": "invalid_request_error",
+            "code": "context_length_exceeded",
+            "message": "Your input exceeds the context window of this model.",
+        }),
+        _ => json!({
+            "code": 400,
+            "status": "INVALID_ARGUMENT",
+            "message": "The input token count (1200000) exceeds the maximum number of tokens \
+                        allowed (1048576).",
+        }),
+    };
+    Reply::Error { status: 400, headers: Vec::new(), body: Some(json!({"error": error})) }
+}
+
+/// Claude Code tries to compact the conversation, and that is refused too.
+fn names_an_overflow(programs: &AgentPrograms, kind: Kind) {
+    let has_begun = AtomicBool::new(false);
+    let bench = Bench::new(programs, kind, move |_| match has_begun.swap(true, Ordering::SeqCst) {
+        false => Reply::shell("true"),
+        true => too_long(kind),
+    });
+    assert_eq!(cause(&bench.run(&bench.invocation("Begin.")).conclusion), Cause::ContextOverflow);
+}
+
 macro_rules! every_program {
     ($($program:ident: $kind:expr, $model:expr;)*) => {$(
         mod $program {
@@ -190,6 +261,21 @@ macro_rules! every_program {
             #[test]
             fn a_bad_key_fails_without_waiting_for_retries() {
                 with_agent_programs(|programs| gives_up_on_a_bad_key(programs, $kind));
+            }
+
+            #[test]
+            fn a_failing_provider_is_an_outage() {
+                with_agent_programs(|programs| names_a_failing_provider(programs, $kind));
+            }
+
+            #[test]
+            fn a_refused_connection_is_an_outage() {
+                with_agent_programs(|programs| names_a_refused_connection(programs, $kind));
+            }
+
+            #[test]
+            fn a_conversation_that_is_too_long_is_an_overflow() {
+                with_agent_programs(|programs| names_an_overflow(programs, $kind));
             }
         }
     )*};
@@ -264,8 +350,80 @@ fn claude_stops_at_what_is_left_of_the_budget() {
     with_agent_programs(|programs| {
         let bench = Bench::new(programs, Kind::Claude, |_| Reply::shell("true"));
         let run = bench.run(&Invocation { budget_micro_usd: Some(0), ..bench.invocation("Loop.") });
-        assert_eq!(cause(&run.conclusion), Cause::CapReached);
+        assert_eq!(cause(&run.conclusion), Cause::SpendingCap);
         assert!(run.conclusion.usage.cost_micro_usd > Some(0));
+
+        let args = vec!["--max-budget-usd".into(), "0.0001".into()];
+        let run = bench.run(&Invocation { args, ..bench.invocation("Loop.") });
+        assert_eq!(cause(&run.conclusion), Cause::CapReached);
+    });
+}
+
+#[test]
+fn claude_goes_on_from_a_spending_cap_also_in_another_directory() {
+    with_agent_programs(|programs| {
+        let bench = Bench::new(programs, Kind::Claude, |request| {
+            match (request.user_text.contains("Carry on."), request.tool_results.len()) {
+                (false, _) => Reply::shell("echo first >>steps"),
+                (true, 1) => Reply::shell("echo second >>steps"),
+                (true, _) => Reply::text("Done."),
+            }
+        });
+        let capped =
+            Invocation { budget_micro_usd: Some(1), ..bench.invocation("Begin the work.") };
+        let first = bench.run(&capped).conclusion;
+        assert_eq!(cause(&first), Cause::SpendingCap);
+        assert_answers(first.usage, 1);
+
+        let working_dir = bench.path("elsewhere");
+        fs::rename(bench.path("work"), &working_dir).unwrap();
+        let session_id = first.session_id.clone().unwrap();
+        let resume = Some(Resume { session_id, earlier_usage: first.usage });
+        let second =
+            bench.run(&Invocation { resume, working_dir, ..bench.invocation("Carry on.") });
+        let second = second.conclusion;
+
+        assert_eq!(second.outcome.as_deref(), Ok("Done."));
+        assert_eq!(second.session_id, first.session_id);
+        assert!(bench.api.requests().last().unwrap().user_text.contains("Begin the work."));
+        assert_answers(second.usage, 2);
+        assert_eq!(second.usage.cost_micro_usd, first.usage.cost_micro_usd.map(|cost| cost * 2));
+        // The answer that passed the cap was paid for, but its tool call was never run.
+        assert_eq!(bench.read("elsewhere/steps"), "second\n");
+    });
+}
+
+#[test]
+fn claude_stops_at_a_spending_cap_even_when_the_answer_that_passed_it_was_its_last() {
+    with_agent_programs(|programs| {
+        let bench = Bench::new(programs, Kind::Claude, |_| Reply::text("Done."));
+        let run =
+            bench.run(&Invocation { budget_micro_usd: Some(1), ..bench.invocation("Begin.") });
+        assert_eq!(cause(&run.conclusion), Cause::SpendingCap);
+    });
+}
+
+#[test]
+fn an_api_that_never_answers_claude_is_an_outage() {
+    with_agent_programs(|programs| {
+        let mut bench = Bench::new(programs, Kind::Claude, |_| {
+            loop {
+                thread::park();
+            }
+        });
+        bench.env.push(("API_TIMEOUT_MS".into(), "500".into()));
+        let invocation = bench.without_retries("Begin.");
+        assert_eq!(cause(&bench.run(&invocation).conclusion), Cause::Outage);
+    });
+}
+
+#[test]
+fn a_request_that_gemini_finds_too_long_to_send_is_an_overflow() {
+    with_agent_programs(|programs| {
+        let bench = Bench::new(programs, Kind::Acp, |_| Reply::text("Nobody should be asking."));
+        let run = bench.run(&bench.invocation(&"word ".repeat(1_500_000)));
+        assert_eq!(cause(&run.conclusion), Cause::ContextOverflow);
+        assert!(bench.api.requests().is_empty());
     });
 }
 

@@ -26,10 +26,13 @@ pub(super) fn kind(agent: &v1::Agent) -> Step<Kind> {
 pub(super) fn failure(failure: retake_agents::Failure) -> Failure {
     let (kind, resets_at) = match failure.cause {
         Cause::RateLimited { resets_at } => (FailureKind::RateLimited, resets_at),
-        Cause::BadCredentials | Cause::CapReached | Cause::ToolsDenied => {
+        Cause::Outage => (FailureKind::RateLimited, None),
+        Cause::BadCredentials | Cause::CapReached | Cause::SpendingCap | Cause::ToolsDenied => {
             (FailureKind::Permanent, None)
         }
-        Cause::UnknownSession | Cause::Other => (FailureKind::Crashed, None),
+        Cause::ContextOverflow | Cause::UnknownSession | Cause::Other => {
+            (FailureKind::Crashed, None)
+        }
     };
     Failure { reset_time: resets_at.and_then(time), ..Failure::new(kind, failure.message) }
 }
