@@ -2,6 +2,7 @@
 //!
 //! Deadlines are [`Instant`]s, a clock that stands still while the machine sleeps.
 
+use std::ffi::c_int;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +12,10 @@ use std::time::{Duration, Instant};
 use retake_core::outcome::{Failure, FailureKind};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{
+    SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1,
+    SIGUSR2, SIGXFSZ,
+};
 
 use crate::processes::{self, Family};
 use crate::{TaskDir, environment};
@@ -22,6 +26,11 @@ const GRACE: Duration = Duration::from_secs(5);
 const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(10);
+/// The signals that tell a job to end.
+const STOPS: [c_int; 4] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT];
+/// Signals that are caught only for the sake of the job's commands. A command inherits a signal that
+/// is ignored, as some are under `nohup`, `&` or `$(...)`, but starts afresh with one that is caught.
+const UNUSED: [c_int; 7] = [SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGXFSZ];
 
 /// A supervisor's hold on its signals and its descendants. A process has one.
 pub(crate) struct Watch {
@@ -40,11 +49,14 @@ impl Watch {
         let signalled = Arc::new(AtomicBool::new(false));
         let (wakes, waker) = UnixStream::pair()?;
         wakes.set_nonblocking(true)?;
-        for signal in [SIGTERM, SIGINT, SIGHUP] {
+        for signal in STOPS {
             signal_hook::flag::register(signal, Arc::clone(&signalled))?;
         }
-        for signal in [SIGTERM, SIGINT, SIGHUP, SIGCHLD] {
+        for signal in STOPS.into_iter().chain([SIGCHLD]) {
             signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
+        }
+        for signal in UNUSED {
+            signal_hook::flag::register(signal, Arc::default())?;
         }
         let mark = dir.claim()?;
         // Whoever asked for a stop before there was a pid to read has sent no signal.

@@ -75,6 +75,23 @@ fn no_process_outlives_the_job_however_it_hides() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn agents_and_checks_ignore_no_signal_however_retake_was_started() {
+    let mut world = World::new();
+    let ignore = "trap '' HUP INT QUIT PIPE TERM TSTP TTIN TTOU USR1 USR2 ALRM XFSZ";
+    let deaf = world.script("deaf", &format!("{ignore}; exec '{}' \"$@\"", binary().display()));
+    world.program = world.home.pin_program(deaf.as_ref()).unwrap();
+    let script = "sed -n 's/^SigIgn://p' /proc/self/status >$T/$RETAKE_PHASE";
+    world.run(&plain(&world, script)).built();
+    world.run(&world.check(&world.base, &[script]));
+    for phase in ["build", "check"] {
+        let ignored = u64::from_str_radix(world.read(phase).trim(), 16).unwrap();
+        // The C library keeps some of the signals above 31 for itself.
+        assert_eq!(ignored & 0x7fff_ffff, 0, "{phase} ignores the signals {ignored:#b}");
+    }
+}
+
+#[test]
 fn only_the_agent_that_stays_silent_is_stopped() {
     let (silent, talking) = (World::new(), World::new());
     let talk = "for i in $(seq 40); do echo .; sleep 0.1; done";

@@ -3,12 +3,11 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::{FailureKind, Job, JobKey};
 use retake_supervisor::{Created, State};
-use rustix::process::Signal;
 
 use crate::world::*;
 
@@ -49,7 +48,7 @@ fn a_pid_that_now_belongs_to_another_process_is_neither_adopted_nor_signalled() 
     let dir = running.kill();
     dir.end_leftovers().unwrap();
 
-    let mut other = Command::new("sleep").arg("600").spawn().unwrap();
+    let mut other = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
     fs::write(dir.path().join("meta/ai.pid"), format!("{}\n", other.id())).unwrap();
     let mut child: serde_json::Value =
         serde_json::from_slice(&fs::read(dir.path().join("meta/child.json")).unwrap()).unwrap();
@@ -59,9 +58,9 @@ fn a_pid_that_now_belongs_to_another_process_is_neither_adopted_nor_signalled() 
     dir.request_stop().unwrap();
     dir.end_leftovers().unwrap();
 
-    rustix::process::kill_process(rustix::process::Pid::from_child(&other), Signal::INT).unwrap();
-    let signal = std::os::unix::process::ExitStatusExt::signal(&other.wait().unwrap());
-    assert_eq!(signal, Some(Signal::INT.as_raw()), "only the test's own signal reached it");
+    // Not ended by a signal: it ignores those that the tests were started ignoring.
+    drop(other.stdin.take());
+    assert!(other.wait().unwrap().success(), "no signal reached it");
 }
 
 #[test]
