@@ -1,6 +1,6 @@
 //! Data directories and processes that go away with their benchmark.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -27,7 +27,7 @@ impl Lab {
 
     /// `retake` on this directory, with nothing of the user's but their PATH.
     pub fn retake(&self) -> Result<Command> {
-        let mut command = Command::new(std::env::current_exe()?.with_file_name("retake"));
+        let mut command = Command::new(built_retake()?);
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("HOME", self.path()).env("RETAKE_DATA_DIR", self.path());
         command.env("RETAKE_LOG", "error").stdin(Stdio::null());
@@ -68,6 +68,11 @@ impl Lab {
         until("the stand-in", async || executors().await > before).await?;
         Ok(process)
     }
+}
+
+/// The `retake` program that was built with this one.
+pub fn built_retake() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("retake"))
 }
 
 /// A child process, which is killed when this is dropped.

@@ -1,17 +1,22 @@
 //! Retake's benchmarks. They drive the `retake` program that lies beside this one, through its real
 //! sockets and with every commit synced, and print one line of JSON for each measurement.
 
+mod backlog;
 mod dashboard;
 mod engine;
 mod feel;
+mod figures;
+mod git;
 mod growth;
 mod jobs;
 mod lab;
+mod landing;
 mod limits;
 mod load;
 mod mission;
 mod restart;
 mod stand_in;
+mod trial;
 
 use anyhow::Result;
 use clap::Parser;
@@ -19,6 +24,15 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(about = "Retake's benchmarks")]
 enum Benchmark {
+    /// A repository's commits, replayed as tasks with its own setup and check
+    Backlog(backlog::Backlog),
+    /// Many siblings that land at once, with and without conflicts
+    Landing {
+        /// Default: all
+        parts: Vec<landing::Part>,
+        #[command(flatten)]
+        programs: trial::Programs,
+    },
     /// Stories through the engine alone, with an executor that answers at once
     Engine {
         /// Default: all
@@ -43,11 +57,20 @@ enum Benchmark {
     Limits,
     #[command(hide = true)]
     StandIn(stand_in::StandIn),
+    #[command(hide = true)]
+    Builder(backlog::Builder),
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     match Benchmark::parse() {
+        Benchmark::Backlog(backlog) => backlog.measure().await?,
+        Benchmark::Landing { parts, programs } => {
+            for part in or_all(parts) {
+                landing::measure(part, &programs).await?;
+            }
+        }
+        Benchmark::Builder(builder) => builder.run()?,
         Benchmark::Engine { parts } => {
             for part in or_all(parts) {
                 engine::measure(part).await?;
