@@ -8,6 +8,8 @@ use crate::connection::Connection;
 use crate::error::Result;
 use crate::sql::{Sql, sql};
 
+const MAX_BACKLOG: usize = 10_000;
+
 /// Whether the id was free. If not, nothing was changed.
 pub(crate) fn create(
     db: &mut Connection,
@@ -97,10 +99,19 @@ pub(crate) fn deleted_among(db: &mut Connection, ids: &[String]) -> Result<Vec<S
     Ok(deleted)
 }
 
-/// The versions of the oldest runs that have ready jobs.
+/// The versions of the runs that have ready jobs. If there are too many, the namespaces take turns,
+/// each with its oldest run, so that none can hide another.
 pub(crate) fn ready(db: &mut Connection) -> Result<BTreeMap<String, u64>> {
-    let query = sql!(
-        "SELECT id, version FROM runs WHERE has_ready_jobs ORDER BY create_time, id LIMIT 10000"
-    );
-    Ok(db.all(query, |row| Ok((row.take()?, row.take()?)))?.into_iter().collect())
+    let all = || sql!("SELECT id, version FROM runs WHERE has_ready_jobs");
+    let some = all().then(sql!("LIMIT ?", MAX_BACKLOG as u64 + 1));
+    let mut ready = db.all(some, |row| Ok((row.take()?, row.take()?)))?;
+    if ready.len() > MAX_BACKLOG {
+        let in_turns = all().then(sql!(
+            "ORDER BY row_number() OVER (PARTITION BY namespace ORDER BY create_time, id),
+                      create_time, id LIMIT ?",
+            MAX_BACKLOG as u64,
+        ));
+        ready = db.all(in_turns, |row| Ok((row.take()?, row.take()?)))?;
+    }
+    Ok(ready.into_iter().collect())
 }

@@ -18,6 +18,7 @@ suite! {
     a_malformed_commit_is_refused,
     the_longest_keys_fit_every_index,
     the_backlog_has_ready_runs_and_the_latest_end_of_each_pause,
+    namespaces_take_turns_in_a_backlog_that_is_full,
     deleting_a_run_leaves_only_its_id_and_the_last_answer,
 }
 
@@ -183,6 +184,27 @@ fn the_backlog_has_ready_runs_and_the_latest_end_of_each_pause(place: &Place) {
     let backlog = db.read_backlog(&ReadBacklogRequest {}, at(10)).unwrap();
     assert_eq!(backlog.ready_runs, [("one".to_owned(), 2)].into());
     assert_eq!(backlog.pauses, [pause("a", 20), pause("b", 30)]);
+}
+
+fn namespaces_take_turns_in_a_backlog_that_is_full(place: &Place) {
+    let mut db = place.open();
+    let no_bytes = if matches!(place, Place::Sqlite(_)) { "x''" } else { "''" };
+    for (namespace, runs, start) in [("old", 10_001, 0), ("big", 6_000, 20_000), ("new", 2, 30_000)]
+    {
+        place.run(&format!(
+            "WITH RECURSIVE numbers (n) AS
+                 (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {runs})
+             INSERT INTO runs
+             SELECT '{namespace}' || n, 7, 1, '{namespace}', 1, FALSE, TRUE, {start} + n, 0, {no_bytes}
+             FROM numbers"
+        ));
+    }
+    let ready = db.read_backlog(&ReadBacklogRequest {}, at(0)).unwrap().ready_runs;
+    assert_eq!(ready.len(), 10_000);
+    for (namespace, share) in [("new", 2), ("old", 4_999), ("big", 4_999)] {
+        let is_listed = |number| ready.get(&format!("{namespace}{number}")) == Some(&7);
+        assert!((1..=share).all(is_listed), "the oldest {share} of {namespace}");
+    }
 }
 
 fn deleting_a_run_leaves_only_its_id_and_the_last_answer(place: &Place) {
