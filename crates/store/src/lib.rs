@@ -17,6 +17,7 @@ mod service;
 mod sql;
 mod tables;
 mod text;
+mod tidy;
 mod tls;
 mod workers;
 

@@ -7,6 +7,7 @@ use super::jobs;
 use crate::connection::Connection;
 use crate::error::{Error, Result, required};
 use crate::sql::{micros, sql};
+use crate::tidy::tidy;
 
 /// The service clock and the wall clock at one moment.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ pub(crate) fn sweep(
     let max_step = micros(required(&request.max_step, "max_step")?);
     let wall = time::to_micros(&now);
     let has_work = has_work(db)?;
-    let elapsed = if has_work { advance(db, wall, max_step)? } else { read(db)? };
+    let elapsed = if has_work { advance(db, now, max_step)? } else { read(db)? };
     db.last_sweep = Some(Reading { elapsed, wall });
     if !has_work {
         return Ok(SweepResponse::default());
@@ -51,22 +52,24 @@ fn has_work(db: &mut Connection) -> Result<bool> {
     ))
 }
 
-fn advance(db: &mut Connection, wall: i64, max_step: i64) -> Result<i64> {
+fn advance(db: &mut Connection, now: Timestamp, max_step: i64) -> Result<i64> {
+    let wall = time::to_micros(&now);
     let stored = sql!("SELECT elapsed, sweep_time FROM service_clock WHERE id = 1").for_update();
     let stored = db.one(stored, |row| Ok((row.take::<i64>()?, row.nullable()?)))?;
-    let (elapsed, sweep_time) = stored.ok_or_else(missing)?;
+    let (before, sweep_time) = stored.ok_or_else(missing)?;
     // The last sweep by anyone may have been timed by a slower wall clock. Our own last sweep was
     // not, so it keeps skew between stores from passing for time, sweep after sweep.
-    let by_anyone = sweep_time.map(|wall| Reading { elapsed, wall });
+    let by_anyone = sweep_time.map(|wall| Reading { elapsed: before, wall });
     let projections =
         by_anyone.into_iter().chain(db.last_sweep).map(|last| last.projected_to(wall));
     let elapsed =
-        projections.min().unwrap_or(elapsed).clamp(elapsed, elapsed.saturating_add(max_step));
+        projections.min().unwrap_or(before).clamp(before, before.saturating_add(max_step));
     db.execute(sql!(
         "UPDATE service_clock SET elapsed = ?, sweep_time = ? WHERE id = 1",
         elapsed,
         wall
     ))?;
+    tidy(db, before, elapsed, now)?;
     Ok(elapsed)
 }
 

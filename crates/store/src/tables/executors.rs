@@ -16,6 +16,10 @@ use crate::row::Row;
 use crate::sql::{Sql, micros, sql};
 use crate::text::check_key;
 
+const SECOND: i64 = 1_000_000;
+/// How long a row outlasts its lease, on the service clock.
+const GRACE: i64 = 3600 * SECOND;
+
 /// Waits for every transaction that holds the old number, by [`hold_connection`].
 pub(crate) fn connect(
     db: &mut Connection,
@@ -33,30 +37,60 @@ pub(crate) fn connect(
     let (labels, namespaces) = (labels.clone(), namespaces.clone());
     let offer = Executor { labels, slots: *slots, namespaces, ..Executor::default() };
     let offer = offer.encode_to_vec();
-    let lease_end = clock::read(db)? + lease;
     // Not one upsert, which on PostgreSQL heeds only one of the table's two unique indexes in a race.
-    db.execute(sql!(
+    let inserted = db.execute(sql!(
         "INSERT INTO executors
              (id, name, offer, connection, draining, lease, lease_end, heartbeat_time)
          VALUES (?, '', ?, 0, FALSE, 0, 0, 0) ON CONFLICT DO NOTHING",
         id,
         &offer,
     ))?;
+    // Only now, so that the clock is at least that of any sweep that removed the row.
+    let clock = clock::read(db)?;
+    let skipped = if inserted == 1 { retired_numbers(clock) } else { 0 };
     let connection = db.value(sql!(
-        "UPDATE executors SET name = ?, offer = ?, connection = connection + 1,
+        "UPDATE executors SET name = ?, offer = ?, connection = connection + ?,
              draining = draining AND NOT ?, lease = ?, lease_end = ?, heartbeat_time = ?
          WHERE id = ? RETURNING connection",
         name,
         &offer,
+        skipped + 1,
         request.restarted,
         lease,
-        lease_end,
+        clock + lease,
         now,
         id,
     ))?;
-    let missing = || Error::Internal(format!("executor {id:?} was not stored"));
+    // With no row, a sweep has removed it since the insert.
+    let connection = connection.ok_or(Error::Contended)?;
     let store_id = db.value(sql!("SELECT id FROM store_identity"))?.unwrap_or_default();
-    Ok(ConnectExecutorResponse { connection: connection.ok_or_else(missing)?, store_id })
+    Ok(ConnectExecutorResponse { connection, store_id })
+}
+
+/// The highest connection number that a removed row can have had.
+///
+/// An executor that returns must not get a number again: a scheduler that still held the old one
+/// would pass the fence. So a row is removed only when this has reached its number, and a new row
+/// starts above this. It never falls, because the service clock does not.
+fn retired_numbers(clock: i64) -> i64 {
+    (clock - GRACE).max(0) / SECOND
+}
+
+/// Removes up to 1,000 that have no job, no lease, and no heartbeat since `long_ago`.
+pub(crate) fn remove_gone(db: &mut Connection, clock: i64, long_ago: i64) -> Result<()> {
+    let idle = || sql!("AND NOT EXISTS (SELECT 1 FROM jobs WHERE executor_id = executors.id)");
+    let gone = sql!(
+        "SELECT id FROM executors WHERE lease_end < ? AND heartbeat_time < ? AND connection <= ?",
+        clock - GRACE,
+        long_ago,
+        retired_numbers(clock),
+    );
+    let gone = gone.then(idle()).then(sql!("LIMIT 1000")).for_update();
+    for id in db.all(gone, |row| row.take::<String>())? {
+        // The lock may have waited for a commit, whose jobs only a new statement sees.
+        db.execute(sql!("DELETE FROM executors WHERE id = ?", id).then(idle()))?;
+    }
+    Ok(())
 }
 
 /// The fence: the executor's newest connection, which no other transaction changes until this ends.

@@ -18,6 +18,10 @@ pub(crate) fn extend(db: &mut Connection, pause: &Pause) -> Result<()> {
     .map(drop)
 }
 
+pub(crate) fn remove_ended(db: &mut Connection, before: i64) -> Result<()> {
+    db.execute(sql!("DELETE FROM pauses WHERE end_time < ?", before)).map(drop)
+}
+
 /// The 1,000 that last longest, by key.
 pub(crate) fn in_force(db: &mut Connection, now: Timestamp) -> Result<Vec<Pause>> {
     let query = sql!(

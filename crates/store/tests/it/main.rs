@@ -35,3 +35,4 @@ mod service;
 mod subagent_model;
 mod subagents;
 mod support;
+mod tidying;
