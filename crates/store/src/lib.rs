@@ -12,6 +12,7 @@ mod error;
 mod group;
 mod location;
 mod page;
+mod parameters;
 mod row;
 mod service;
 mod sql;

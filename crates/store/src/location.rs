@@ -10,6 +10,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
 use crate::error::{Error, Result, with_causes};
+use crate::parameters;
 use crate::tls::Tls;
 
 /// How long a store waits for the one before it to finish leaving.
@@ -93,7 +94,7 @@ fn parse_postgres(url: &str) -> Result<Place> {
     {
         return Err(invalid("write an @ in a user name or password as %40"));
     }
-    let (url, tls) = Tls::take_from(url).map_err(invalid)?;
+    let (url, tls) = parameters::translate(url).map_err(invalid)?;
     let mut config = Config::from_str(&url).map_err(|error| invalid(&with_causes(&error)))?;
     config.ssl_mode(tls.mode());
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {

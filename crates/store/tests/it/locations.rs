@@ -28,6 +28,11 @@ fn a_bad_url_is_refused_with_the_fix_and_without_its_password() {
         ("postgres://me:secret@db/runs?sslmode=strict", "verify-full"),
         ("postgres://me:secret@db/runs?sslmode=verify-ca", "needs sslrootcert"),
         ("postgres://me:secret@db/runs?user=me&sslrootcert=ca.crt", "add sslmode=verify-full"),
+        ("postgres://me:secret@db/runs?gssencmode=require", "sslmode=verify-full"),
+        ("postgres://me:secret@db/runs?target_session_attrs=standby", "primary"),
+        ("postgres://me:secret@db/runs?ssl_min_protocol_version=2", "TLSv1.3"),
+        ("postgres://me@db/runs?sslcert=me.crt&sslpassword=secret", "log in with a password"),
+        ("postgres://me:secret@db/runs?sslcrl=revoked.crl", "`sslcrl`"),
     ] {
         let message = url.parse::<Location>().unwrap_err().to_string();
         assert!(message.contains(fix) && !message.contains("secret"), "{url}: {message}");

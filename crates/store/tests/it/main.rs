@@ -23,6 +23,7 @@ macro_rules! suite {
     };
 }
 
+mod certificates;
 mod commits;
 mod concurrency;
 mod executors;
