@@ -67,6 +67,7 @@ impl StandIn {
             connection,
             labels,
             heartbeat: Some(heartbeat.clone()),
+            job_format: retake_proto::JOB_FORMAT,
         }))?;
         let mut scheduler = Channel::connect(&self.scheduler, None).work();
         let mut stream = scheduler.work(UnboundedReceiverStream::new(requests)).await?.into_inner();

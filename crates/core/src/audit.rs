@@ -3,12 +3,12 @@
 //! The audit keeps its own account of what each candidate has passed, apart from the decisions, so
 //! that a fault in those cannot hide itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::event::{Disposition, Event, EventKind, WordKind};
-use crate::outcome::Outcome;
+use crate::outcome::{Checked, Outcome};
 use crate::plan::Arbiter;
-use crate::run::{ApplyError, Phase, Run, RunState, Stage, Task, Wait};
+use crate::run::{ApplyError, Job, Phase, Run, RunState, Stage, Task, Wait};
 use crate::{Commit, TaskId};
 
 /// A replay that notes every broken promise.
@@ -16,6 +16,8 @@ use crate::{Commit, TaskId};
 pub struct Audit {
     run: Option<Run>,
     passed: BTreeMap<TaskId, Passed>,
+    /// The commands that each commit has passed.
+    checked: BTreeMap<Commit, BTreeSet<String>>,
     violations: Vec<String>,
 }
 
@@ -24,6 +26,8 @@ pub struct Audit {
 struct Passed {
     checks: bool,
     approvals: BTreeMap<usize, bool>,
+    has_findings: bool,
+    only_resolves: bool,
     arbiter: bool,
     person: bool,
     overridden: bool,
@@ -89,46 +93,77 @@ impl Audit {
         let task = &run[event.task];
         let passed = self.passed.entry(task.id).or_default();
         match &event.kind {
-            &EventKind::JobAssigned { phase, evaluator, .. } => {
-                let due = run.is_ready(run.step(task.id, phase, evaluator));
+            EventKind::JobAssigned(job) => {
+                let is_in_line = |&id: &TaskId| {
+                    run.task(id).is_some_and(|it| it.stage == Stage::Ready(Phase::Land))
+                };
+                let due = run.is_ready(run.step(task.id, job.phase, job.evaluator))
+                    && job.companions.iter().all(is_in_line);
                 return (!due).then_some("was given a job that was running, done or not due");
             }
             EventKind::JobEnded { result, disposition: Disposition::Accepted, .. } => {
                 let job = run.job(result.job)?;
-                passed.note(
-                    job.step.phase(),
-                    job.step.evaluator,
-                    &result.outcome,
-                    run.parent_head(task.id),
-                );
+                self.note(run, job, &result.outcome);
                 return job.stopping.then_some("accepted the result of a phase that had moved on");
             }
             EventKind::WordGiven(word) if word.kind == WordKind::Approve => {
                 passed.person = true;
                 passed.overridden = matches!(task.stage, Stage::Failed(_));
             }
+            EventKind::ChecksWaived(_) if !passed.overridden => {
+                return Some("had checks waived without a person's override");
+            }
+            EventKind::ReviewNarrowed if !passed.only_resolves || task.resolution.is_none() => {
+                return Some("was spared its review, though it does more than resolve a conflict");
+            }
             EventKind::TaskLanded(head) => {
-                return passed.fault_in_landing(run, task, head.as_ref());
+                return passed.fault_in_landing(run, task, head.as_ref(), &self.checked);
             }
             _ => {}
         }
         None
     }
+
+    /// Takes in a result that was accepted.
+    fn note(&mut self, run: &Run, job: &Job, outcome: &Outcome) {
+        let (tasks, commit) = match outcome {
+            Outcome::Merged(merged) if !merged.conflicted_files.is_empty() => return,
+            Outcome::Merged(merged) => (job.merged_tasks(merged), Some(&merged.commit)),
+            _ => (vec![job.step.task], run[job.step.task].draft.commit.as_ref()),
+        };
+        for &task in &tasks {
+            self.passed.entry(task).or_default().note(job, outcome, run.parent_head(task));
+            let Some((commit, Checked { failed, .. })) = commit.zip(outcome.checked()) else {
+                continue;
+            };
+            let commands = run.checks_of(task).map(|check| &check.command);
+            let before_failure =
+                commands.take_while(|it| failed.as_ref().is_none_or(|f| f.command != **it));
+            let is_known = |command: &String| run.checks_of(task).any(|it| it.command == *command);
+            if failed.as_ref().is_none_or(|failed| tasks.len() == 1 && is_known(&failed.command)) {
+                self.checked.entry(commit.clone()).or_default().extend(before_failure.cloned());
+            }
+        }
+    }
 }
 
 impl Passed {
-    fn note(&mut self, phase: Phase, evaluator: usize, outcome: &Outcome, head: Option<&Commit>) {
+    fn note(&mut self, job: &Job, outcome: &Outcome, head: Option<&Commit>) {
         match outcome {
             Outcome::Built(built) => {
-                *self = Self { has_markers: !built.unresolved_files.is_empty(), ..Self::default() };
+                let has_markers = !built.unresolved_files.is_empty();
+                *self = Self { has_markers, only_resolves: built.only_resolves, ..Self::default() };
             }
-            Outcome::Checked(failed) => self.checks = failed.is_none(),
-            Outcome::Verdict(verdict) if phase == Phase::Arbitrate => {
+            Outcome::Checked(checked) => self.checks = checked.failed.is_none(),
+            Outcome::Verdict(verdict) if job.step.phase() == Phase::Arbitrate => {
                 self.arbiter = verdict.approved
             }
-            Outcome::Verdict(verdict) => drop(self.approvals.insert(evaluator, verdict.approved)),
+            Outcome::Verdict(verdict) => {
+                self.approvals.insert(job.step.evaluator, verdict.approved);
+                self.has_findings |= !verdict.findings.is_empty();
+            }
             Outcome::Merged(merged)
-                if merged.conflicted_files.is_empty() && merged.failed.is_none() =>
+                if job.step.phase() == Phase::Land && merged.checked.failed.is_none() =>
             {
                 self.merge = Some((head.cloned(), merged.commit.clone()));
             }
@@ -141,29 +176,38 @@ impl Passed {
         run: &Run,
         task: &Task,
         head: Option<&Commit>,
+        checked: &BTreeMap<Commit, BTreeSet<String>>,
     ) -> Option<&'static str> {
         let position = run.position(task.id);
-        let (settings, before) = (&position.settings, run.parent_head(task.id));
-        let evaluators = settings.review.evaluators.len();
+        let (review, before) = (run.review(task.id), run.parent_head(task.id));
+        let passes = |commit: Option<&Commit>| {
+            let passed = commit.and_then(|commit| checked.get(commit));
+            run.checks_of(task.id).all(|check| passed.is_some_and(|it| it.contains(&check.command)))
+        };
+        let evaluators = review.evaluators.len();
         let approvals = self.approvals.values().filter(|&&approved| approved).count();
         let reviewed = evaluators == 0
             || self.approvals.len() == evaluators
-                && match settings.review.arbiter {
+                && match review.arbiter {
                     Arbiter::All => approvals == evaluators,
                     Arbiter::Majority => approvals * 2 > evaluators,
-                    Arbiter::Agent { .. } => self.arbiter,
+                    Arbiter::Agent { only_for_findings, .. } => {
+                        self.arbiter
+                            || (only_for_findings && approvals == evaluators && !self.has_findings)
+                    }
                 };
         let follows = position.parent.is_none() || task.draft.base.as_ref() == before;
         let holds_both = (follows && head == task.draft.commit.as_ref())
             || (task.changes_nothing() && head == before)
-            || self
-                .merge
-                .as_ref()
-                .is_some_and(|(onto, merge)| (onto.as_ref(), Some(merge)) == (before, head));
-        let rolled_up = task.subtasks.iter().all(|&anchor| is_completed(run, anchor));
+            || self.merge.as_ref().is_some_and(|(onto, merge)| {
+                // The first of a batch moves the head, and the others find it there.
+                Some(merge) == head && (before == onto.as_ref() || before == head)
+            });
+        let is_merge = head != task.draft.commit.as_ref() && !task.changes_nothing();
+        let rolled_up = task.subtasks.iter().all(|&anchor| is_done(run, anchor));
         [
             (
-                self.overridden || self.checks || settings.checks.is_empty(),
+                self.overridden || self.checks || passes(task.draft.commit.as_ref()),
                 "landed without passing its checks",
             ),
             (self.overridden || reviewed, "landed without passing its review"),
@@ -171,14 +215,15 @@ impl Passed {
             (!self.has_markers, "landed with conflict markers"),
             (rolled_up, "landed ahead of a subtask"),
             (holds_both, "landed a head that lacks its own work or its siblings'"),
+            (!is_merge || passes(head), "landed a merge that has not passed its checks"),
         ]
         .into_iter()
         .find_map(|(kept, fault)| (!kept).then_some(fault))
     }
 }
 
-fn is_completed(run: &Run, anchor: TaskId) -> bool {
-    run.current(anchor).is_ok_and(|current| current.stage == Stage::Completed)
+fn is_done(run: &Run, anchor: TaskId) -> bool {
+    run.current(anchor).is_ok_and(|current| current.stage.is_done())
 }
 
 /// Whether a task is not moving and cannot say what it waits for.

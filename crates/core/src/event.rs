@@ -8,10 +8,7 @@ use std::sync::Arc;
 use crate::outcome::{Finding, JobResult};
 use crate::plan::{Budget, Plan, TaskSpec};
 use crate::run::{Phase, RunState, Stage};
-use crate::{Commit, ExecutorId, JobId, RunId, TaskId, Time, Usage};
-
-/// The newest format of a run's log that this version knows.
-pub const FORMAT: u32 = 1;
+use crate::{Commit, ExecutorId, JobId, Money, RunId, TaskId, Time, Usage};
 
 /// One fact.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,16 +38,7 @@ pub enum EventKind {
     /// The task changed state or phase.
     TaskMoved(Stage),
     /// A job went to an executor.
-    JobAssigned {
-        /// The new job.
-        job: JobId,
-        /// Its phase.
-        phase: Phase,
-        /// In [`Phase::Evaluate`], the evaluator's index.
-        evaluator: usize,
-        /// Its executor.
-        executor: ExecutorId,
-    },
+    JobAssigned(Assignment),
     /// The task moved on without this job.
     JobStopRequested(JobId),
     /// A job's first result, or its failure, was recorded.
@@ -74,6 +62,48 @@ pub enum EventKind {
     SubtasksCreated(Arc<[TaskSpec]>),
     /// A person spoke.
     WordGiven(Arc<Word>),
+    /// The task conflicted, and its position keeps its place in the landing line.
+    PlaceKept,
+    /// The task's position no longer does.
+    PlaceGivenUp,
+    /// Only the task's resolution of its conflict is reviewed.
+    ReviewNarrowed,
+    /// A person's override covers these checks until the task has landed.
+    ChecksWaived(Arc<[String]>),
+    /// The check that the task last failed ends the same way without its change.
+    BaseBlamed {
+        /// The task that keeps its attempts, since mending the check may be its job. Any other
+        /// waits for that one.
+        mender: TaskId,
+    },
+    /// The task is to be checked again, on a merge with its parent's head.
+    CatchUpDue,
+    /// That merge became the task's candidate.
+    CaughtUp {
+        /// The head, from which its change is now measured.
+        base: Commit,
+        /// The merge.
+        commit: Commit,
+    },
+}
+
+/// A new job, and the terms that were chosen for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    /// The job.
+    pub job: JobId,
+    /// Its phase.
+    pub phase: Phase,
+    /// In [`Phase::Evaluate`], the evaluator's index.
+    pub evaluator: usize,
+    /// Its executor.
+    pub executor: ExecutorId,
+    /// The newest [format](crate::format) that both it and the scheduler know.
+    pub format: u32,
+    /// In [`Phase::Land`], the siblings that are merged and checked with the task.
+    pub companions: Vec<TaskId>,
+    /// The dollars that are set aside for it until it ends.
+    pub share: Option<Money>,
 }
 
 /// What a run begins with.
@@ -87,6 +117,8 @@ pub struct Submission {
     pub creator: String,
     /// Tells the keys in the submitter's environment from others, without revealing them.
     pub credentials_id: String,
+    /// Whether it only runs the plan's `setup` and checks on the base.
+    pub check_only: bool,
     /// The plan.
     pub plan: Plan,
 }
@@ -211,6 +243,8 @@ pub enum WordKind {
     Retry,
     /// Cancel it.
     Cancel,
+    /// Drop it, and go on without it.
+    Skip,
     /// Delete its run.
     Delete,
 }

@@ -6,6 +6,7 @@ pub mod attempt;
 pub mod audit;
 pub mod decide;
 pub mod event;
+pub mod format;
 mod ids;
 pub mod outcome;
 pub mod plan;

@@ -1,7 +1,7 @@
 //! How jobs end, and the limits on what they may say.
 
 use crate::plan::TaskSpec;
-use crate::{Commit, JobId, Time, Usage, text};
+use crate::{Commit, JobId, TaskId, Time, Usage, text};
 
 /// The longest summary, question, reason or message, in bytes.
 pub const MAX_TEXT: usize = 16 * 1024;
@@ -14,6 +14,8 @@ pub const MAX_RULING_TEXT: usize = 500;
 /// The most file names in a list of conflicts, and the longest of them in bytes.
 const MAX_FILES: usize = 200;
 const MAX_FILE_NAME: usize = 300;
+/// The most bytes of a check's command that a result repeats.
+const MAX_COMMAND: usize = 1024;
 
 /// How a job ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,11 +50,11 @@ pub enum Outcome {
     Prepared(Commit),
     /// An agent's turn ended.
     Built(Built),
-    /// The checks ran, and this one failed, if any.
-    Checked(Option<FailedCheck>),
+    /// The checks ran.
+    Checked(Checked),
     /// A reviewer decided.
     Verdict(Verdict),
-    /// A candidate was merged.
+    /// Candidates were merged.
     Merged(Merged),
     /// The branch of this name exists.
     Published(String),
@@ -65,7 +67,9 @@ pub enum Outcome {
 pub struct Failure {
     /// Decides whether the phase is retried, and at what cost.
     pub kind: FailureKind,
-    /// The cause, for people.
+    /// What lies behind its kind, if that is known.
+    pub cause: Option<FailureCause>,
+    /// The same for people.
     pub message: String,
     /// A pushed snapshot of unfinished work.
     pub saved: Option<Commit>,
@@ -78,7 +82,14 @@ pub struct Failure {
 impl Failure {
     /// A failure that left nothing behind.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), saved: None, checkout_kept: false, reset_time: None }
+        Self {
+            kind,
+            cause: None,
+            message: message.into(),
+            saved: None,
+            checkout_kept: false,
+            reset_time: None,
+        }
     }
 }
 
@@ -103,6 +114,35 @@ pub enum FailureKind {
     Permanent,
 }
 
+/// Why a job or a task failed. Code goes by this, and never by the words of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureCause {
+    /// The model's provider is down, or cannot be reached.
+    Outage,
+    /// The agent's conversation no longer fits its model.
+    ContextOverflow,
+    /// The agent used up the share of the budget that its job was given.
+    ShareSpent,
+    /// The agent's key or login is missing, or was refused.
+    BadCredentials,
+    /// A budget's dollars are spent.
+    BudgetUsd,
+    /// A budget's tokens are spent.
+    BudgetTokens,
+    /// A budget's jobs are spent.
+    BudgetJobs,
+    /// `max_attempts` is spent.
+    MaxAttempts,
+    /// `max_conflicts` is spent.
+    MaxConflicts,
+    /// `retries` is spent.
+    Retries,
+    /// A fix attempt changed nothing.
+    Unchanged,
+    /// A check fails on the base too.
+    Base,
+}
+
 /// What an agent's turn left.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Built {
@@ -116,6 +156,17 @@ pub struct Built {
     pub question: Option<String>,
     /// Subtasks to finish before the next turn.
     pub subtasks: Vec<TaskSpec>,
+    /// Whether it resolves a conflict, and changes no more than that needs.
+    pub only_resolves: bool,
+}
+
+/// What came of running checks.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Checked {
+    /// The first that failed, if any did.
+    pub failed: Option<FailedCheck>,
+    /// Those that failed, and then passed when they were run again.
+    pub flaky: Vec<String>,
 }
 
 /// A check that did not pass.
@@ -125,17 +176,41 @@ pub struct FailedCheck {
     pub command: String,
     /// The end of its output, and how it ended.
     pub output: String,
+    /// Set if it ends the same way without the change.
+    pub on_base: Option<BaseFailure>,
 }
 
-/// A candidate merged with its parent's head.
+/// How a check, or `setup`, fails without a task's change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BaseFailure {
+    /// The commit that it was run on.
+    pub commit: Commit,
+    /// The end of its output there, and how it ended.
+    pub output: String,
+    /// A program that the shell did not find, if that is the cause.
+    pub missing_program: Option<String>,
+}
+
+/// Candidates merged with their parent's head.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Merged {
-    /// The merge commit. After a conflict it has the markers.
+    /// The last merge commit. After a conflict it merges only one candidate, and has the markers.
     pub commit: Commit,
     /// The files that conflicted.
     pub conflicted_files: Vec<String>,
-    /// A check that failed on the merged tree.
-    pub failed: Option<FailedCheck>,
+    /// What the checks made of the merged tree.
+    pub checked: Checked,
+    /// The job's candidates that the commit does not merge.
+    pub left_out: Vec<LeftOut>,
+}
+
+/// A candidate that stays in the landing line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LeftOut {
+    /// Its task.
+    pub task: TaskId,
+    /// The sibling whose place it must wait behind, as it touches that one's files.
+    pub behind: Option<TaskId>,
 }
 
 /// An evaluator's or an arbiter's result.
@@ -243,6 +318,14 @@ impl JobResult {
 }
 
 impl Outcome {
+    /// What came of the checks, if its job ran any.
+    pub fn checked(&self) -> Option<&Checked> {
+        match self {
+            Self::Checked(checked) | Self::Merged(Merged { checked, .. }) => Some(checked),
+            _ => None,
+        }
+    }
+
     /// Cuts free text to its limits, so that no event or reply can grow without bound.
     pub fn clip(&mut self) {
         let clip = |text: &mut String| *text = text::head(text, MAX_TEXT);
@@ -253,7 +336,7 @@ impl Outcome {
                 built.question.iter_mut().for_each(clip);
                 clip_files(&mut built.unresolved_files);
             }
-            Self::Checked(failed) => failed.iter_mut().for_each(FailedCheck::clip),
+            Self::Checked(checked) => checked.clip(),
             Self::Verdict(verdict) => {
                 clip(&mut verdict.reason);
                 verdict.findings.iter_mut().for_each(|finding| finding.source.clear());
@@ -263,17 +346,24 @@ impl Outcome {
             }
             Self::Merged(merged) => {
                 clip_files(&mut merged.conflicted_files);
-                merged.failed.iter_mut().for_each(FailedCheck::clip);
+                merged.checked.clip();
             }
             Self::Prepared(_) | Self::Published(_) | Self::CleanedUp => {}
         }
     }
 }
 
-impl FailedCheck {
+impl Checked {
     fn clip(&mut self) {
-        self.command = text::head(&self.command, 1024);
-        self.output = text::tail(&self.output, MAX_TEXT);
+        self.flaky.truncate(MAX_FILES);
+        self.flaky.iter_mut().for_each(|command| *command = text::head(command, MAX_COMMAND));
+        let Some(FailedCheck { command, output, on_base }) = &mut self.failed else { return };
+        *command = text::head(command, MAX_COMMAND);
+        *output = text::tail(output, MAX_TEXT);
+        if let Some(BaseFailure { output, missing_program, .. }) = on_base {
+            *output = text::tail(output, MAX_TEXT);
+            missing_program.take_if(|name| name.len() > MAX_FILE_NAME);
+        }
     }
 }
 

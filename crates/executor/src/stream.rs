@@ -44,6 +44,7 @@ impl<'a> Stream<'a> {
             connection: number,
             labels: connection.executor.labels.clone(),
             heartbeat: Some(heartbeat),
+            job_format: retake_proto::JOB_FORMAT,
         };
         let (requests, outgoing) = mpsc::unbounded_channel();
         requests.send(WorkRequest { message: Some(work_request::Message::Hello(hello)) }).ok();

@@ -1,8 +1,9 @@
 //! Patches, for people to read.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
-use crate::command::Git;
+use crate::command::{Git, fields, lossy};
 use crate::{Cache, Commit, Result};
 
 /// How a diff looks. The default is a plain patch.
@@ -25,6 +26,13 @@ impl Cache {
         out: &mut dyn Write,
     ) -> Result<()> {
         write(self.store.git(), from, to, options, out)
+    }
+
+    /// The paths at which two commits differ. A rename counts as both of its paths.
+    pub fn changed_files(&self, from: &Commit, to: &Commit) -> Result<BTreeSet<String>> {
+        let git = self.store.git().args(["diff-tree", "-r", "--name-only", "--no-renames", "-z"]);
+        let git = git.args(["--ignore-submodules=none", from.as_str(), to.as_str(), "--"]);
+        Ok(fields(&git.run(&format!("compare {from} with {to}"))?).map(lossy).collect())
     }
 }
 

@@ -25,6 +25,7 @@ mod markers;
 mod merge;
 mod partial;
 mod remote;
+mod resolution;
 mod setup;
 mod snapshot;
 mod spare;

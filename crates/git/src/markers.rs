@@ -68,6 +68,6 @@ fn added_labels(patch: &[u8], sign: u8, size: usize) -> Vec<&[u8]> {
     labels.collect()
 }
 
-fn names_a_commit(label: &[u8]) -> bool {
+pub(crate) fn names_a_commit(label: &[u8]) -> bool {
     label.get(1..=40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
 }

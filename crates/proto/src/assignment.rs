@@ -1,9 +1,11 @@
-//! A job of a run, as the message that its supervisor gets.
+//! A job of a run, as the message that its supervisor gets. It has no field that is newer than the
+//! job's format.
 
-use retake_core::run::{Job, Phase, Run};
-use retake_core::{JobId, Money, prompt};
+use std::collections::BTreeMap;
 
-use crate::JOB_FORMAT;
+use retake_core::run::{CheckTerms, Job, Phase, Run};
+use retake_core::{JobId, Money, TaskId, format, prompt};
+
 use crate::convert::commit_text;
 use crate::time::from_duration;
 use crate::v1::job::Work;
@@ -14,8 +16,9 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
     let job = &run[id];
     let task = &run[job.step.task];
     let (plan, settings) = (run.plan(), run.settings(task.id));
+    let terms = run.check_terms(job);
     v1::Job {
-        format: JOB_FORMAT,
+        format: job.format,
         run_id: run.id().to_string(),
         job_id: id.0,
         namespace: run.namespace().to_owned(),
@@ -31,7 +34,8 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
         }),
         base_commit: commit_text(task.draft.base.as_ref()),
         setup: settings.setup.to_string(),
-        timeout: Some(from_duration(settings.timeout)),
+        timeout: Some(from_duration(terms.map_or(settings.timeout, |terms| terms.timeout))),
+        checking: terms.map(|terms| checking(run, job, terms)),
         idle_timeout: Some(settings.idle_timeout).filter(|idle| !idle.is_zero()).map(from_duration),
         setup_timeout: Some(from_duration(settings.setup_timeout)),
         prune_below: commit_text(run.prune_below(job)),
@@ -43,31 +47,27 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
 fn work(run: &Run, job: &Job) -> Work {
     let task = job.step.task;
     let commit = commit_text(run[task].draft.commit.as_ref());
-    let checks = || run.settings(task).checks.to_vec();
+    let checks = || run.checks_of(task).map(|check| check.command.clone()).collect();
     match job.step.phase() {
         Phase::Prepare => {
             Work::Prepare(v1::PrepareJob { base: run.plan().base.clone().unwrap_or_default() })
         }
         Phase::Build => Work::Build(build(run, job, commit)),
+        Phase::Check if job.onto.is_some() => Work::Land(land(run, job, commit, checks())),
         Phase::Check => Work::Check(v1::CheckJob { commit, commands: checks() }),
         Phase::Evaluate => Work::Evaluate(v1::ReviewJob {
-            call: Some(call(run, job, prompt::evaluate(run, task, job.step.evaluator))),
+            call: Some(review_call(run, job, prompt::evaluate(run, task, job.step.evaluator))),
             commit,
-            evaluator: run.evaluator_name(job.step).to_owned(),
+            evaluator: job.evaluator.as_deref().unwrap_or_default().to_owned(),
             finding_count: 0,
         }),
         Phase::Arbitrate => Work::Arbitrate(v1::ReviewJob {
-            call: Some(call(run, job, prompt::arbitrate(run, task))),
+            call: Some(review_call(run, job, prompt::arbitrate(run, task))),
             commit,
             evaluator: String::new(),
             finding_count: run.numbered_findings(task).count() as u32,
         }),
-        Phase::Land => Work::Land(v1::LandJob {
-            head_commit: commit_text(run.parent_head(task)),
-            commit,
-            checks: checks(),
-            message: prompt::merge_message(run, task),
-        }),
+        Phase::Land => Work::Land(land(run, job, commit, checks())),
         Phase::Publish => Work::Publish(v1::PublishJob { commit, branch: run.next_branch() }),
         Phase::Cleanup => Work::Cleanup(v1::CleanupJob {}),
     }
@@ -78,6 +78,13 @@ fn build(run: &Run, job: &Job, origin_commit: String) -> v1::BuildJob {
     let kept = task.session.as_ref().and_then(|session| session.kept.as_ref());
     // An executor may know of a conversation that a lost job never got to report.
     let has_history = task.jobs.len() > 1;
+    let is_recent = job.format >= format::BATCHES;
+    let resolution = task.resolution.as_ref().filter(|_| is_recent).map(|it| v1::Resolution {
+        merge_commit: it.merge.to_string(),
+        conflicted_files: it.files.clone(),
+    });
+    let message =
+        if task.resolution.is_some() { prompt::merge_message } else { prompt::commit_message };
     v1::BuildJob {
         call: Some(AgentCall {
             session: kept.map(|(_, session)| session.into()),
@@ -89,8 +96,76 @@ fn build(run: &Run, job: &Job, origin_commit: String) -> v1::BuildJob {
         saved_commit: commit_text(task.saved.as_ref().map(|(_, commit)| commit)),
         saved_job_id: task.saved.as_ref().map_or(0, |(job, _)| job.0),
         turn: task.turn,
-        default_message: prompt::commit_message(run, task.id),
+        default_message: message(run, task.id),
+        resolution,
+        failed_check_job_id: run
+            .failed_check_job(task.id)
+            .filter(|_| is_recent)
+            .map_or(0, |it| it.0),
         subtask_limits: Some((&run.subtask_limits(task.id)).into()),
+    }
+}
+
+fn land(run: &Run, job: &Job, commit: String, checks: Vec<String>) -> v1::LandJob {
+    let task = job.step.task;
+    let change = |id: TaskId| v1::Change {
+        task_id: id.0,
+        base_commit: commit_text(run[id].draft.base.as_ref()),
+        commit: commit_text(run[id].draft.commit.as_ref()),
+        message: prompt::merge_message(run, id),
+        has_place: run.has_place(id),
+        checked: run.unproven_checks(id).next().is_none(),
+    };
+    let is_recent = job.format >= format::BATCHES;
+    // A task that only catches up with the head gets in nobody's way.
+    let is_in_line = is_recent && job.step.phase() == Phase::Land;
+    v1::LandJob {
+        head_commit: commit_text(job.onto.as_ref()),
+        commit,
+        checks,
+        message: prompt::merge_message(run, task),
+        batch: job.tasks().filter(|_| is_recent).map(change).collect(),
+        reserved: run.places_beside(task).filter(|_| is_in_line).map(change).collect(),
+    }
+}
+
+/// The checks of all of a job's tasks. One that several have is run once.
+fn checking(run: &Run, job: &Job, terms: CheckTerms) -> v1::Checking {
+    let base = job.onto.as_ref().or(run[job.step.task].draft.base.as_ref());
+    let (mut checks, mut indices) = (Vec::new(), BTreeMap::new());
+    for task in job.tasks() {
+        for check in run.checks_of(task) {
+            let index = *indices.entry(run.check_key(task, check)).or_insert_with(|| {
+                checks.push(v1::Check {
+                    command: check.command.clone(),
+                    task_path: run.position(task).path.to_string(),
+                    task_base_commit: commit_text(run[task].draft.base.as_ref()),
+                    passes_on_base: run.has_passed(base, task, check),
+                    ..v1::Check::default()
+                });
+                checks.len() - 1
+            });
+            checks[index].exclusive |= check.exclusive;
+            checks[index].task_ids.push(task.0);
+        }
+    }
+    v1::Checking {
+        checks,
+        confirm: job.tasks().any(|task| run.settings(task).confirm_checks),
+        base_commit: commit_text(base),
+        round: run.reopenings,
+        wait_limit: Some(from_duration(terms.wait_limit)),
+    }
+}
+
+/// A reviewer that only ran out of its share goes on in its conversation.
+fn review_call(run: &Run, job: &Job, prompt: String) -> AgentCall {
+    let earlier = run.interrupted_review(job.step).and_then(|earlier| earlier.end.as_ref());
+    let session = earlier.and_then(|end| end.result.session.as_ref());
+    AgentCall {
+        session: session.map(Into::into),
+        resume_prompt: session.map_or("", |_| prompt::RESUME_REVIEW).to_owned(),
+        ..call(run, job, prompt)
     }
 }
 
@@ -100,7 +175,7 @@ fn call(run: &Run, job: &Job, prompt: String) -> AgentCall {
         name: name.to_owned(),
         agent: run.plan().agent(name).as_ref().map(Into::into),
         prompt,
-        usd_left: run.usd_left(job.step.task).map(Money::usd),
+        usd_left: job.share.or(run.usd_left(job.step.task)).map(Money::usd),
         ..AgentCall::default()
     }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use prost::Message;
 use retake_core::event::{
-    Disposition, Draft, Event, EventKind, Rejected, Rejection, RejectionCause, Submission, Word,
-    WordKind,
+    Assignment, Disposition, Draft, Event, EventKind, Rejected, Rejection, RejectionCause,
+    Submission, Word, WordKind,
 };
-use retake_core::run::{Ask, Phase, RunState, Stage};
-use retake_core::{JobId, TaskId};
+use retake_core::run::{Ask, Halt, Phase, RunState, Stage};
+use retake_core::{JobId, Money, TaskId, format};
 
 use crate::convert::{Malformed, all, commit, commit_text, enums, try_all};
+use crate::result::cause_code;
 use crate::time::{from_time, to_time};
 use crate::v1::event::Kind;
 use crate::v1::{self, TaskState, WaitReason};
@@ -19,7 +20,18 @@ enums!(Disposition: Accepted, Charged, Excused, Dropped);
 enums!(Phase: Prepare, Build, Check, Evaluate, Arbitrate, Land, Publish, Cleanup);
 enums!(RejectionCause: Check, Review, Conflict, MergedCheck, Person);
 enums!(RunState: Running, Waiting, Completed, Failed, Cancelled, Deleting);
-enums!(WordKind: Answer, Approve, Reject, Tell, Retry, Cancel, Delete);
+
+/// Released clients fail on a value that they do not know, so a skip travels as a cancel with a mark.
+const WORD_KINDS: [(WordKind, v1::WordKind); 8] = [
+    (WordKind::Answer, v1::WordKind::Answer),
+    (WordKind::Approve, v1::WordKind::Approve),
+    (WordKind::Reject, v1::WordKind::Reject),
+    (WordKind::Tell, v1::WordKind::Tell),
+    (WordKind::Retry, v1::WordKind::Retry),
+    (WordKind::Cancel, v1::WordKind::Cancel),
+    (WordKind::Skip, v1::WordKind::Cancel),
+    (WordKind::Delete, v1::WordKind::Delete),
+];
 
 /// The events of one commit, as the store keeps them.
 pub fn encode_events(events: &[Event]) -> Vec<u8> {
@@ -62,6 +74,7 @@ impl From<&EventKind> for Kind {
                 namespace: submission.namespace.clone(),
                 creator: submission.creator.clone(),
                 credentials_id: submission.credentials_id.clone(),
+                check_only: submission.check_only,
                 plan: Some((&submission.plan).into()),
             }),
             EventKind::RunStateChanged { state, reason } => {
@@ -72,14 +85,7 @@ impl From<&EventKind> for Kind {
                 Self::TaskStarted(v1::TaskStarted { base_commit: base.to_string() })
             }
             EventKind::TaskMoved(stage) => Self::TaskMoved(stage.into()),
-            EventKind::JobAssigned { job, phase, evaluator, executor } => {
-                Self::JobAssigned(v1::JobAssigned {
-                    job_id: job.0,
-                    phase: v1::Phase::from(*phase).into(),
-                    evaluator: *evaluator as u32,
-                    executor_id: executor.to_string(),
-                })
-            }
+            EventKind::JobAssigned(job) => Self::JobAssigned(job.into()),
             EventKind::JobStopRequested(job) => {
                 Self::JobStopRequested(v1::JobStopRequested { job_id: job.0 })
             }
@@ -110,6 +116,20 @@ impl From<&EventKind> for Kind {
                 Self::SubtasksCreated(v1::SubtasksCreated { tasks: all(specs.iter()) })
             }
             EventKind::WordGiven(word) => Self::WordGiven(word.as_ref().into()),
+            EventKind::PlaceKept => Self::PlaceKept(v1::PlaceKept {}),
+            EventKind::PlaceGivenUp => Self::PlaceGivenUp(v1::PlaceGivenUp {}),
+            EventKind::ReviewNarrowed => Self::ReviewNarrowed(v1::ReviewNarrowed {}),
+            EventKind::ChecksWaived(commands) => {
+                Self::ChecksWaived(v1::ChecksWaived { commands: commands.to_vec() })
+            }
+            EventKind::BaseBlamed { mender } => {
+                Self::BaseBlamed(v1::BaseBlamed { mender_task_id: mender.0 })
+            }
+            EventKind::CatchUpDue => Self::CatchUpDue(v1::CatchUpDue {}),
+            EventKind::CaughtUp { base, commit } => Self::CaughtUp(v1::CaughtUp {
+                base_commit: base.to_string(),
+                commit: commit.to_string(),
+            }),
         }
     }
 }
@@ -124,6 +144,7 @@ impl TryFrom<Kind> for EventKind {
                 namespace: submitted.namespace,
                 creator: submitted.creator,
                 credentials_id: submitted.credentials_id,
+                check_only: submitted.check_only,
                 plan: submitted.plan.ok_or(Malformed::Missing("plan"))?.try_into()?,
             })),
             Kind::RunStateChanged(changed) => {
@@ -133,12 +154,7 @@ impl TryFrom<Kind> for EventKind {
                 Self::TaskStarted(commit(&started.base_commit)?.ok_or(Malformed::Missing("base"))?)
             }
             Kind::TaskMoved(moved) => Self::TaskMoved(moved.try_into()?),
-            Kind::JobAssigned(assigned) => Self::JobAssigned {
-                job: JobId(assigned.job_id),
-                phase: assigned.phase().try_into()?,
-                evaluator: assigned.evaluator as usize,
-                executor: assigned.executor_id.as_str().into(),
-            },
+            Kind::JobAssigned(assigned) => Self::JobAssigned(assigned.try_into()?),
             Kind::JobStopRequested(stop) => Self::JobStopRequested(JobId(stop.job_id)),
             Kind::JobEnded(ended) => Self::JobEnded {
                 disposition: ended.disposition().try_into()?,
@@ -162,6 +178,46 @@ impl TryFrom<Kind> for EventKind {
             Kind::TaskLanded(landed) => Self::TaskLanded(commit(&landed.head_commit)?),
             Kind::SubtasksCreated(created) => Self::SubtasksCreated(try_all(created.tasks)?.into()),
             Kind::WordGiven(word) => Self::WordGiven(Arc::new(word.try_into()?)),
+            Kind::PlaceKept(_) => Self::PlaceKept,
+            Kind::PlaceGivenUp(_) => Self::PlaceGivenUp,
+            Kind::ReviewNarrowed(_) => Self::ReviewNarrowed,
+            Kind::ChecksWaived(waived) => Self::ChecksWaived(waived.commands.into()),
+            Kind::BaseBlamed(blamed) => Self::BaseBlamed { mender: TaskId(blamed.mender_task_id) },
+            Kind::CatchUpDue(_) => Self::CatchUpDue,
+            Kind::CaughtUp(merge) => Self::CaughtUp {
+                base: commit(&merge.base_commit)?.ok_or(Malformed::Missing("base"))?,
+                commit: commit(&merge.commit)?.ok_or(Malformed::Missing("commit"))?,
+            },
+        })
+    }
+}
+
+impl From<&Assignment> for v1::JobAssigned {
+    fn from(job: &Assignment) -> Self {
+        Self {
+            job_id: job.job.0,
+            phase: v1::Phase::from(job.phase).into(),
+            evaluator: job.evaluator as u32,
+            executor_id: job.executor.to_string(),
+            format: job.format,
+            companion_ids: job.companions.iter().map(|task| task.0).collect(),
+            share_usd: job.share.map(Money::usd),
+        }
+    }
+}
+
+impl TryFrom<v1::JobAssigned> for Assignment {
+    type Error = Malformed;
+
+    fn try_from(assigned: v1::JobAssigned) -> Result<Self, Malformed> {
+        Ok(Self {
+            job: JobId(assigned.job_id),
+            phase: assigned.phase().try_into()?,
+            evaluator: assigned.evaluator as usize,
+            executor: assigned.executor_id.as_str().into(),
+            format: assigned.format.max(format::FIRST),
+            companions: assigned.companion_ids.into_iter().map(TaskId).collect(),
+            share: assigned.share_usd.map(Money::from_usd),
         })
     }
 }
@@ -182,13 +238,13 @@ impl From<&Stage> for v1::TaskMoved {
             }
             Stage::Completed => TaskState::Completed,
             Stage::Rejected => TaskState::Rejected,
-            Stage::Failed(reason) => {
-                moved.reason = reason.to_string();
+            Stage::Failed(Halt { cause, message }) => {
+                (moved.cause, moved.reason) = (cause_code(*cause), message.to_string());
                 TaskState::Failed
             }
-            Stage::Cancelled => TaskState::Cancelled,
+            Stage::Cancelled | Stage::Skipped => TaskState::Cancelled,
         };
-        Self { state: state.into(), ..moved }
+        Self { state: state.into(), skipped: *stage == Stage::Skipped, ..moved }
     }
 }
 
@@ -208,7 +264,11 @@ impl TryFrom<v1::TaskMoved> for Stage {
             }),
             TaskState::Completed => Self::Completed,
             TaskState::Rejected => Self::Rejected,
-            TaskState::Failed => Self::Failed(moved.reason.into()),
+            TaskState::Failed => Self::Failed(Halt {
+                cause: moved.cause().try_into().ok(),
+                message: moved.reason.into(),
+            }),
+            TaskState::Cancelled if moved.skipped => Self::Skipped,
             TaskState::Cancelled => Self::Cancelled,
             TaskState::Unspecified | TaskState::Running => return Err(Malformed::Missing("state")),
         })
@@ -249,9 +309,11 @@ impl TryFrom<v1::Rejection> for Rejection {
 
 impl From<&Word> for v1::Word {
     fn from(word: &Word) -> Self {
+        let kind = WORD_KINDS.into_iter().find(|&(kind, _)| kind == word.kind);
         Self {
             person: word.person.clone(),
-            kind: v1::WordKind::from(word.kind).into(),
+            kind: kind.map_or(v1::WordKind::Unspecified, |(_, code)| code).into(),
+            skip: word.kind == WordKind::Skip,
             text: word.text.clone(),
             subject: word.subject.clone(),
             agent: word.agent.clone().unwrap_or_default(),
@@ -264,8 +326,10 @@ impl TryFrom<v1::Word> for Word {
     type Error = Malformed;
 
     fn try_from(word: v1::Word) -> Result<Self, Malformed> {
+        let is_meant =
+            |&(kind, code): &_| (code, kind == WordKind::Skip) == (word.kind(), word.skip);
         Ok(Self {
-            kind: word.kind().try_into()?,
+            kind: WORD_KINDS.into_iter().find(is_meant).ok_or(Malformed::Missing("WordKind"))?.0,
             person: word.person,
             text: word.text,
             subject: word.subject,

@@ -29,4 +29,4 @@ pub use retake_core::check_namespace;
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// The newest format of [`v1::Job`] and of task directories that this version knows.
-pub const JOB_FORMAT: u32 = 1;
+pub const JOB_FORMAT: u32 = retake_core::format::NEWEST;

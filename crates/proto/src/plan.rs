@@ -3,13 +3,14 @@
 //! Stored events come through here on replay, so only what `retake-core` cannot represent is
 //! refused. Errors name fields as a plan file has them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use retake_core::Money;
 use retake_core::plan::{
-    Agent, AgentKind, Arbiter, Author, Budget, EnvValue, Evaluator, Overrides, Plan, PlanError,
-    Review, SubtaskLimits, TaskSpec,
+    Agent, AgentKind, Arbiter, Author, Budget, Check, EnvValue, Evaluator, Overrides, Plan,
+    PlanError, Review, SubtaskLimits, TaskSpec,
 };
 
 use crate::time::{from_duration, to_duration};
@@ -54,7 +55,8 @@ impl TryFrom<v1::Plan> for Plan {
 impl From<&TaskSpec> for v1::TaskSpec {
     fn from(task: &TaskSpec) -> Self {
         let set = &task.overrides;
-        let strings = |values: &[String]| v1::Strings { values: values.to_vec() };
+        let command = |check: &Check| check.command.clone();
+        let exclusive = set.checks.iter().flat_map(|it| it.iter()).filter(|check| check.exclusive);
         Self {
             key: task.key.clone(),
             title: task.title.clone(),
@@ -72,9 +74,14 @@ impl From<&TaskSpec> for v1::TaskSpec {
             retries: set.retries,
             max_attempts: set.max_attempts,
             max_conflicts: set.max_conflicts,
-            checks: set.checks.as_deref().map(strings),
+            checks: (set.checks.as_deref())
+                .map(|checks| v1::Strings { values: checks.iter().map(command).collect() }),
+            exclusive_checks: exclusive.map(command).collect(),
+            check_timeout: set.check_timeout.map(from_duration),
+            confirm_checks: set.confirm_checks,
+            conflict_review: set.conflict_review.clone().flatten().as_deref().map(v1::Review::from),
             review: set.review.as_deref().map(v1::Review::from),
-            runs_on: set.runs_on.as_deref().map(strings),
+            runs_on: set.runs_on.as_deref().map(|labels| v1::Strings { values: labels.to_vec() }),
             approve_subtasks: set.approve_subtasks,
         }
     }
@@ -93,7 +100,11 @@ impl TryFrom<v1::TaskSpec> for TaskSpec {
             retries: task.retries,
             max_attempts: task.max_attempts,
             max_conflicts: task.max_conflicts,
-            checks: task.checks.map(|checks| checks.values.into()),
+            checks: checks(task.checks, &task.exclusive_checks)?,
+            check_timeout: field("check_timeout", task.check_timeout, duration)?,
+            confirm_checks: task.confirm_checks,
+            conflict_review: field("conflict_review", task.conflict_review, Review::try_from)?
+                .map(|review| Some(Arc::new(review))),
             review: field("review", task.review, Review::try_from)?.map(Arc::new),
             runs_on: task.runs_on.map(|labels| labels.values.into()),
             approve_subtasks: task.approve_subtasks,
@@ -113,6 +124,20 @@ impl TryFrom<v1::TaskSpec> for TaskSpec {
             tasks: tasks.collect::<Result<_, _>>()?,
         })
     }
+}
+
+fn checks(
+    all: Option<v1::Strings>,
+    exclusive: &[String],
+) -> Result<Option<Arc<[Check]>>, PlanError> {
+    let commands: HashSet<_> = all.iter().flat_map(|all| &all.values).collect();
+    if let Some(index) = exclusive.iter().position(|command| !commands.contains(command)) {
+        let stray = PlanError::new("this is not among the task's own `checks`; add it there");
+        return Err(stray.item(index).under("exclusive_checks"));
+    }
+    let exclusive: HashSet<_> = exclusive.iter().collect();
+    let check = |command| Check { exclusive: exclusive.contains(&command), command };
+    Ok(all.map(|all| all.values.into_iter().map(check).collect()))
 }
 
 impl From<&Budget> for v1::Budget {
@@ -141,11 +166,20 @@ impl From<&Review> for v1::Review {
         let arbiter = match review.arbiter.clone() {
             Arbiter::All => v1::review::Arbiter::Rule(v1::ArbiterRule::All.into()),
             Arbiter::Majority => v1::review::Arbiter::Rule(v1::ArbiterRule::Majority.into()),
-            Arbiter::Agent { agent, prompt } => {
-                v1::review::Arbiter::Agent(v1::Arbiter { agent: agent.unwrap_or_default(), prompt })
+            Arbiter::Agent { agent, prompt, only_for_findings } => {
+                v1::review::Arbiter::Agent(v1::Arbiter {
+                    agent: agent.unwrap_or_default(),
+                    prompt,
+                    only_for_findings,
+                })
             }
         };
-        Self { preset: String::new(), evaluators: evaluators.collect(), arbiter: Some(arbiter) }
+        Self {
+            preset: String::new(),
+            evaluators: evaluators.collect(),
+            arbiter: Some(arbiter),
+            conflict_default: review.conflict_default.as_deref().map(|it| Box::new(it.into())),
+        }
     }
 }
 
@@ -158,18 +192,24 @@ impl TryFrom<v1::Review> for Review {
             agent: given(evaluator.agent),
             prompt: evaluator.prompt,
         });
-        Self::from_fields(
+        let conflict_default =
+            field("conflict_default", review.conflict_default, |it| Self::try_from(*it))?;
+        let review = Self::from_fields(
             field("preset", given(review.preset), |name| name.parse())?,
             evaluators.collect(),
             field("arbiter", review.arbiter, arbiter)?,
-        )
+        )?;
+        Ok(Self {
+            conflict_default: conflict_default.map(Arc::new).or(review.conflict_default),
+            ..review
+        })
     }
 }
 
 fn arbiter(arbiter: v1::review::Arbiter) -> Result<Arbiter, PlanError> {
     match arbiter {
-        v1::review::Arbiter::Agent(v1::Arbiter { agent, prompt }) => {
-            Ok(Arbiter::Agent { agent: given(agent), prompt })
+        v1::review::Arbiter::Agent(v1::Arbiter { agent, prompt, only_for_findings }) => {
+            Ok(Arbiter::Agent { agent: given(agent), prompt, only_for_findings })
         }
         v1::review::Arbiter::Rule(rule) => match known(rule).map_err(|e| e.under("rule"))? {
             v1::ArbiterRule::Unspecified | v1::ArbiterRule::All => Ok(Arbiter::All),
@@ -318,7 +358,8 @@ mod tests {
             claude: {program: /c}, codex: {args: x} },
   title: t, prompt: p, approval: true, split: true, budget: {usd: 0.07, tokens: 2, jobs: 3},
   agent: sh, setup: s, timeout: 1500ms, idle_timeout: 2s, setup_timeout: 3s, retries: 4,
-  max_attempts: 5, max_conflicts: 6, checks: c, runs_on: l, approve_subtasks: true,
+  max_attempts: 5, max_conflicts: 6, checks: [c, {command: x, exclusive: true}], runs_on: l,
+  approve_subtasks: true, check_timeout: 4s, confirm_checks: false, conflict_review: light,
   review: {evaluators: [{name: e, agent: codex, prompt: q}], arbiter: {agent: sh, prompt: r}},
   tasks: [
     {key: unset, prompt: p},

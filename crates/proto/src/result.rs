@@ -1,10 +1,10 @@
 //! Results, to and from `retake-core`.
 
 use retake_core::outcome::{
-    AgentSession, Built, FailedCheck, Failure, FailureKind, Finding, JobResult, Merged, Outcome,
-    Ruling, Severity, Verdict,
+    AgentSession, BaseFailure, Built, Checked, FailedCheck, Failure, FailureCause, FailureKind,
+    Finding, JobResult, LeftOut, Merged, Outcome, Ruling, Severity, Verdict,
 };
-use retake_core::{Commit, JobId, Money, Tokens, Usage};
+use retake_core::{Commit, JobId, Money, TaskId, Tokens, Usage};
 
 use crate::convert::{Malformed, all, commit, commit_text, enums, try_all};
 use crate::time::{from_time, to_time};
@@ -13,7 +13,14 @@ use crate::v1::{self, Decision};
 
 enums!(FailureKind, Unspecified => Crashed:
     Crashed, TimedOut, Inconclusive, Lost, NeverStarted, Stopped, RateLimited, Permanent);
+enums!(FailureCause: Outage, ContextOverflow, ShareSpent, BadCredentials, BudgetUsd, BudgetTokens,
+    BudgetJobs, MaxAttempts, MaxConflicts, Retries, Unchanged, Base);
 enums!(Severity, Unspecified => Major: Minor, Major, Critical);
+
+/// A cause as the number in a message.
+pub(crate) fn cause_code(cause: Option<FailureCause>) -> i32 {
+    cause.map_or(v1::FailureCause::Unspecified, Into::into).into()
+}
 
 /// The message's `run_id` is left empty.
 impl From<&JobResult> for v1::JobResult {
@@ -27,15 +34,19 @@ impl From<&JobResult> for v1::JobResult {
                 unresolved_files: built.unresolved_files.clone(),
                 question: built.question.clone().unwrap_or_default(),
                 subtasks: all(&built.subtasks),
+                only_resolves: built.only_resolves,
             }),
-            Outcome::Checked(failed) => {
-                Kind::Checked(v1::Checked { failed: failed.as_ref().map(Into::into) })
-            }
+            Outcome::Checked(Checked { failed, flaky }) => Kind::Checked(v1::Checked {
+                failed: failed.as_ref().map(Into::into),
+                flaky: flaky.clone(),
+            }),
             Outcome::Verdict(verdict) => Kind::Verdict(verdict.into()),
             Outcome::Merged(merged) => Kind::Merged(v1::Merged {
                 commit: merged.commit.to_string(),
                 conflicted_files: merged.conflicted_files.clone(),
-                failed: merged.failed.as_ref().map(Into::into),
+                failed: merged.checked.failed.as_ref().map(Into::into),
+                flaky: merged.checked.flaky.clone(),
+                left_out: all(&merged.left_out),
             }),
             Outcome::Published(branch) => Kind::Published(v1::Published { branch: branch.clone() }),
             Outcome::CleanedUp => Kind::CleanedUp(v1::CleanedUp {}),
@@ -90,6 +101,7 @@ fn outcome(kind: Option<Kind>) -> Result<Outcome, Malformed> {
     Ok(match kind.ok_or(Malformed::Missing("outcome"))? {
         Kind::Failure(failure) => Outcome::Failure(Failure {
             kind: failure.kind().into(),
+            cause: failure.cause().try_into().ok(),
             saved: commit(&failure.saved_commit)?,
             message: failure.message,
             checkout_kept: failure.checkout_kept,
@@ -102,13 +114,15 @@ fn outcome(kind: Option<Kind>) -> Result<Outcome, Malformed> {
             unresolved_files: built.unresolved_files,
             question: Some(built.question).filter(|question| !question.is_empty()),
             subtasks: try_all(built.subtasks)?,
+            only_resolves: built.only_resolves,
         }),
-        Kind::Checked(checked) => Outcome::Checked(checked.failed.map(Into::into)),
+        Kind::Checked(it) => Outcome::Checked(checked(it.failed, it.flaky)?),
         Kind::Verdict(verdict) => Outcome::Verdict(verdict.try_into()?),
         Kind::Merged(merged) => Outcome::Merged(Merged {
             commit: required(&merged.commit)?,
             conflicted_files: merged.conflicted_files,
-            failed: merged.failed.map(Into::into),
+            checked: checked(merged.failed, merged.flaky)?,
+            left_out: merged.left_out.into_iter().map(Into::into).collect(),
         }),
         Kind::Published(published) => Outcome::Published(published.branch),
         Kind::CleanedUp(_) => Outcome::CleanedUp,
@@ -144,6 +158,7 @@ impl From<&Failure> for v1::Failure {
     fn from(failure: &Failure) -> Self {
         Self {
             kind: v1::FailureKind::from(failure.kind).into(),
+            cause: cause_code(failure.cause),
             message: failure.message.clone(),
             saved_commit: commit_text(failure.saved.as_ref()),
             checkout_kept: failure.checkout_kept,
@@ -154,13 +169,44 @@ impl From<&Failure> for v1::Failure {
 
 impl From<&FailedCheck> for v1::FailedCheck {
     fn from(check: &FailedCheck) -> Self {
-        Self { command: check.command.clone(), output: check.output.clone() }
+        let on_base = check.on_base.clone().map(|base| v1::BaseFailure {
+            commit: base.commit.to_string(),
+            output: base.output,
+            missing_program: base.missing_program.unwrap_or_default(),
+        });
+        Self { command: check.command.clone(), output: check.output.clone(), on_base }
     }
 }
 
-impl From<v1::FailedCheck> for FailedCheck {
-    fn from(check: v1::FailedCheck) -> Self {
-        Self { command: check.command, output: check.output }
+fn checked(failed: Option<v1::FailedCheck>, flaky: Vec<String>) -> Result<Checked, Malformed> {
+    let Some(v1::FailedCheck { command, output, on_base }) = failed else {
+        return Ok(Checked { failed: None, flaky });
+    };
+    let on_base = on_base.map(|base| {
+        Ok::<_, Malformed>(BaseFailure {
+            commit: commit(&base.commit)?.ok_or(Malformed::Missing("commit"))?,
+            output: base.output,
+            missing_program: Some(base.missing_program).filter(|name| !name.is_empty()),
+        })
+    });
+    Ok(Checked {
+        failed: Some(FailedCheck { command, output, on_base: on_base.transpose()? }),
+        flaky,
+    })
+}
+
+impl From<&LeftOut> for v1::LeftOut {
+    fn from(left_out: &LeftOut) -> Self {
+        Self { task_id: left_out.task.0, behind_task_id: left_out.behind.map_or(0, |it| it.0) }
+    }
+}
+
+impl From<v1::LeftOut> for LeftOut {
+    fn from(v1::LeftOut { task_id, behind_task_id }: v1::LeftOut) -> Self {
+        Self {
+            task: TaskId(task_id),
+            behind: (behind_task_id != 0).then_some(TaskId(behind_task_id)),
+        }
     }
 }
 

@@ -1,20 +1,34 @@
 //! What the API shows of a run. Views convert one way, and none outgrows a reply.
 
+use std::collections::BTreeSet;
+
+use retake_core::outcome::FailureCause;
 use retake_core::plan::AgentKind;
-use retake_core::run::{Ask, Job, Run, Stage, Task, Wait};
+use retake_core::run::{Ask, Job, Need, Run, Stage, Task, TaskAction, Wait};
 use retake_core::{TaskId, Time, Usage, text};
 
-use crate::convert::commit_text;
+use crate::convert::{all, commit_text, enums};
 use crate::time::from_time;
-use crate::v1::{self, TaskState, WaitReason};
+use crate::v1::{self, TaskState, WaitCause, WaitReason};
 
 /// The most jobs and words that a task shows, and the most of each job's failure.
 const MAX_JOBS: usize = 200;
 const MAX_WORDS: usize = 10;
 const MAX_FAILURE: usize = 1_024;
 
-/// When the rate limit under a key ends, if one is in force.
-pub type Pauses<'a> = &'a dyn Fn(&str) -> Option<Time>;
+/// The most open findings that a task shows.
+const MAX_OPEN_FINDINGS: usize = 20;
+
+enums!(@to TaskAction: Answer, Approve, Override, Reject, Tell, Retry, Cancel, Skip);
+
+/// What a scheduler knows of why a step gets no slot.
+pub trait Executors {
+    /// When the rate limit under a key ends, if one is in force.
+    fn pause_end(&self, key: &str) -> Option<Time>;
+
+    /// Whether some have what a step needs, but all of those are too old for it.
+    fn are_too_old(&self, need: &Need) -> bool;
+}
 
 /// A run, without its tasks.
 pub fn run(run: &Run) -> v1::Run {
@@ -43,17 +57,19 @@ pub fn run(run: &Run) -> v1::Run {
             running_jobs: run.jobs_in_flight().len() as u32,
             agent_jobs: top.spent.jobs,
             unpriced_jobs: top.spent.unpriced_jobs,
+            skipped_positions: run.skipped_count() as u32,
         }),
         needs_person: run.waiting_tasks().len() > 0,
         create_time: Some(from_time(run.create_time)),
         update_time: Some(from_time(run.update_time)),
         tasks: Vec::new(),
         active_subagents: 0,
+        check_only: run.is_check_only(),
     }
 }
 
 /// A task, without its prompt.
-pub fn task(run: &Run, task: &Task, pauses: Pauses<'_>) -> v1::Task {
+pub fn task(run: &Run, task: &Task, executors: &dyn Executors) -> v1::Task {
     let (id, position) = (task.id, run.position(task.id));
     let moved = v1::TaskMoved::from(&task.stage);
     let running = matches!(task.stage, Stage::Ready(_)) && run.jobs_in_flight_of(id).count() > 0;
@@ -64,19 +80,36 @@ pub fn task(run: &Run, task: &Task, pauses: Pauses<'_>) -> v1::Task {
         evaluator: name.to_owned(),
         verdict: Some(v1::Verdict::from(verdict)),
     };
+    let current = run.current(id).is_ok_and(|current| current.id == id);
+    let is_completed = task.stage == Stage::Completed;
+    let open_findings = if is_completed { run.open_findings(id) } else { Vec::new() };
+    let flaky: BTreeSet<_> = run.flaky_checks(id).cloned().collect();
+    let actions = current.then(|| run.actions(id)).into_iter().flatten();
     v1::Task {
         id: id.0,
         anchor_id: task.anchor.0,
         parent_id: position.parent.map_or(0, |parent| parent.0),
         supersedes_id: task.supersedes.map_or(0, |earlier| earlier.0),
-        current: run.current(id).is_ok_and(|current| current.id == id),
+        current,
         path: position.path.to_string(),
         attempt: task.attempt,
         title: position.spec.headline(),
         state: if running { TaskState::Running.into() } else { moved.state },
         phase: task.phase().map_or(v1::Phase::Unspecified, Into::into).into(),
-        waiting: run.wait_of(id).map(|wait| waiting(run, task, wait, pauses)),
+        waiting: run.wait_of(id).map(|wait| waiting(run, task, wait, executors)),
+        failure_cause: moved.cause,
         failure: moved.reason,
+        actions: actions.map(|action| v1::TaskAction::from(action).into()).collect(),
+        skipped: run.skipped_count() > 0 && run.is_dropped(id),
+        unpriced_jobs: position.spent.unpriced_jobs,
+        resolution: task.resolution.is_some(),
+        landed_commit: commit_text(run.landed_head(id)),
+        base_failure: run.base_failure(id).map(Into::into),
+        base_advice: run.base_advice(id).unwrap_or_default(),
+        flaky_checks: flaky.into_iter().collect(),
+        waived_checks: task.waived.iter().map(|command| text::head(command, MAX_FAILURE)).collect(),
+        undone: if is_completed { run.undone(id) } else { String::new() },
+        open_findings: all(open_findings.iter().take(MAX_OPEN_FINDINGS)),
         rejection: task.rejected.as_ref().map(|rejected| (&rejected.rejection).into()),
         base_commit: commit_text(task.draft.base.as_ref()),
         commit: commit_text(saved.or(task.draft.commit.as_ref())),
@@ -109,7 +142,8 @@ pub fn job(run: &Run, job: &Job) -> v1::JobRecord {
     v1::JobRecord {
         id: job.id.0,
         phase: v1::Phase::from(job.step.phase()).into(),
-        evaluator: run.evaluator_name(job.step).to_owned(),
+        evaluator: job.evaluator.as_deref().unwrap_or_default().to_owned(),
+        companion_ids: job.companions.iter().map(|task| task.0).collect(),
         executor_id: job.executor.to_string(),
         agent_kind: agent_kind(run, job).map_or(v1::AgentKind::Unspecified, Into::into).into(),
         start_time: Some(from_time(job.start_time)),
@@ -131,12 +165,7 @@ pub fn agent_kind(run: &Run, job: &Job) -> Option<AgentKind> {
     Some(run.plan().agent(&job.call.as_ref()?.0)?.kind)
 }
 
-fn waiting(run: &Run, task: &Task, wait: Wait, pauses: Pauses<'_>) -> v1::Waiting {
-    let said = |reason: WaitReason, detail: String| v1::Waiting {
-        reason: reason.into(),
-        detail,
-        ..v1::Waiting::default()
-    };
+fn waiting(run: &Run, task: &Task, wait: Wait, executors: &dyn Executors) -> v1::Waiting {
     let behind = |reason, tasks: &[TaskId], event: &str| {
         let paths: Vec<_> = tasks.iter().map(|&id| run.position(id).path.to_string()).collect();
         let detail = format!("{} to {event}", paths.join(", "));
@@ -147,23 +176,60 @@ fn waiting(run: &Run, task: &Task, wait: Wait, pauses: Pauses<'_>) -> v1::Waitin
         Wait::Needs(tasks) => behind(WaitReason::Needs, &tasks, "land"),
         Wait::Subtasks(tasks) => behind(WaitReason::Subtasks, &tasks, "land"),
         Wait::LandingTurn(first) => behind(WaitReason::LandingTurn, &[first], "land"),
+        Wait::Batch(first) => because(
+            WaitCause::Batch,
+            behind(WaitReason::LandingTurn, &[first], "land, together with it"),
+        ),
+        Wait::Resolution(holder) => {
+            let event = "resolve its conflict and land, as both change the same files";
+            because(WaitCause::Resolution, behind(WaitReason::LandingTurn, &[holder], event))
+        }
+        Wait::Mender(mender) => {
+            let event = "mend a check that fails on the base too";
+            because(WaitCause::Base, behind(WaitReason::Needs, &[mender], event))
+        }
+        Wait::Share => {
+            let detail = "a share of the budget, which jobs in flight hold".into();
+            because(WaitCause::BudgetShare, said(WaitReason::Executor, detail))
+        }
         Wait::Person(ask) => said(ask.into(), request(task, ask)),
-        Wait::Executor(need) => match need.pause_key.as_deref().and_then(pauses) {
-            Some(end) => v1::Waiting {
-                end_time: Some(from_time(end)),
-                ..said(WaitReason::RateLimit, "the end of a rate limit".into())
-            },
-            None => {
-                let detail = match (&need.home, &*need.labels) {
-                    (Some(home), _) => format!("a slot on executor {home}, which has its files"),
-                    (None, []) => "a free slot".into(),
-                    (None, labels) => {
-                        format!("a slot on an executor labelled {}", labels.join(", "))
-                    }
-                };
-                said(WaitReason::Executor, detail)
+        Wait::Executor(need) => {
+            match need.pause_key.as_deref().and_then(|key| executors.pause_end(key)) {
+                Some(end) => v1::Waiting { end_time: Some(from_time(end)), ..pause(run, task) },
+                None if executors.are_too_old(&need) => {
+                    let detail =
+                        "a newer executor, which knows the settings of its checks: upgrade one"
+                            .into();
+                    because(WaitCause::NewerExecutor, said(WaitReason::Executor, detail))
+                }
+                None => said(WaitReason::Executor, slot(&need)),
             }
-        },
+        }
+    }
+}
+
+fn said(reason: WaitReason, detail: String) -> v1::Waiting {
+    v1::Waiting { reason: reason.into(), detail, ..v1::Waiting::default() }
+}
+
+fn because(cause: WaitCause, waiting: v1::Waiting) -> v1::Waiting {
+    v1::Waiting { cause: cause.into(), ..waiting }
+}
+
+fn pause(run: &Run, task: &Task) -> v1::Waiting {
+    let last = task.stage_jobs().last().and_then(|&job| run[job].failure());
+    if last.is_some_and(|failure| failure.cause == Some(FailureCause::Outage)) {
+        let detail = "the end of an outage at the model's provider".into();
+        return because(WaitCause::Outage, said(WaitReason::RateLimit, detail));
+    }
+    said(WaitReason::RateLimit, "the end of a rate limit".into())
+}
+
+fn slot(need: &Need) -> String {
+    match (&need.home, &*need.labels) {
+        (Some(home), _) => format!("a slot on executor {home}, which has its files"),
+        (None, []) => "a free slot".into(),
+        (None, labels) => format!("a slot on an executor labelled {}", labels.join(", ")),
     }
 }
 
@@ -193,7 +259,7 @@ fn outline(specs: &[retake_core::plan::TaskSpec], depth: usize, lines: &mut Vec<
         let checks = spec.overrides.checks.iter().flat_map(|checks| checks.iter());
         let details = (spec.prompt.lines().map(str::to_owned))
             .chain(agent)
-            .chain(checks.map(|check| format!("check: {check}")));
+            .chain(checks.map(|check| format!("check: {}", check.command)));
         lines.extend(details.map(|line| format!("{indent}  | {line}")));
         outline(&spec.tasks, depth + 1, lines);
     }

@@ -1,7 +1,7 @@
 //! A decision, as the one write that makes it true.
 
 use prost::Message;
-use retake_core::event::{Event, EventKind, FORMAT};
+use retake_core::event::{Assignment, Event, EventKind};
 use retake_core::plan::AgentKind;
 use retake_core::run::Run;
 use retake_core::{ExecutorId, JobId};
@@ -25,7 +25,7 @@ pub fn request(
     for event in events {
         match &event.kind {
             EventKind::RunSubmitted(submission) => commit.labels = submission.plan.labels.clone(),
-            EventKind::JobAssigned { job, executor, .. } => {
+            EventKind::JobAssigned(Assignment { job, executor, .. }) => {
                 commit.started_jobs.push(started(run, *job, connection(executor)));
             }
             EventKind::JobStopRequested(job) => commit.stopping_job_ids.push(job.0),
@@ -44,7 +44,7 @@ pub fn row(run: &Run) -> RunRow {
         summary: summary.encode_to_vec(),
         run_id: summary.id,
         version: run.version,
-        format: FORMAT,
+        format: run.format,
         namespace: summary.namespace,
         state: summary.state,
         needs_person: summary.needs_person,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use retake_core::event::{Event, EventKind};
+use retake_core::event::{Assignment, Event, EventKind};
 use retake_core::run::{Phase, Run};
 use retake_proto::v1::{CommitOutcome, JobKey, UpsertSubagentContextsResponse};
 use retake_rpc::telemetry::metrics::{Counter, Counters, Readings, gauge};
@@ -70,7 +70,7 @@ pub(crate) fn record_events(state: &Run, events: &[Event]) {
             EventKind::RunSubmitted(it) => {
                 info!(%run, namespace = it.namespace, creator = it.creator, "began a run");
             }
-            EventKind::JobAssigned { job, phase, executor, .. } => {
+            EventKind::JobAssigned(Assignment { job, phase, executor, .. }) => {
                 METRICS.assigned.add(name(*phase), 1);
                 info!(%run, %task, %job, phase = name(*phase), %executor, "assigned a job");
             }

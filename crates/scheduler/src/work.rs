@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fail::fail_point;
 use futures::StreamExt;
 use futures::stream::{FuturesOrdered, FuturesUnordered};
-use retake_core::JobId;
+use retake_core::{JobId, format};
 use retake_proto::v1::work_request::Message as Incoming;
 use retake_proto::v1::work_response::Message as Outgoing;
 use retake_proto::v1::work_service_server::WorkService;
@@ -102,7 +102,7 @@ async fn serve(
     mut incoming: Streaming<WorkRequest>,
 ) -> Result<std::convert::Infallible, Status> {
     let first = hello.heartbeat.unwrap_or_default();
-    runs.fleet.attach(link, hello.labels, &first.jobs);
+    runs.fleet.attach(link, hello.labels, hello.job_format.max(format::FIRST), &first.jobs);
     let mut offered = first.slots as usize;
     let mut heartbeats = FuturesOrdered::from_iter([renew(runs, link, first)]);
     let mut results = FuturesUnordered::new();

@@ -9,10 +9,10 @@ use retake_core::event::Disposition;
 use retake_core::outcome::JobResult;
 use retake_core::plan::{Plan, Settings, TaskSpec};
 use retake_core::run::{Run, Step};
-use retake_core::{ExecutorId, RunId};
+use retake_core::{Commit, ExecutorId, Money, RunId, TaskId};
 use retake_proto::v1::{self, JobKey};
 
-use crate::checkers::{bounds, findings, landing};
+use crate::checkers::{bounds, findings, landing, line};
 
 /// A run, by the order in which it was planned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,8 +85,22 @@ impl Records {
     pub(crate) fn jobs_of(
         &self,
         run: RunNumber,
-    ) -> impl DoubleEndedIterator<Item = (&Key, &JobRecord)> {
+    ) -> impl DoubleEndedIterator<Item = (&Key, &JobRecord)> + Clone {
         self.jobs.range(Key { run, job: 0 }..=Key { run, job: u32::MAX })
+    }
+
+    /// Whether `commit` has passed a check, in an accepted job of a task that is `wanted`.
+    pub(crate) fn has_passed(
+        &self,
+        run: RunNumber,
+        commit: &Commit,
+        command: &str,
+        wanted: impl Fn(TaskId) -> bool,
+    ) -> bool {
+        let jobs = self.jobs_of(run).map(|(_, job)| job);
+        jobs.filter(|job| job.accepted().is_some() && wanted(job.step.task))
+            .flat_map(|job| &job.passed)
+            .any(|(on, passed)| on == commit && passed == command)
     }
 
     /// Changes the record of a job. One that was never assigned has none.
@@ -107,6 +121,7 @@ pub(crate) struct RunRecord {
     pub(crate) retries_left: u32,
     pub(crate) findings: findings::Owed,
     pub(crate) landings: landing::Account,
+    pub(crate) line: line::Account,
     pub(crate) rounds: bounds::Rounds,
 }
 
@@ -133,6 +148,8 @@ impl RunRecord {
 
 pub(crate) struct JobRecord {
     pub(crate) step: Step,
+    pub(crate) companions: Vec<TaskId>,
+    pub(crate) share: Option<Money>,
     pub(crate) executor: ExecutorId,
     pub(crate) connection: u64,
     /// How many sweeps came before it.
@@ -140,6 +157,8 @@ pub(crate) struct JobRecord {
     /// What its executor was given, if that arrived.
     pub(crate) assignment: Option<Rc<v1::Job>>,
     pub(crate) agent_starts: u32,
+    /// The commands that succeeded in it, each after the commit that it ran on.
+    pub(crate) passed: Vec<(Commit, String)>,
     /// What its task directory came to hold.
     pub(crate) result: Option<JobResult>,
     /// Whether recovery has put that result into the queue.

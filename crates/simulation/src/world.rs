@@ -81,7 +81,7 @@ impl World {
             drains_resume_at: 0,
             processes: BTreeMap::new(),
             schedulers: Default::default(),
-            executors: (0..dice.usize(2..=3)).map(|at| Executor::new(at, &mut dice)).collect(),
+            executors: Executor::fleet(&mut dice),
             streams: Vec::new(),
             git: Git::default(),
             records: Records::default(),

@@ -22,6 +22,7 @@ const CHECKOUTS: &str = "checkouts";
 /// scratch/                     task directories that are being made or removed
 /// checkouts/<run>/             where jobs work
 /// git/                         one object cache per repository
+/// locks/                       by which the checks of one repository take turns
 /// cache/<namespace>/           RETAKE_CACHE_DIR
 /// environments/<run>           the environment of the shell that submitted the run
 /// secrets/<namespace>/<name>   secrets, unless they are kept elsewhere
@@ -168,6 +169,10 @@ impl Home {
 
     pub(crate) fn git_caches(&self) -> PathBuf {
         self.root.join("git")
+    }
+
+    pub(crate) fn locks(&self) -> PathBuf {
+        self.root.join("locks")
     }
 
     pub(crate) fn caches(&self) -> PathBuf {

@@ -14,6 +14,7 @@ mod shell;
 mod workspace;
 
 use std::fmt::Display;
+use std::fs::TryLockError;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::ExitCode;
@@ -24,6 +25,7 @@ use retake_core::JobId;
 use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{self, Job, LogStream};
+use sha2::{Digest, Sha256};
 
 pub use self::git::SAVE_LIMIT;
 use self::secrets::Secrets;
@@ -35,6 +37,8 @@ use crate::watch::{Watch, say};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_SETUP_TIMEOUT: Duration = Duration::from_secs(1800);
+/// How often a job looks whether another has let go of a lock.
+const LOCK_POLL: Duration = Duration::from_millis(50);
 /// Longer than any job, and short enough to add to the clock.
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
@@ -105,6 +109,7 @@ fn perform(
         timeout: limit(job.timeout.as_ref()).unwrap_or(DEFAULT_TIMEOUT),
         setup_timeout,
         setup_deadline: Instant::now() + setup_timeout,
+        prompt_additions: Vec::new(),
     };
     let mut outcome = supervisor.work().unwrap_or_else(Outcome::Failure);
     redact::outcome(mask, &mut outcome);
@@ -125,6 +130,8 @@ struct Supervisor<'a> {
     setup_timeout: Duration,
     /// For all that comes before the agent or the checks.
     setup_deadline: Instant,
+    /// What the agent is told beside its prompt, as only this machine knows it.
+    prompt_additions: Vec<String>,
 }
 
 impl Supervisor<'_> {
@@ -141,6 +148,26 @@ impl Supervisor<'_> {
         }?;
         self.prune();
         Ok(outcome)
+    }
+
+    /// Takes a lock, unless the job is told to end or it is `deadline` first. That gives `late`.
+    fn wait_for_lock(
+        &self,
+        try_lock: impl Fn() -> Result<(), TryLockError>,
+        deadline: Instant,
+        late: &Failure,
+    ) -> Step<()> {
+        loop {
+            self.watch.check()?;
+            match try_lock() {
+                Ok(()) => return Ok(()),
+                Err(TryLockError::Error(error)) => return Err(crashed(error)),
+                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => {
+                    return Err(late.clone());
+                }
+                Err(TryLockError::WouldBlock) => self.watch.pause(LOCK_POLL),
+            }
+        }
     }
 
     /// Adds a line of Retake's own to the output.
@@ -182,6 +209,12 @@ fn limit(duration: Option<&retake_proto::Duration>) -> Option<Duration> {
 /// `None` for text that was not given.
 fn given(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
+}
+
+/// A file's name that stands for these texts.
+fn name_for(texts: &[&str]) -> String {
+    let digest = Sha256::digest(texts.join("\0"));
+    digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn crashed(cause: impl Display) -> Failure {

@@ -26,9 +26,9 @@ pub(crate) struct Format {
     pub format: u32,
 }
 
-/// Writes the spare copy, and then `file`.
-pub(crate) fn write(file: &Path, value: &impl Serialize) -> io::Result<()> {
-    let content = seal(&serde_json::to_string(value)?);
+/// Writes the spare copy, and then `file`, as a record of that `format`.
+pub(crate) fn write(file: &Path, format: u32, value: &impl Serialize) -> io::Result<()> {
+    let content = seal(format, &serde_json::to_string(value)?);
     files::replace(&spare(file), content.as_bytes())?;
     fail_point!("supervisor.between-copies");
     files::replace(file, content.as_bytes())
@@ -56,19 +56,20 @@ fn read_copy<T: DeserializeOwned>(file: &Path) -> io::Result<Sealed<T>> {
     let Some(bytes) = files::read(file)? else { return Ok(Sealed::Absent) };
     Ok(match serde_json::from_slice(&bytes) {
         Ok(Format { format }) if format > JOB_FORMAT => Sealed::Newer(format),
-        _ => unseal(&bytes).map_or(Sealed::Damaged, Sealed::Intact),
+        Ok(Format { format }) => unseal(format, &bytes).map_or(Sealed::Damaged, Sealed::Intact),
+        Err(_) => Sealed::Damaged,
     })
 }
 
-fn seal(body: &str) -> String {
+fn seal(format: u32, body: &str) -> String {
     let checksum: String = Sha256::digest(body).iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("{{\"format\":{JOB_FORMAT},\"sha256\":\"{checksum}\",\"result\":{body}}}\n")
+    format!("{{\"format\":{format},\"sha256\":\"{checksum}\",\"result\":{body}}}\n")
 }
 
-fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+fn unseal<T: DeserializeOwned>(format: u32, bytes: &[u8]) -> Option<T> {
     let text = str::from_utf8(bytes).ok()?;
     let body = text.split_once("\"result\":")?.1.strip_suffix("}\n")?;
-    (seal(body) == text).then(|| serde_json::from_str(body).ok())?
+    (seal(format, body) == text).then(|| serde_json::from_str(body).ok())?
 }
 
 fn spare(file: &Path) -> PathBuf {

@@ -43,6 +43,7 @@ const SUPERVISOR_LOG: &str = "meta/supervisor.log";
 /// output, prompt, diff the logs
 /// subagents.jsonl      subagent frames
 /// prompt.txt           the prompt, for the agent to read
+/// check-output.txt     for a fix attempt, all that the failed check printed
 /// reports.json         what the agent reported
 /// ```
 #[derive(Clone, Debug)]
@@ -229,7 +230,7 @@ impl TaskDir {
 
     /// Writes the job's result, on disk. Only its supervisor may, or anyone once that is gone.
     pub fn finish(&self, result: &JobResult) -> io::Result<()> {
-        sealed::write(&self.path.join(DONE), result)
+        sealed::write(&self.path.join(DONE), self.format().unwrap_or(JOB_FORMAT), result)
     }
 
     /// Records that the job's result is stored, so that only its logs remain to be sent.
@@ -283,7 +284,10 @@ impl TaskDir {
     }
 
     fn newer_format(&self) -> Option<u32> {
-        let Format { format } = files::read_json(&self.path.join(JOB)).ok()??;
-        (format > JOB_FORMAT).then_some(format)
+        self.format().filter(|&format| format > JOB_FORMAT)
+    }
+
+    fn format(&self) -> Option<u32> {
+        files::read_json(&self.path.join(JOB)).ok()?.map(|Format { format }| format)
     }
 }

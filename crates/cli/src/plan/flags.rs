@@ -55,7 +55,8 @@ impl Flags {
     pub fn apply(&self, plan: &mut Plan) {
         let overrides = Overrides {
             agent: self.agent.clone(),
-            checks: (!self.checks.is_empty()).then(|| self.checks.as_slice().into()),
+            checks: (!self.checks.is_empty())
+                .then(|| self.checks.iter().map(|command| command.as_str().into()).collect()),
             review: self.review.map(review),
             setup: self.setup.as_deref().map(Into::into),
             approve_subtasks: self.approve_subtasks.then_some(true),

@@ -84,5 +84,5 @@ fn flags_beat_the_repositorys_defaults_which_beat_the_standard_review() {
     repo.write(".retake.yaml", "review: light\nchecks: [make]");
     assert_eq!(review(&[]), flags::review(Preset::Light));
     assert_eq!(review(&["--review", "none"]), flags::review(Preset::None));
-    assert_eq!(*prompt(&repo, &["--split"]).root.overrides.checks.unwrap(), ["make"]);
+    assert_eq!(*prompt(&repo, &["--split"]).root.overrides.checks.unwrap(), ["make".into()]);
 }

@@ -70,6 +70,28 @@ pub fn describe(event: &Event, task: Option<&Task>) -> (Weight, Line) {
             (Weight::Progress, quoting(plain("created subtasks"), &keys.join(", ")))
         }
         Some(Kind::WordGiven(word)) => (Weight::Progress, word_given(word)),
+        Some(Kind::PlaceKept(_)) => {
+            (Weight::Progress, plain("keeps its place in the landing line"))
+        }
+        Some(Kind::PlaceGivenUp(_)) => {
+            (Weight::Progress, plain("gives up its place in the landing line"))
+        }
+        Some(Kind::ReviewNarrowed(_)) => {
+            (Weight::Progress, plain("only its resolution is reviewed"))
+        }
+        Some(Kind::ChecksWaived(waived)) => (
+            Weight::Progress,
+            quoting(plain("lands without the checks"), &waived.commands.join(", ")),
+        ),
+        Some(Kind::BaseBlamed(_)) => {
+            (Weight::Setback, Line::of(Tone::Attention, "a check fails on the base too"))
+        }
+        Some(Kind::CatchUpDue(_)) => {
+            (Weight::Progress, plain("is checked again, now that the base is mended"))
+        }
+        Some(Kind::CaughtUp(merge)) => {
+            (Weight::Bookkeeping, at_commit(plain("merged with its parent's head"), &merge.commit))
+        }
         None => (Weight::Bookkeeping, plain("an event that this version does not know")),
     };
     (weight, Line::of(Tone::Strong, task_name(&event.task_path)).plain(": ").append(what))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use retake_core::plan::{Arbiter, Budget, Plan, Review, Settings, TaskSpec};
+use retake_core::plan::{Arbiter, Budget, Check, Plan, Review, Settings, TaskSpec};
 
 use super::line::{Line, Tone};
 use super::table::Table;
@@ -79,8 +79,8 @@ fn abbreviated(base: &str) -> &str {
     if base.parse::<retake_git::Commit>().is_ok() { words::short(base) } else { base }
 }
 
-fn checks(checks: &[String]) -> String {
-    let quoted: Vec<_> = checks.iter().map(|check| format!("`{}`", check.trim())).collect();
+fn checks(checks: &[Check]) -> String {
+    let quoted: Vec<_> = checks.iter().map(|check| format!("`{}`", check.command.trim())).collect();
     if quoted.is_empty() { "none".into() } else { quoted.join(", ") }
 }
 

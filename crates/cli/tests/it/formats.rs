@@ -77,7 +77,7 @@ fn a_task_directory_of_a_newer_format_is_left_for_an_executor_that_can_read_it()
             edit(&file, |text| text.replacen(&field(from), &field(to), 1));
         }
     };
-    set_format("1", "99");
+    set_format("2", "99");
     servers.start();
     servers.get("executor").await_log("upgrade this executor");
     sandbox.agent("other", "true");
@@ -85,7 +85,7 @@ fn a_task_directory_of_a_newer_format_is_left_for_an_executor_that_can_read_it()
     assert_eq!(sandbox.status(&id).failures(), []);
 
     servers.kill();
-    set_format("99", "1");
+    set_format("99", "2");
     servers.start();
     assert_eq!(sandbox.wait(&id).completed().failures(), []);
     assert_eq!(sandbox.starts_of("builder").len(), 1);

@@ -103,6 +103,26 @@ fn a_resumed_session_is_charged_once_and_capped_at_what_is_left() {
 }
 
 #[test]
+fn jobs_in_flight_share_a_budget_and_one_that_uses_up_its_share_goes_on() {
+    let sandbox = Sandbox::new();
+    let _servers = Setup::one_process().flags(&["--slots=8"]).start(&sandbox);
+    sandbox.claude(
+        r#"init; hold all
+        if [ $RETAKE_TASK != t0 ]; then result 1
+        elif [ $resumed ]; then result 4
+        else end '"subtype":"error_max_budget_usd","total_cost_usd":2.5'; fi"#,
+    );
+    let tasks: Vec<_> = (0..8).map(|number| format!("{{key: t{number}, prompt: Go.}}")).collect();
+    let plan =
+        format!("{{retries: 0, budget: {{usd: 20, jobs: 8}}, tasks: [{}]}}", tasks.join(","));
+    let id = sandbox.submit(&plan);
+    sandbox.gate("all").reached(8);
+    assert_eq!(sandbox.read("claude-args").matches("--max-budget-usd=2.5").count(), 8);
+    sandbox.gate("all").open();
+    assert_eq!(dollars(&sandbox.wait(&id).completed()), Some(11.0));
+}
+
+#[test]
 fn jobs_killed_before_they_report_a_cost_are_bounded_by_retries_and_by_tokens() {
     let sandbox = Sandbox::new();
     sandbox.claude(

@@ -1,10 +1,10 @@
 //! A person approves or rejects.
 
 use super::{Decided, Decider};
-use crate::event::{Disposition, Draft, Rejected, Rejection, RejectionCause, Word};
+use crate::event::{Draft, EventKind, Rejected, Rejection, RejectionCause, Word};
 use crate::outcome::Finding;
 use crate::plan::validate_subtasks;
-use crate::run::{Ask, Phase, Stage};
+use crate::run::{Ask, Phase, Stage, TaskAction};
 use crate::{Commit, TaskId};
 
 impl Decider {
@@ -21,76 +21,43 @@ impl Decider {
                 self.not_now(task, "its commit is not the one that you saw; look at it again")
             );
         }
-        match self.run[task].stage {
-            Stage::Waiting(Ask::SubtaskApproval) => {
-                let built = self.run[task].built.clone().unwrap_or_default();
-                // The run may have filled up while they waited.
-                validate_subtasks(&built.subtasks, &self.run.subtask_limits(task))?;
-                self.record(task, word)?;
-                return self.create_subtasks(task, &built.subtasks);
-            }
-            Stage::Waiting(Ask::Approval) => {}
-            Stage::Failed(_) if !self.has_whole_candidate(task) => {
-                return Err(self.not_now(task, "it has no candidate that could land; `retry` it"));
-            }
-            Stage::Failed(_) if !self.parent_is_open(task) => {
-                return Err(self.not_now(task, "its parent was cancelled; `retry` it"));
-            }
-            Stage::Failed(_) if override_rejection => {}
-            Stage::Failed(_) => {
-                return Err(
-                    self.not_now(task, "`--override` lands it in spite of its checks and review")
-                );
-            }
-            _ => return Err(self.not_now(task, "there is nothing to approve")),
+        let overrides = override_rejection && matches!(self.run[task].stage, Stage::Failed(_));
+        self.allow(task, if overrides { TaskAction::Override } else { TaskAction::Approve })?;
+        if self.run[task].stage == Stage::Waiting(Ask::SubtaskApproval) {
+            let built = self.run[task].built.clone().unwrap_or_default();
+            // The run may have filled up while they waited.
+            validate_subtasks(&built.subtasks, &self.run.subtask_limits(task))?;
+            self.record(task, word)?;
+            return self.create_subtasks(task, &built.subtasks);
         }
         self.record(task, word)?;
+        if overrides {
+            self.waive_checks(task)?;
+        }
         self.enter(task, Phase::Land)
     }
 
-    /// Whether a failed task got as far as a candidate. Conflict markers never land, whoever says so.
-    fn has_whole_candidate(&self, task: TaskId) -> bool {
-        let task = &self.run[task];
-        let last_result = task.jobs.last().and_then(|&job| self.run[job].disposition());
-        let finished = match task.phase() {
-            Some(Phase::Check | Phase::Evaluate | Phase::Arbitrate) => true,
-            Some(Phase::Build) => last_result == Some(Disposition::Accepted),
-            _ => false,
-        };
-        finished && task.built.as_ref().is_none_or(|built| built.unresolved_files.is_empty())
+    /// The checks that the candidate has not passed are not run on its merge either. The others are.
+    fn waive_checks(&mut self, task: TaskId) -> Decided {
+        let unproven = self.run.unproven_checks(task).map(|check| check.command.clone());
+        let waived: Vec<_> = self.run[task].waived.iter().cloned().chain(unproven).collect();
+        if !self.run.has_repo() || waived.len() == self.run[task].waived.len() {
+            return Ok(());
+        }
+        self.emit(task, EventKind::ChecksWaived(waived.into()))
     }
 
     /// A person's rejection always gains a fix attempt, and counts against no bound.
     pub(super) fn turn_down(&mut self, task: TaskId, word: Word) -> Decided {
+        self.allow(task, TaskAction::Reject)?;
         let restart = match self.run[task].stage {
             Stage::Waiting(Ask::SubtaskApproval) => {
                 self.record(task, word)?;
                 return self.enter(task, Phase::Build);
             }
-            Stage::Waiting(Ask::Approval) => self.run[task].draft.clone(),
             // Nothing is reverted: the fix goes on top of all that has landed.
-            Stage::Completed if self.parent_is_open(task) => {
-                Draft::on(self.run.parent_head(task).cloned())
-            }
-            Stage::Completed
-                if self
-                    .run
-                    .position(task)
-                    .parent
-                    .is_some_and(|id| self.run[id].stage == Stage::Cancelled) =>
-            {
-                return Err(self.not_now(task, "its parent was cancelled; `retry` that first"));
-            }
-            Stage::Completed => {
-                return Err(
-                    self.not_now(task, "its parent has moved on, so give the feedback to that")
-                );
-            }
-            _ => {
-                return Err(
-                    self.not_now(task, "there is nothing to reject; `tell` gives it guidance")
-                );
-            }
+            Stage::Completed => Draft::on(self.run.parent_head(task).cloned()),
+            _ => self.run[task].draft.clone(),
         };
         let source = word.person.clone();
         let rejection = Rejection {

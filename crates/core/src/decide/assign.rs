@@ -3,31 +3,47 @@
 use std::collections::BTreeSet;
 
 use super::{Decided, Decider};
-use crate::ExecutorId;
-use crate::event::EventKind;
-use crate::run::{Need, Phase, Step};
+use crate::event::{Assignment, EventKind};
+use crate::run::{Need, Phase, Stage, Step};
+use crate::{ExecutorId, format};
 
-/// The free slots that a run may take.
+/// The slots that a run may take.
 pub trait Slots {
-    /// Takes a slot that meets `need`: on `prefer`, if it has one.
-    fn take(&mut self, need: &Need, prefer: Option<&ExecutorId>) -> Option<ExecutorId>;
+    /// Takes a free slot that meets `need`: on `prefer`, if it has one.
+    fn take(&mut self, need: &Need, prefer: Option<&ExecutorId>) -> Option<Slot>;
+
+    /// Whether a rate limit or an outage holds back the jobs that have this need.
+    fn is_paused(&self, need: &Need) -> bool;
+
+    /// How many slots there are, free or not.
+    fn total(&self) -> usize;
+}
+
+/// Room for one job.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    /// Where.
+    pub executor: ExecutorId,
+    /// The newest [format](crate::format) of job that it can run.
+    pub format: u32,
 }
 
 impl Decider {
     pub(super) fn assign(&mut self, slots: &mut dyn Slots) -> Decided {
+        self.give_up_paused_places(slots)?;
         let mut unmet = BTreeSet::new();
-        while let Some((step, need)) = self.next_step(&unmet) {
-            if let Some(reason) = self.run.over_budget(step) {
-                self.fail(step.task, reason)?;
-            } else if let Some(executor) = slots.take(&need, self.session_home(step)) {
-                let (job, phase, evaluator) =
-                    (self.run.next_job_id(), step.phase(), step.evaluator);
-                self.emit(step.task, EventKind::JobAssigned { job, phase, evaluator, executor })?;
+        loop {
+            self.follow_up()?;
+            let Some((step, need)) = self.next_step(&unmet) else { return Ok(()) };
+            if let Some(halt) = self.run.over_budget(step) {
+                self.move_to(step.task, Stage::Failed(halt))?;
+            } else if let Some(slot) = slots.take(&need, self.run.preferred_executor(step)) {
+                let assignment = self.assignment(step, slot, slots);
+                self.emit(step.task, EventKind::JobAssigned(assignment))?;
             } else {
                 unmet.insert(need);
             }
         }
-        Ok(())
     }
 
     fn next_step(&self, unmet: &BTreeSet<Need>) -> Option<(Step, Need)> {
@@ -35,8 +51,25 @@ impl Decider {
         steps.min().map(|(step, need)| (step, need.clone()))
     }
 
-    fn session_home(&self, step: Step) -> Option<&ExecutorId> {
-        let (executor, _) = self.run[step.task].session.as_ref()?.kept.as_ref()?;
-        (step.phase() == Phase::Build).then_some(executor)
+    /// An older executor gets the same step, without the savings that it would not understand.
+    fn assignment(&self, step: Step, slot: Slot, slots: &dyn Slots) -> Assignment {
+        let is_recent = slot.format >= format::BATCHES;
+        let takes_batch = is_recent && step.phase() == Phase::Land;
+        Assignment {
+            job: self.run.next_job_id(),
+            phase: step.phase(),
+            evaluator: step.evaluator,
+            executor: slot.executor,
+            format: slot.format.min(format::NEWEST),
+            companions: if takes_batch { self.run.companions(step.task) } else { Vec::new() },
+            share: self.run.share_for(step, || slots.total()).filter(|_| is_recent),
+        }
+    }
+
+    fn give_up_paused_places(&mut self, slots: &dyn Slots) -> Decided {
+        let holders = self.run.place_holders().filter_map(|anchor| self.run.current(anchor).ok());
+        let paused = holders.filter(|task| task.needs().any(|need| slots.is_paused(need)));
+        let paused: Vec<_> = paused.map(|task| task.id).collect();
+        paused.into_iter().try_for_each(|task| self.give_up_place(task))
     }
 }

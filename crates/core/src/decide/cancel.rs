@@ -3,31 +3,25 @@
 use super::{Decided, Decider};
 use crate::TaskId;
 use crate::event::Word;
-use crate::run::{RunState, Stage};
+use crate::run::{Stage, TaskAction};
 
 impl Decider {
     pub(super) fn cancel(&mut self, task: TaskId, word: Word) -> Decided {
-        match self.run[task].stage {
-            Stage::Cancelled => Ok(()),
-            _ if self.run[task].stage.has_ended() => {
-                Err(self.not_now(task, "there is nothing to cancel"))
-            }
-            _ if self.run.state == RunState::Failed => {
-                Err(self.not_now(task, "the run has failed, so there is nothing to cancel"))
-            }
-            _ => {
-                self.record(task, word)?;
-                self.cancel_subtree(task)
-            }
+        if self.run[task].stage == Stage::Cancelled {
+            return Ok(());
         }
+        self.allow(task, TaskAction::Cancel)?;
+        self.record(task, word)?;
+        self.end_subtree(task, &Stage::Cancelled)
     }
 
-    fn cancel_subtree(&mut self, task: TaskId) -> Decided {
-        self.move_to(task, Stage::Cancelled)?;
+    /// Moves a task to `end`, with all below it that can still go there.
+    pub(super) fn end_subtree(&mut self, task: TaskId, end: &Stage) -> Decided {
+        self.move_to(task, end.clone())?;
         for anchor in self.run[task].subtasks.clone() {
             let subtask = self.run.current(anchor)?;
-            if !subtask.stage.has_ended() {
-                self.cancel_subtree(subtask.id)?;
+            if subtask.stage.may_become(end) {
+                self.end_subtree(subtask.id, end)?;
             }
         }
         Ok(())

@@ -5,7 +5,9 @@
 //! | crashed, timed out, inconclusive, lost | yes |
 //! | never started | every third in a row |
 //! | rate limited | no, until the hundredth in a row; it pauses the program instead |
-//! | stopped by Retake | no |
+//! | an outage at the provider | no; it pauses the program, and the fiftieth in a row fails the task |
+//! | stopped by Retake, or at the end of its share of the budget | no |
+//! | any, of a batch | no; the task then lands alone |
 //! | permanent | the task fails at once |
 
 use std::sync::Arc;
@@ -13,15 +15,19 @@ use std::time::Duration;
 
 use super::{Decided, Decider};
 use crate::event::Disposition;
-use crate::outcome::{Failure, FailureKind, JobResult};
+use crate::outcome::{Failure, FailureCause, FailureKind, JobResult};
 use crate::run::{Job, Phase, Step};
-use crate::{Time, text};
+use crate::{Money, Time, text};
 
 const NEVER_STARTED_PER_RETRY: usize = 3;
 const FREE_RATE_LIMITS: usize = 100;
 /// The pause after a rate limit that names no end. It doubles while they keep coming.
 const FIRST_PAUSE: Duration = Duration::from_secs(30);
 const MAX_DOUBLINGS: usize = 6;
+/// An outage is tried more often, as it ends without notice: at least every eight minutes.
+const MAX_OUTAGE_DOUBLINGS: usize = 4;
+/// That many tries in a row take over six hours.
+const OUTAGE_TRIES: usize = 50;
 /// The longest pause. Past a weekly limit, a reset time is more likely wrong than right.
 const LONGEST_PAUSE: Duration = Duration::from_secs(8 * 24 * 3_600);
 
@@ -34,35 +40,46 @@ impl Decider {
         failure: &Failure,
     ) -> Decided {
         let earlier = || self.tries(step).rev().filter(|job| job.id != result.job);
-        let same_kind = |job: &&Job| job.failure().is_some_and(|other| other.kind == failure.kind);
-        let in_a_row = 1 + earlier().take_while(same_kind).count();
+        let is_alike = |it: &Failure| (it.kind, it.cause) == (failure.kind, failure.cause);
+        let in_a_row = 1 + earlier().take_while(|job| job.failure().is_some_and(is_alike)).count();
         let charged =
             earlier().filter(|job| job.disposition() == Some(Disposition::Charged)).count();
-        let excused = match failure.kind {
-            FailureKind::NeverStarted => !in_a_row.is_multiple_of(NEVER_STARTED_PER_RETRY),
-            FailureKind::RateLimited => in_a_row < FREE_RATE_LIMITS,
-            FailureKind::Stopped => true,
-            _ => false,
+        let job = &self.run[result.job];
+        let excused = match (failure.kind, failure.cause) {
+            _ if !job.companions.is_empty() && failure.kind != FailureKind::NeverStarted => true,
+            // Each such job spends some of the budget, which so bounds them.
+            (_, Some(FailureCause::ShareSpent)) => {
+                job.share.is_some() && result.usage.cost > Some(Money(0))
+            }
+            (_, Some(FailureCause::Outage)) => in_a_row < OUTAGE_TRIES,
+            (FailureKind::NeverStarted, _) => !in_a_row.is_multiple_of(NEVER_STARTED_PER_RETRY),
+            (FailureKind::RateLimited, _) => in_a_row < FREE_RATE_LIMITS,
+            (kind, _) => kind == FailureKind::Stopped,
+        };
+        let subject = match &job.evaluator {
+            None => format!("the {} job", step.phase()),
+            Some(name) => format!("evaluator `{name}`"),
         };
         let pause_until =
             (failure.kind == FailureKind::RateLimited).then(|| self.pause_end(failure, in_a_row));
         let disposition = if excused { Disposition::Excused } else { Disposition::Charged };
         self.end_job(result, disposition, pause_until)?;
 
-        let message = text::head(&failure.message, 4_096);
+        let (task, cause, message) =
+            (step.task, failure.cause, text::head(&failure.message, 4_096));
         match failure.kind {
             _ if excused => Ok(()),
             _ if step.phase() == Phase::Cleanup => self.abandon_deletion(&message),
-            FailureKind::Permanent => self.fail(step.task, message),
-            _ if charged < self.run.settings(step.task).retries as usize => Ok(()),
+            FailureKind::Permanent => self.fail(task, cause, &message),
+            _ if cause == Some(FailureCause::Outage) => {
+                self.fail(task, cause, &format!("the outage has lasted for hours: {message}"))
+            }
+            _ if charged < self.run.settings(task).retries as usize => Ok(()),
             _ => {
-                let job = match self.run.evaluator_name(step) {
-                    "" => format!("the {} job", step.phase()),
-                    name => format!("evaluator `{name}`"),
-                };
                 let times =
                     if charged == 0 { String::new() } else { format!(" {} times", charged + 1) };
-                self.fail(step.task, format!("{job} failed{times}: {message}"))
+                let cause = cause.or(Some(FailureCause::Retries));
+                self.fail(task, cause, &format!("{subject} failed{times}: {message}"))
             }
         }
     }
@@ -74,7 +91,9 @@ impl Decider {
     }
 
     fn pause_end(&self, failure: &Failure, in_a_row: usize) -> Time {
-        let backoff = FIRST_PAUSE * (1 << (in_a_row - 1).min(MAX_DOUBLINGS));
+        let is_outage = failure.cause == Some(FailureCause::Outage);
+        let most = if is_outage { MAX_OUTAGE_DOUBLINGS } else { MAX_DOUBLINGS };
+        let backoff = FIRST_PAUSE * (1 << (in_a_row - 1).min(most));
         let reset = failure.reset_time.filter(|&reset| reset > self.now);
         reset.unwrap_or(self.now + backoff).min(self.now + LONGEST_PAUSE)
     }

@@ -1,23 +1,25 @@
-//! Approved candidates join their parent's head, one at a time.
+//! Approved candidates join their parent's head. `run/line.rs` has the rules of the line.
 
 use super::pipeline::{failed_check, on_each};
 use super::{Decided, Decider};
 use crate::event::{Draft, EventKind, Rejected, Rejection, RejectionCause};
 use crate::outcome::Merged;
-use crate::run::{Phase, Stage};
-use crate::{Commit, TaskId};
+use crate::run::Phase;
+use crate::{Commit, JobId, TaskId};
 
 impl Decider {
-    /// Lands the first in the line that `task` has entered or left, if there is nothing to merge.
+    /// Lands the task whose turn it is in the line of `beside`, if there is nothing to merge.
     /// Otherwise that takes a job.
-    pub(super) fn land_next_beside(&mut self, task: TaskId) -> Decided {
-        let first = match self.run.position(task).parent {
-            Some(parent) => self.run[parent].landing.front().copied(),
-            None => Some(task).filter(|&root| self.run[root].stage == Stage::Ready(Phase::Land)),
+    pub(super) fn land_next_beside(&mut self, beside: TaskId) -> Decided {
+        let run = &self.run;
+        let Some(first) = run.turn_beside(beside).filter(|_| run.landing_job(beside).is_none())
+        else {
+            return Ok(());
         };
-        let Some(first) = first else { return Ok(()) };
-        let (task, head) = (&self.run[first], self.run.parent_head(first));
-        if self.run.position(first).parent.is_none() || task.draft.base.as_ref() == head {
+        let (task, head) = (&run[first], run.parent_head(first));
+        // Only a job can tell whether it touches the files of a sibling that has kept its place.
+        let may_pass = run.has_place(first) || run.places_beside(first).next().is_none();
+        if run.position(first).parent.is_none() || (task.draft.base.as_ref() == head && may_pass) {
             self.land(first, task.draft.commit.clone())
         } else if task.changes_nothing() {
             self.land(first, head.cloned())
@@ -26,27 +28,93 @@ impl Decider {
         }
     }
 
-    /// A land job has merged. If that went badly, the fix attempt starts from the merge.
-    pub(super) fn merged(&mut self, task: TaskId, merged: &Merged) -> Decided {
-        let rejection = match (&*merged.conflicted_files, &merged.failed) {
-            ([], None) => return self.land(task, Some(merged.commit.clone())),
-            ([], Some(failed)) => failed_check(RejectionCause::MergedCheck, failed),
-            (files, _) => Rejection {
-                cause: RejectionCause::Conflict,
-                findings: on_each(files, "merge", "Resolve the conflict in this file."),
-                reason: "it conflicts with work that landed meanwhile".into(),
-            },
-        };
-        let base = self.run.parent_head(task).cloned();
-        let restart = Draft { base, commit: Some(merged.commit.clone()), amend: true };
-        self.reject_from(task, Rejected { rejection, restart })
+    /// A land job has merged what it could of its batch.
+    pub(super) fn merged(&mut self, job: JobId, merged: &Merged) -> Decided {
+        let tasks = self.run[job].merged_tasks(merged);
+        match (&*tasks, merge_rejection(merged)) {
+            (_, None) => {
+                tasks.into_iter().try_for_each(|task| self.land(task, Some(merged.commit.clone())))
+            }
+            (&[task], Some(rejection)) => self.send_back(task, job, merged, rejection),
+            // The next job tries half of them.
+            (_, Some(_)) => Ok(()),
+        }
+    }
+
+    /// Gives a task a fix attempt that starts from its merge, and keeps its place meanwhile.
+    fn send_back(
+        &mut self,
+        task: TaskId,
+        job: JobId,
+        merged: &Merged,
+        rejection: Rejection,
+    ) -> Decided {
+        if rejection.cause == RejectionCause::MergedCheck && self.run.base_failure(task).is_some() {
+            // The head itself fails the check, and one fix attempt at a time is enough for that.
+            let run = &self.run;
+            let is_at_work = |&it: &TaskId| run.places_beside(task).any(|by| run[by].anchor == it);
+            let mender = run.menders_for(task).find(is_at_work).filter(|_| !run.has_place(task));
+            self.emit(task, EventKind::BaseBlamed { mender: mender.unwrap_or(task) })?;
+            if mender.is_some() {
+                return Ok(());
+            }
+        }
+        self.emit(task, EventKind::PlaceKept)?;
+        self.reject_merge(task, job, merged, rejection)
+    }
+
+    /// A task that its base had held up was merged with its parent's head, and checked on that.
+    pub(super) fn caught_up(&mut self, job: JobId, merged: &Merged) -> Decided {
+        let (task, commit) = (self.run[job].step.task, merged.commit.clone());
+        if let Some(conflict) =
+            merge_rejection(merged).filter(|it| it.cause == RejectionCause::Conflict)
+        {
+            return self.reject_merge(task, job, merged, conflict);
+        }
+        if let Some(base) = self.run[job].onto.clone() {
+            self.emit(task, EventKind::CaughtUp { base, commit })?;
+        }
+        self.checked(task, merged.checked.failed.as_ref())
+    }
+
+    fn reject_merge(
+        &mut self,
+        task: TaskId,
+        job: JobId,
+        merged: &Merged,
+        rejection: Rejection,
+    ) -> Decided {
+        let (base, commit) = (self.run[job].onto.clone(), Some(merged.commit.clone()));
+        self.reject_from(task, Rejected { rejection, restart: Draft { base, commit, amend: true } })
+    }
+
+    /// Lets those that wait behind a task's position go ahead, if it has kept its place.
+    pub(super) fn give_up_place(&mut self, task: TaskId) -> Decided {
+        if !self.run.has_place(task) {
+            return Ok(());
+        }
+        self.landings.push(task);
+        self.emit(task, EventKind::PlaceGivenUp)
     }
 
     fn land(&mut self, task: TaskId, head: Option<Commit>) -> Decided {
         self.emit(task, EventKind::TaskLanded(head))?;
-        if self.run[task].anchor == TaskId::ROOT && self.run.has_repo() {
+        if self.run[task].anchor == TaskId::ROOT && self.run.has_repo() && !self.run.is_check_only()
+        {
             return self.enter(task, Phase::Publish);
         }
         self.complete(task)
     }
+}
+
+/// Why a merge cannot land, if it cannot.
+fn merge_rejection(merged: &Merged) -> Option<Rejection> {
+    if merged.conflicted_files.is_empty() {
+        return Some(failed_check(RejectionCause::MergedCheck, merged.checked.failed.as_ref()?));
+    }
+    Some(Rejection {
+        cause: RejectionCause::Conflict,
+        findings: on_each(&merged.conflicted_files, "merge", "Resolve the conflict in this file."),
+        reason: "it conflicts with work that landed meanwhile".into(),
+    })
 }

@@ -5,6 +5,7 @@
 
 mod approve;
 mod assign;
+mod base;
 mod cancel;
 mod delete;
 mod failure;
@@ -17,18 +18,19 @@ mod result;
 mod retry;
 mod review;
 mod settle;
+mod skip;
 mod submit;
 mod subtasks;
 
-pub use assign::Slots;
+pub use assign::{Slot, Slots};
 pub use person::{Action, Command};
 pub use submit::submit;
 
 use crate::attempt::ResolveError;
 use crate::event::{Event, EventKind};
-use crate::outcome::JobResult;
+use crate::outcome::{FailureCause, JobResult};
 use crate::plan::PlanError;
-use crate::run::{ApplyError, Phase, Run, Stage};
+use crate::run::{ApplyError, Halt, Phase, Run, Stage};
 use crate::{JobId, TaskId, Time};
 
 /// What can happen to a run.
@@ -39,7 +41,7 @@ pub enum Input<'a> {
     Command(Command),
     /// Executors may have free slots.
     Assign(&'a mut dyn Slots),
-    /// Nothing did, but every gate is to be tried again.
+    /// Re-evaluates every gate. Recovery sends this to repair a run.
     Revisit,
 }
 
@@ -110,14 +112,16 @@ struct Decider {
     events: Vec<Event>,
     remarks: Vec<Remark>,
     deleted: bool,
-    /// Tasks that have just entered or left their land phase, so that their line may move.
+    /// Tasks beside which the landing line may now move.
     landings: Vec<TaskId>,
+    /// Whether a task has landed or was skipped, which may free those that their base held up.
+    bases_changed: bool,
 }
 
 impl Decider {
     fn new(run: Run, now: Time) -> Self {
         let (events, remarks, landings) = Default::default();
-        Self { run, now, events, remarks, deleted: false, landings }
+        Self { run, now, events, remarks, deleted: false, landings, bases_changed: false }
     }
 
     fn emit(&mut self, task: TaskId, kind: EventKind) -> Decided {
@@ -129,28 +133,44 @@ impl Decider {
 
     /// Moves a task, and stops the jobs of the stage that it leaves.
     fn move_to(&mut self, task: TaskId, stage: Stage) -> Decided {
-        let running = self.run.jobs_in_flight_of(task).filter(|job| !job.stopping);
-        for job in running.map(|job| job.id).collect::<Vec<_>>() {
-            self.emit(task, EventKind::JobStopRequested(job))?;
+        let batch = self.run.landing_job(task).filter(|job| job.companions.contains(&task));
+        let running = self.run.jobs_in_flight_of(task).filter(|job| !job.stopping).chain(batch);
+        for (owner, job) in running.map(|job| (job.step.task, job.id)).collect::<Vec<_>>() {
+            self.emit(owner, EventKind::JobStopRequested(job))?;
         }
         if [&self.run[task].stage, &stage].contains(&&Stage::Ready(Phase::Land)) {
             self.landings.push(task);
         }
-        self.emit(task, EventKind::TaskMoved(stage))
+        self.bases_changed |= stage.is_done();
+        // A place is kept only for as long as agents and checks can get on with it.
+        let stays_under_way = matches!(stage, Stage::Ready(_) | Stage::Rejected);
+        self.emit(task, EventKind::TaskMoved(stage))?;
+        if stays_under_way { Ok(()) } else { self.give_up_place(task) }
     }
 
     fn enter(&mut self, task: TaskId, phase: Phase) -> Decided {
         self.move_to(task, Stage::Ready(phase))
     }
 
-    fn fail(&mut self, task: TaskId, reason: impl AsRef<str>) -> Decided {
-        self.move_to(task, Stage::Failed(reason.as_ref().into()))
+    fn fail(&mut self, task: TaskId, cause: Option<FailureCause>, message: &str) -> Decided {
+        self.move_to(task, Stage::Failed(Halt { cause, message: message.into() }))
+    }
+
+    /// Follows up on the tasks that have moved. It loops, as each landing can lead to the next.
+    fn follow_up(&mut self) -> Decided {
+        loop {
+            if let Some(task) = self.landings.pop() {
+                self.land_next_beside(task)?;
+            } else if std::mem::take(&mut self.bases_changed) {
+                self.reconsider_bases()?;
+            } else {
+                return Ok(());
+            }
+        }
     }
 
     fn finish(mut self) -> Result<Decision, Refusal> {
-        while let Some(task) = self.landings.pop() {
-            self.land_next_beside(task)?;
-        }
+        self.follow_up()?;
         self.settle()?;
         let Self { run, events, remarks, deleted, .. } = self;
         Ok(Decision { events, run, remarks, deleted })

@@ -7,11 +7,9 @@ use crate::TaskId;
 use crate::event::{EventKind, Word, WordKind};
 use crate::outcome::MAX_TEXT;
 use crate::plan::Budget;
-use crate::run::{Ask, Phase, RunState, Stage};
+use crate::run::{Ask, Phase, Stage, TaskAction};
 
 const MAX_NAME: usize = 200;
-/// The most words of guidance that one task takes, since each goes into its prompts.
-const MAX_GUIDANCE: usize = 100;
 
 /// A person's word.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +54,13 @@ pub enum Action {
     },
     /// Cancel a subtree.
     Cancel,
+    /// Drop a subtree, and go on without it.
+    Skip {
+        /// Why, if they say.
+        reason: String,
+        /// Whether the tasks that need it start without it, instead of being skipped too.
+        keep_dependents: bool,
+    },
     /// Delete the run.
     Delete {
         /// Whether to leave its refs.
@@ -71,14 +76,7 @@ impl Decider {
         let word = |kind, text: &str| Word::new(&person, kind, text);
         match action {
             Action::Delete { keep_refs } => self.delete(word(WordKind::Delete, ""), keep_refs),
-            _ if self.run.state == RunState::Deleting => {
-                Err(Refusal::NotNow("the run is being deleted".into()))
-            }
-            _ if self.was_partly_deleted()? => Err(Refusal::NotNow(
-                "a failed `delete` may have removed commits that the run needs: delete it again, \
-                 and submit a new one"
-                    .into(),
-            )),
+            _ if let Some(why) = self.run.objection_to_all() => Err(Refusal::NotNow(why.into())),
             Action::Answer(text) => self.answer(task, word(WordKind::Answer, required(&text)?)),
             Action::Approve { commit, override_rejection } => {
                 self.approve(task, word(WordKind::Approve, ""), &commit, override_rejection)
@@ -90,13 +88,10 @@ impl Decider {
             Action::Retry { feedback, agent, budget } => self
                 .retry(task, Word { agent, budget, ..word(WordKind::Retry, bounded(&feedback)?) }),
             Action::Cancel => self.cancel(task, word(WordKind::Cancel, "")),
+            Action::Skip { reason, keep_dependents } => {
+                self.skip(task, word(WordKind::Skip, bounded(&reason)?), keep_dependents)
+            }
         }
-    }
-
-    /// A cleanup that failed, or was given up, may have removed any of the refs.
-    fn was_partly_deleted(&self) -> Result<bool, Refusal> {
-        let last = self.run.root()?.jobs.last();
-        Ok(last.is_some_and(|&job| self.run[job].step.phase() == Phase::Cleanup))
     }
 
     /// The current attempt that a command is for.
@@ -129,25 +124,20 @@ impl Decider {
         Refusal::NotNow(format!("`{path}` is {stage}: {why}"))
     }
 
+    /// Refuses an action that does not fit where a task stands.
+    pub(super) fn allow(&self, task: TaskId, action: TaskAction) -> Decided {
+        self.run.objection(task, action).map_or(Ok(()), |why| Err(self.not_now(task, why)))
+    }
+
     fn answer(&mut self, task: TaskId, word: Word) -> Decided {
-        if self.run[task].stage != Stage::Waiting(Ask::Answer) {
-            return Err(self.not_now(task, "it has no open question; `tell` gives it guidance"));
-        }
+        self.allow(task, TaskAction::Answer)?;
         let question = self.run[task].built.as_ref().and_then(|built| built.question.clone());
         self.record(task, Word { subject: question.unwrap_or_default(), ..word })?;
         self.enter(task, Phase::Build)
     }
 
     fn tell(&mut self, task: TaskId, word: Word, interrupt: bool) -> Decided {
-        if self.run[task].stage == Stage::Completed {
-            return Err(self.not_now(task, "`reject` gives it a fix attempt"));
-        }
-        if self.run[task].words.len() >= MAX_GUIDANCE {
-            return Err(self.not_now(
-                task,
-                &format!("it has had {MAX_GUIDANCE} words, the most that it takes"),
-            ));
-        }
+        self.allow(task, TaskAction::Tell)?;
         self.record(task, word)?;
         if interrupt && can_take_a_turn(&self.run[task].stage) {
             return self.enter(task, Phase::Build);

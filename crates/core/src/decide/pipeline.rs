@@ -2,8 +2,8 @@
 
 use super::{Decided, Decider};
 use crate::TaskId;
-use crate::event::{Rejection, RejectionCause};
-use crate::outcome::{Built, FailedCheck, Finding};
+use crate::event::{EventKind, Rejection, RejectionCause};
+use crate::outcome::{Built, FailedCheck, FailureCause, Finding};
 use crate::run::{Ask, Phase, Stage};
 
 pub(super) const UNFIXED: &str = "the fix attempt changed nothing";
@@ -18,7 +18,8 @@ impl Decider {
             // A check may have failed by chance, and costs nothing to run once more.
             let by_check = matches!(cause, RejectionCause::Check | RejectionCause::MergedCheck);
             if !by_check || !built.unresolved_files.is_empty() {
-                return self.fail(task, format!("{UNFIXED}, so it would only be rejected again"));
+                let message = format!("{UNFIXED}, so it would only be rejected again");
+                return self.fail(task, Some(FailureCause::Unchanged), &message);
             }
         }
         if !built.unresolved_files.is_empty() {
@@ -44,9 +45,9 @@ impl Decider {
         (is_same && !is_resolved && built.subtasks.is_empty()).then_some(cause)
     }
 
-    /// A task has its candidate.
+    /// A task has its candidate. Checks that this very commit has passed are not run again.
     pub(super) fn check(&mut self, task: TaskId) -> Decided {
-        if self.run.settings(task).checks.is_empty() {
+        if self.run.unproven_checks(task).next().is_none() {
             return self.checked(task, None);
         }
         self.enter(task, Phase::Check)
@@ -55,10 +56,27 @@ impl Decider {
     /// Evaluators are not paid to read code that fails its checks.
     pub(super) fn checked(&mut self, task: TaskId, failed: Option<&FailedCheck>) -> Decided {
         match failed {
+            Some(FailedCheck { command, output, .. }) if self.run.is_check_only() => {
+                self.fail(task, Some(FailureCause::Base), &format!("`{command}` failed:\n{output}"))
+            }
+            Some(failed) if failed.on_base.is_some() => self.blame_base(task, failed),
             Some(failed) => self.reject(task, failed_check(RejectionCause::Check, failed)),
-            None if self.run.settings(task).review.evaluators.is_empty() => self.approved(task),
-            None => self.enter(task, Phase::Evaluate),
+            None => self.start_review(task),
         }
+    }
+
+    /// Work that was approved is not reviewed again, if all that is new is a conflict's resolution.
+    fn start_review(&mut self, id: TaskId) -> Decided {
+        let task = &self.run[id];
+        let built = task.built.as_ref().filter(|built| built.commit == task.draft.commit);
+        let has_conflict = task.resolution.as_ref().is_some_and(|it| !it.files.is_empty());
+        if has_conflict && built.is_some_and(|built| built.only_resolves) {
+            self.emit(id, EventKind::ReviewNarrowed)?;
+        }
+        if self.run.review(id).evaluators.is_empty() {
+            return self.approved(id);
+        }
+        self.enter(id, Phase::Evaluate)
     }
 
     /// A candidate has passed its checks and its review.
@@ -73,12 +91,14 @@ impl Decider {
 pub(super) fn failed_check(cause: RejectionCause, failed: &FailedCheck) -> Rejection {
     let when =
         if cause.is_conflict() { " after merging with the work that landed meanwhile" } else { "" };
+    let base = failed.on_base.as_ref().map(|base| base.commit.short());
+    let base = base.map(|base| format!(", and fails on the base {base} too")).unwrap_or_default();
     let finding =
         Finding { text: failed.output.clone(), source: "check".into(), ..Finding::default() };
     Rejection {
         cause,
         findings: vec![finding],
-        reason: format!("`{}` failed{when}", failed.command),
+        reason: format!("`{}` failed{when}{base}", failed.command),
     }
 }
 

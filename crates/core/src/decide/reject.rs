@@ -6,6 +6,7 @@ use super::pipeline::UNFIXED;
 use super::{Decided, Decider, Refusal};
 use crate::attempt::MAX_LINKS;
 use crate::event::{EventKind, Rejected, Rejection, RejectionCause};
+use crate::outcome::FailureCause;
 use crate::run::{Phase, Stage};
 use crate::{TaskId, text};
 
@@ -19,28 +20,32 @@ impl Decider {
         let rejected = Arc::new(rejected);
         self.emit(task, EventKind::TaskRejected(rejected.clone()))?;
         let Rejection { cause, reason, .. } = &rejected.rejection;
-        match self.spent_bound(task, *cause) {
-            Some(bound) => {
-                self.fail(task, format!("{bound}; last time, {}", text::head(reason, 500)))
-            }
-            None => self.supersede(task),
-        }
+        let Some((halt, bound)) = self.spent_bound(task, *cause) else {
+            return self.supersede(task);
+        };
+        let is_base = *cause == RejectionCause::Check && self.run.base_failure(task).is_some();
+        let message = format!("{bound}; last time, {}", text::head(reason, 500));
+        self.fail(task, Some(if is_base { FailureCause::Base } else { halt }), &message)
     }
 
-    fn spent_bound(&self, task: TaskId, cause: RejectionCause) -> Option<String> {
+    fn spent_bound(&self, task: TaskId, cause: RejectionCause) -> Option<(FailureCause, String)> {
+        use FailureCause::{MaxAttempts, MaxConflicts, Unchanged};
         let position = self.run.position(task);
-        let (count, max, bound) = match cause {
+        let (count, max, halt, bound) = match cause {
             RejectionCause::Person => return None,
-            RejectionCause::Check if self.unfixed(task).is_some() => return Some(UNFIXED.into()),
             _ if self.run[task].attempt >= MAX_LINKS => {
-                (MAX_LINKS, MAX_LINKS, "the limit on attempts")
+                (MAX_LINKS, MAX_LINKS, MaxAttempts, "the limit on attempts")
+            }
+            _ if self.run[task].is_rechecked => return None,
+            RejectionCause::Check if self.unfixed(task).is_some() => {
+                return Some((Unchanged, UNFIXED.into()));
             }
             _ if cause.is_conflict() => {
-                (position.conflicts, position.settings.max_conflicts, "max_conflicts")
+                (position.conflicts, position.settings.max_conflicts, MaxConflicts, "max_conflicts")
             }
-            _ => (position.rejections, position.settings.max_attempts, "max_attempts"),
+            _ => (position.rejections, position.settings.max_attempts, MaxAttempts, "max_attempts"),
         };
-        (count >= max).then(|| format!("{bound} ({max}) is spent"))
+        (count >= max).then(|| (halt, format!("{bound} ({max}) is spent")))
     }
 
     /// Gives a rejected task its fix attempt. A completed one stays completed.

@@ -7,7 +7,7 @@ use crate::Time;
 use crate::event::{Disposition, EventKind};
 use crate::outcome::{Failure, FailureKind, JobResult, Outcome};
 use crate::plan::validate_subtasks;
-use crate::run::{Phase, Step};
+use crate::run::{Job, Phase, Step};
 
 impl Decider {
     pub(super) fn take_result(&mut self, mut result: JobResult) -> Decided {
@@ -26,7 +26,7 @@ impl Decider {
             return Ok(());
         }
 
-        if let Some(failure) = self.fault_in(step, &result.outcome) {
+        if let Some(failure) = self.fault_in(job, &result.outcome) {
             result.outcome = Outcome::Failure(failure);
         }
         result.outcome.clip();
@@ -47,10 +47,13 @@ impl Decider {
             Outcome::Failure(failure) => self.job_failed(step, result, failure),
             Outcome::Prepared(_) => self.start(task),
             Outcome::Built(built) => self.built(task, built),
-            Outcome::Checked(failed) => self.checked(task, failed.as_ref()),
+            Outcome::Checked(checked) => self.checked(task, checked.failed.as_ref()),
             Outcome::Verdict(_) if step.phase() == Phase::Evaluate => self.evaluated(task),
             Outcome::Verdict(verdict) => self.arbitrated(task, verdict),
-            Outcome::Merged(merged) => self.merged(task, merged),
+            Outcome::Merged(merged) if step.phase() == Phase::Check => {
+                self.caught_up(result.job, merged)
+            }
+            Outcome::Merged(merged) => self.merged(result.job, merged),
             Outcome::Published(_) => self.complete(task),
             Outcome::CleanedUp => {
                 self.deleted = true;
@@ -65,13 +68,16 @@ impl Decider {
         disposition: Disposition,
         pause_until: Option<Time>,
     ) -> Decided {
-        let task = self.run[result.job].step.task;
+        let step = self.run[result.job].step;
+        let task = step.task;
+        self.landings.extend((step.phase() == Phase::Land).then_some(task));
         self.emit(task, EventKind::JobEnded { result: result.clone(), disposition, pause_until })
     }
 
     /// Why an outcome cannot be a step's result. Supervisors check the same, but any program may
     /// be an executor.
-    fn fault_in(&self, step: Step, outcome: &Outcome) -> Option<Failure> {
+    fn fault_in(&self, job: &Job, outcome: &Outcome) -> Option<Failure> {
+        let step = job.step;
         let crashed = |message: String| Failure::new(FailureKind::Crashed, message);
         match (step.phase(), outcome) {
             (Phase::Build, Outcome::Built(built)) => {
@@ -93,10 +99,13 @@ impl Decider {
                 let error = verdict.validate(findings).err()?;
                 Some(Failure::new(FailureKind::Inconclusive, error.to_string()))
             }
+            (_, Outcome::Merged(merged)) if job.onto.is_some() => {
+                (!self.run.fits_its_job(job.id, merged))
+                    .then(|| crashed("the merge does not account for the job's candidates".into()))
+            }
+            (Phase::Check, Outcome::Checked(_)) if job.onto.is_none() => None,
             (_, Outcome::Failure(_))
             | (Phase::Prepare, Outcome::Prepared(_))
-            | (Phase::Check, Outcome::Checked(_))
-            | (Phase::Land, Outcome::Merged(_))
             | (Phase::Publish, Outcome::Published(_))
             | (Phase::Cleanup, Outcome::CleanedUp) => None,
             (phase, _) => Some(crashed(format!("the result is not that of a {phase} job"))),

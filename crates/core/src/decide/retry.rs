@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::person::can_take_a_turn;
 use super::{Decided, Decider, Refusal};
 use crate::event::{Word, WordKind};
+use crate::outcome::FailureCause;
 use crate::plan::Budget;
-use crate::run::{Phase, Position, Stage};
+use crate::run::{Phase, Position, Stage, TaskAction};
 use crate::{TaskId, text};
 
 impl Decider {
@@ -20,12 +21,13 @@ impl Decider {
                 text::head(agent, 200)
             )));
         }
-        let mut halted: Vec<_> = (self.run.halted_tasks().map(|task| task.id))
-            .filter(|&task| self.is_within(task, target) || self.is_within(target, task))
-            .collect();
-        if halted.is_empty() && (word.budget.is_unlimited() || self.run[target].stage.has_ended()) {
-            return Err(self.not_now(target, "nothing in it has failed or was cancelled"));
+        // A budget may also be changed while there is nothing to reopen.
+        if word.budget.is_unlimited() || self.run[target].stage.has_ended() {
+            self.allow(target, TaskAction::Retry)?;
         }
+        let mut halted: Vec<_> = (self.run.halted_tasks().map(|task| task.id))
+            .filter(|&task| self.run.is_within(task, target) || self.run.is_within(target, task))
+            .collect();
         halted.sort_by_cached_key(|&task| self.run.lineage(task).count());
 
         let bare = Word::new(&word.person, WordKind::Retry, "");
@@ -42,13 +44,13 @@ impl Decider {
             }
         }
         for &task in &halted {
-            self.reopen(task, !word.text.is_empty())?;
+            self.reopen(task, !word.text.is_empty() && !self.run.is_check_only())?;
         }
-        halted.into_iter().try_for_each(|task| self.try_start(task))
-    }
-
-    fn is_within(&self, task: TaskId, subtree: TaskId) -> bool {
-        self.run.lineage(task).any(|position| position.anchor == self.run[subtree].anchor)
+        // What they waited for may have been skipped meanwhile.
+        halted.into_iter().try_for_each(|task| {
+            self.try_start(task)?;
+            self.try_roll_up(task)
+        })
     }
 
     /// The halted tasks below `target`, and those yet to build there that would meet the same agents.
@@ -60,7 +62,7 @@ impl Decider {
         (self.run.tasks_from(TaskId::ROOT))
             .filter(|task| yet_to_build(&task.stage) && given_up.contains(agent(task.id)))
             .map(|task| task.id)
-            .filter(|&task| task != target && self.is_within(task, target))
+            .filter(|&task| task != target && self.run.is_within(task, target))
             .collect()
     }
 
@@ -83,6 +85,10 @@ impl Decider {
         let task = &self.run[id];
         match task.halted_in.clone() {
             None => Ok(()),
+            // The machine may have been put right, and then no agent is needed.
+            Some(_) if task.stage.failed_for(FailureCause::Base) && !has_feedback => {
+                self.enter(id, Phase::Check)
+            }
             Some(_) if task.rejected.is_some() => self.supersede(id),
             Some(stage) if has_feedback && can_take_a_turn(&stage) => self.enter(id, Phase::Build),
             Some(stage) => self.move_to(id, stage),

@@ -10,13 +10,17 @@ use crate::run::Phase;
 impl Decider {
     /// An evaluator has given its verdict. Nothing follows until all have.
     pub(super) fn evaluated(&mut self, task: TaskId) -> Decided {
-        let review = &self.run.settings(task).review;
+        let review = self.run.review(task);
         let all = review.evaluators.len();
         if self.run.evaluations(task).count() < all {
             return Ok(());
         }
         let against: Vec<_> = self.run.evaluations(task).filter(|(_, v)| !v.approved).collect();
+        let is_clean = self.run.numbered_findings(task).next().is_none();
         let passes = match review.arbiter {
+            Arbiter::Agent { only_for_findings: true, .. } if against.is_empty() && is_clean => {
+                true
+            }
             Arbiter::Agent { .. } => return self.enter(task, Phase::Arbitrate),
             Arbiter::All => against.is_empty(),
             Arbiter::Majority => against.len() * 2 < all,

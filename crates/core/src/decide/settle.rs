@@ -40,8 +40,10 @@ impl Decider {
         let Some(first) = halted.next() else { return "nothing can move".into() };
         let position = self.run.position(first.id);
         let reason = match (&first.stage, position.parent) {
-            (Stage::Failed(reason), None) => reason.to_string(),
-            (Stage::Failed(reason), Some(_)) => format!("`{}` failed: {reason}", position.path),
+            (Stage::Failed(halt), None) => halt.message.to_string(),
+            (Stage::Failed(halt), Some(_)) => {
+                format!("`{}` failed: {}", position.path, halt.message)
+            }
             _ => format!("`{}` was cancelled", position.path),
         };
         match (text::head(&reason, 1_024), halted.len()) {

@@ -4,16 +4,21 @@ use std::sync::Arc;
 
 use super::{Decider, Decision, Refusal, person};
 use crate::event::{Event, EventKind, Submission};
-use crate::plan::Settings;
+use crate::plan::{Overrides, Settings};
 use crate::run::Run;
 use crate::{RunId, TaskId, Time, check_namespace};
 
 /// Decides how a run begins.
 pub fn submit(mut submission: Submission, now: Time) -> Result<Decision, Refusal> {
     validate(&submission)?;
+    if submission.check_only {
+        let nothing =
+            || Refusal::Invalid("the plan has neither `setup` nor `checks` to run".into());
+        submission.plan = submission.plan.only_checks().ok_or_else(nothing)?;
+    }
     // Today's defaults are written into the plan, so that a replay never depends on tomorrow's.
     let overrides = &mut submission.plan.root.overrides;
-    *overrides = Settings::default().with(overrides).into();
+    *overrides = Overrides::spelling_out(Settings::default().with(overrides));
 
     let kind = EventKind::RunSubmitted(Arc::new(submission));
     let event = Event { time: now, task: TaskId::ROOT, kind };
@@ -24,7 +29,7 @@ pub fn submit(mut submission: Submission, now: Time) -> Result<Decision, Refusal
 }
 
 fn validate(submission: &Submission) -> Result<(), Refusal> {
-    let Submission { id, namespace, creator, credentials_id, plan } = submission;
+    let Submission { id, namespace, creator, credentials_id, plan, .. } = submission;
     if !RunId::is_valid(id.as_str()) {
         return Err(Refusal::Invalid("a run's id is 6 to 40 lower-case letters and digits".into()));
     }

@@ -21,19 +21,25 @@ impl Decider {
 fn confine(specs: &mut [TaskSpec], inherited: &Settings) {
     for TaskSpec { overrides, tasks, .. } in specs {
         if let Some(checks) = &mut overrides.checks {
-            let added = checks.iter().filter(|check| !inherited.checks.contains(check));
+            let added = checks
+                .iter()
+                .filter(|check| inherited.checks.iter().all(|it| it.command != check.command));
             *checks = inherited.checks.iter().chain(added).cloned().collect();
         }
         if overrides.agent.is_some() {
-            overrides.review = Some(Arc::new(on_agent(&inherited.review, &inherited.agent)));
+            let pinned = |review: &Arc<Review>| on_agent(review, &inherited.agent);
+            overrides.review = Some(pinned(&inherited.review));
+            overrides.conflict_review =
+                inherited.conflict_review.as_ref().map(|it| Some(pinned(it)));
         }
         confine(tasks, &inherited.with(overrides));
     }
 }
 
 /// The review with `default` written in wherever it names no agent.
-fn on_agent(review: &Review, default: &str) -> Review {
+fn on_agent(review: &Review, default: &str) -> Arc<Review> {
     let mut review = review.clone();
+    review.conflict_default = review.conflict_default.map(|it| on_agent(&it, default));
     let arbiter = match &mut review.arbiter {
         Arbiter::Agent { agent, .. } => Some(agent),
         Arbiter::All | Arbiter::Majority => None,
@@ -41,5 +47,5 @@ fn on_agent(review: &Review, default: &str) -> Review {
     for agent in review.evaluators.iter_mut().map(|evaluator| &mut evaluator.agent).chain(arbiter) {
         agent.get_or_insert_with(|| default.to_owned());
     }
-    review
+    Arc::new(review)
 }

@@ -1,6 +1,7 @@
 //! What a user submits: one root task, nested to any depth.
 
 mod agent;
+mod check;
 mod defaults;
 mod duration;
 mod error;
@@ -15,6 +16,7 @@ mod validate;
 use std::collections::BTreeMap;
 
 pub use agent::{Agent, AgentKind, EnvValue};
+pub use check::Check;
 pub use defaults::Defaults;
 pub use duration::parse_duration;
 pub use error::{Location, PlanError};

@@ -1,6 +1,7 @@
 //! Who reviews a candidate.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use super::PlanError;
 use super::error::choose;
@@ -12,6 +13,8 @@ pub struct Review {
     pub evaluators: Vec<Evaluator>,
     /// What turns their verdicts into one.
     pub arbiter: Arbiter,
+    /// Who reviews a conflict's resolution unless the plan says, if not this same review.
+    pub conflict_default: Option<Arc<Review>>,
 }
 
 impl Review {
@@ -22,7 +25,7 @@ impl Review {
         arbiter: Option<Arbiter>,
     ) -> Result<Self, PlanError> {
         let review = match preset {
-            None => Self { evaluators, arbiter: Arbiter::All },
+            None => Self { evaluators, ..Self::default() },
             Some(preset) if evaluators.is_empty() => preset.into(),
             Some(_) => {
                 let cause = "a preset brings its own evaluators; remove `preset` or `evaluators`";
@@ -58,6 +61,8 @@ pub enum Arbiter {
         agent: Option<String>,
         /// Further instructions.
         prompt: String,
+        /// Whether it is left out when every evaluator approves with no finding.
+        only_for_findings: bool,
     },
 }
 
@@ -89,11 +94,12 @@ impl From<Preset> for Review {
             Preset::Light => (&["review"], Arbiter::All),
             Preset::Standard => (
                 &["correctness", "tests", "security", "design"],
-                Arbiter::Agent { agent: None, prompt: String::new() },
+                Arbiter::Agent { agent: None, prompt: String::new(), only_for_findings: true },
             ),
         };
         let evaluator =
             |name: &&str| Evaluator { name: (*name).into(), agent: None, prompt: String::new() };
-        Self { evaluators: names.iter().map(evaluator).collect(), arbiter }
+        let conflict_default = (preset == Preset::Standard).then(|| Arc::new(Preset::Light.into()));
+        Self { evaluators: names.iter().map(evaluator).collect(), arbiter, conflict_default }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Review;
+use super::{Check, Review};
 
 /// Declares each setting once: its type and its default.
 macro_rules! settings {
@@ -40,9 +40,9 @@ macro_rules! settings {
             }
         }
 
-        impl From<Settings> for Overrides {
-            fn from(settings: Settings) -> Self {
-                Self { $($name: Some(settings.$name),)* }
+        impl Settings {
+            fn into_overrides(self) -> Overrides {
+                Overrides { $($name: Some(self.$name),)* }
             }
         }
     };
@@ -54,8 +54,10 @@ settings! {
     agent: String = "claude".into(),
     /// A shell command that prepares a checkout, or nothing.
     setup: Arc<str> = "".into(),
-    /// How long an agent, or all the checks, may take.
+    /// How long an agent may take.
     timeout: Duration = Duration::from_secs(3_600),
+    /// How long all the checks may take. Zero stands for `timeout`.
+    check_timeout: Duration = Duration::ZERO,
     /// How long an agent may print nothing. Zero is no limit.
     idle_timeout: Duration = Duration::ZERO,
     /// How long checkout and `setup` may take.
@@ -67,11 +69,36 @@ settings! {
     /// The task fails at this many conflicts.
     max_conflicts: u32 = 5,
     /// Shell commands that must succeed on the candidate.
-    checks: Arc<[String]> = Arc::default(),
+    checks: Arc<[Check]> = Arc::default(),
+    /// Whether a check that fails is run once more, alone, before its failure counts.
+    confirm_checks: bool = true,
     /// Who reviews the candidate.
     review: Arc<Review> = Arc::default(),
+    /// Who reviews a conflict's resolution, if not those whom `review` gives for it.
+    conflict_review: Option<Arc<Review>> = None,
     /// Labels that an executor needs.
     runs_on: Arc<[String]> = Arc::default(),
     /// Whether a person sees an agent's subtasks before they start.
     approve_subtasks: bool = false,
+}
+
+impl Settings {
+    /// How long all the checks may take.
+    pub fn time_for_checks(&self) -> Duration {
+        if self.check_timeout.is_zero() { self.timeout } else { self.check_timeout }
+    }
+
+    /// Who reviews a resolution that changes no more than its conflict needs.
+    pub fn review_of_resolution(&self) -> &Review {
+        let chosen = self.conflict_review.as_ref().or(self.review.conflict_default.as_ref());
+        chosen.unwrap_or(&self.review)
+    }
+}
+
+impl Overrides {
+    /// Overrides that give exactly these settings, whatever the defaults come to be.
+    pub(crate) fn spelling_out(settings: Settings) -> Self {
+        let all = settings.into_overrides();
+        Self { conflict_review: all.conflict_review.filter(Option::is_some), ..all }
+    }
 }

@@ -4,7 +4,7 @@ use super::context;
 use super::page::Page;
 use crate::event::{Rejected, RejectionCause};
 use crate::outcome::FailureKind;
-use crate::run::{Phase, Run};
+use crate::run::{Phase, Run, Task};
 use crate::{TaskId, text};
 
 /// The whole prompt of a build, which needs no earlier conversation.
@@ -13,7 +13,10 @@ pub fn build(run: &Run, task: TaskId) -> String {
     context::assignment(&mut page, run, task);
     if let Some(earlier) = run[task].supersedes.map(|id| &run[id]) {
         context::earlier_rounds(&mut page, run, earlier.supersedes);
-        earlier.rejected.iter().for_each(|rejected| fix(&mut page, run, earlier.attempt, rejected));
+        earlier
+            .rejected
+            .iter()
+            .for_each(|rejected| fix(&mut page, run, &run[task], earlier, rejected));
     }
     progress(&mut page, run, task);
 
@@ -41,9 +44,22 @@ pub fn resume(run: &Run, task: TaskId) -> String {
     page.finish()
 }
 
-fn fix(page: &mut Page, run: &Run, attempt: u32, Rejected { rejection, restart }: &Rejected) {
+fn fix(page: &mut Page, run: &Run, task: &Task, earlier: &Task, rejected: &Rejected) {
+    let Rejected { rejection, restart } = rejected;
+    if rejection.cause.is_conflict() {
+        context::landed_meanwhile(page, run, earlier.id, task.id);
+    }
     page.heading("What to fix now");
-    page.quote(&format!("Attempt {attempt} was sent back:"), &rejection.reason);
+    if !run.summary(earlier.id).is_empty() {
+        page.quote("The summary of the work so far:", run.summary(earlier.id));
+    }
+    if let Some(base) = restart.base.as_ref().filter(|&base| Some(base) != restart.commit.as_ref())
+    {
+        page.paragraph(&format!(
+            "Its base is the commit {base}: `git diff {base}` shows the whole change."
+        ));
+    }
+    page.quote(&format!("Attempt {} was sent back:", earlier.attempt), &rejection.reason);
     for (number, finding) in (1..).zip(&rejection.findings) {
         page.finding(&format!("{number}."), finding);
     }
@@ -52,7 +68,16 @@ fn fix(page: &mut Page, run: &Run, attempt: u32, Rejected { rejection, restart }
         RejectionCause::MergedCheck => include_str!("text/fix_merged.md"),
         _ => include_str!("text/fix.md"),
     });
-    if run.has_repo() && restart.amend {
+    if let Some(base) = run.base_failure(earlier.id).and_then(|failed| failed.on_base.as_ref()) {
+        page.quote(
+            "Without this task's change, the check ends so:",
+            &text::tail(&base.output, 2_000),
+        );
+        page.paragraph(include_str!("text/fix_base.md"));
+    }
+    if task.resolution.is_some() {
+        page.paragraph("The task keeps its summary. In yours, say only how you mended the merge.");
+    } else if run.has_repo() && restart.amend {
         page.paragraph(
             "Your commit replaces that attempt's, so your summary must cover the whole task.",
         );
@@ -75,6 +100,24 @@ fn progress(page: &mut Page, run: &Run, id: TaskId) {
     } else if !task.summary.is_empty() {
         page.quote("The last turn's summary:", &task.summary);
     }
+}
+
+/// What a supervisor adds to a prompt when `setup` has failed in the agent's checkout.
+pub fn setup_failed(command: &str, output: &str) -> String {
+    let mut page = Page::default();
+    page.heading("Your directory is not fully set up");
+    page.quote("The work so far may be the cause. This was run in it:", command);
+    page.quote("It ended so:", output);
+    page.paragraph("It must succeed before the checks can.");
+    page.finish()
+}
+
+/// What it adds when it has all that the failed check printed.
+pub fn check_output_at(file: &str) -> String {
+    let mut page = Page::default();
+    page.heading("The failed check's output");
+    page.quote("The finding has only its end. All of it is in this file:", file);
+    page.finish()
 }
 
 /// The message of a candidate whose agent reports no summary.

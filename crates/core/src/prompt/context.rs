@@ -1,11 +1,12 @@
 //! The parts that builders and reviewers both get.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::page::Page;
 use crate::event::{RejectionCause, Word, WordKind};
 use crate::outcome::Finding;
-use crate::run::{Run, Task};
+use crate::run::{Run, Stage, Task};
 use crate::{TaskId, text};
 
 /// Background is cut to these sizes. The task's own prompt and its latest findings never are.
@@ -20,7 +21,7 @@ const MAX_OLD_FINDING: usize = 1_500;
 pub(super) fn assignment(page: &mut Page, run: &Run, task: TaskId) {
     goals(page, run, task);
     let position = run.position(task);
-    summaries(page, run, "Finished work that this task builds on", position.needs.iter());
+    summaries(page, run, "Finished work that this task builds on", position.needs.iter().copied());
     subtasks(page, run, task);
 
     page.heading("The task");
@@ -51,16 +52,77 @@ fn goals(page: &mut Page, run: &Run, task: TaskId) {
 /// The subtasks of every attempt at the position: a roll-up's fix attempt keeps them in view.
 pub(super) fn subtasks(page: &mut Page, run: &Run, task: TaskId) {
     let anchors = run.attempts(task).flat_map(|attempt| &attempt.subtasks);
-    summaries(page, run, "Subtasks that are finished", anchors);
+    summaries(page, run, "Subtasks that are finished", anchors.copied());
+    skipped(page, run, task);
 }
 
-fn summaries<'a>(
-    page: &mut Page,
-    run: &Run,
-    title: &str,
-    mut anchors: impl Iterator<Item = &'a TaskId>,
-) {
-    for (index, &anchor) in anchors.by_ref().take(MAX_SUMMARIES).enumerate() {
+/// The current attempts below a task, nearest first, but for those below one that was skipped.
+fn descendants(run: &Run, task: TaskId) -> impl Iterator<Item = &Task> {
+    let below = |id| run.attempts(id).flat_map(|attempt| attempt.subtasks.iter().copied());
+    let mut unvisited: VecDeque<_> = below(task).collect();
+    std::iter::from_fn(move || {
+        let next = run.current(unvisited.pop_front()?).ok()?;
+        if next.stage != Stage::Skipped {
+            unvisited.extend(below(next.id));
+        }
+        Some(next)
+    })
+}
+
+/// What a person has dropped, below the task or among those that it needs.
+fn skipped(page: &mut Page, run: &Run, task: TaskId) {
+    if run.skipped_count() == 0 {
+        return;
+    }
+    let needed = run.position(task).needs.iter().filter_map(|&anchor| run.current(anchor).ok());
+    let all = needed.chain(descendants(run, task)).filter(|it| it.stage == Stage::Skipped);
+    for (index, task) in all.take(MAX_SUMMARIES).enumerate() {
+        if index == 0 {
+            page.heading("Tasks that were skipped");
+            page.paragraph(include_str!("text/skipped.md"));
+        }
+        let position = run.position(task.id);
+        let why = match task.words.last().filter(|word| word.kind == WordKind::Skip) {
+            Some(word) => format!("{} skipped it. {}", word.person, word.text),
+            None => "It needs a task that was skipped.".to_owned(),
+        };
+        page.quote(&format!("- `{}` ({}):", position.path, position.spec.headline()), &why);
+    }
+}
+
+/// What people told the tasks below a roll-up, which explains why their work is as it is.
+pub(super) fn words_to_subtasks(page: &mut Page, run: &Run, task: TaskId) {
+    let is_guidance = |word: &&Arc<Word>| word.kind != WordKind::Skip && !word.text.is_empty();
+    let told = descendants(run, task).filter(|it| it.stage != Stage::Skipped).flat_map(|current| {
+        let attempts: Vec<_> = run.attempts(current.id).collect();
+        let words = attempts.into_iter().rev().flat_map(|attempt| &attempt.words);
+        words.filter(is_guidance).map(|word| (&run.position(current.id).path, word))
+    });
+    for (index, (path, word)) in told.take(MAX_SUMMARIES).enumerate() {
+        if index == 0 {
+            page.heading("What people told the subtasks");
+            page.paragraph("Where this differs from the task, this counts.");
+        }
+        if word.kind == WordKind::Answer {
+            page.quote(&format!("`{path}` asked:"), &text::head(&word.subject, MAX_SUMMARY));
+        }
+        page.quote(
+            &format!("{} told `{path}`:", word.person),
+            &text::head(&word.text, MAX_SUMMARY),
+        );
+    }
+}
+
+/// The siblings whose work an attempt's merge holds, beside that of `before`.
+pub(super) fn landed_meanwhile(page: &mut Page, run: &Run, before: TaskId, task: TaskId) {
+    let (from, to) = (run[before].draft.base.as_ref(), run[task].draft.base.as_ref());
+    summaries(page, run, "What landed meanwhile, latest first", run.landed_between(task, from, to));
+}
+
+fn summaries(page: &mut Page, run: &Run, title: &str, tasks: impl Iterator<Item = TaskId>) {
+    let is_finished = |&id: &TaskId| run.current(id).is_ok_and(|it| it.stage != Stage::Skipped);
+    let mut anchors = tasks.filter(is_finished).map(|id| run[id].anchor);
+    for (index, anchor) in anchors.by_ref().take(MAX_SUMMARIES).enumerate() {
         if index == 0 {
             page.heading(title);
         }
@@ -79,6 +141,7 @@ fn account(run: &Run, anchor: TaskId) -> String {
     for _ in 0..MAX_SUMMARIES {
         let Some(Ok(task)) = unvisited.pop_front().map(|id| run.current(id)) else { break };
         match run.summary(task.id) {
+            _ if task.stage == Stage::Skipped => {}
             "" => {
                 let below = run.attempts(task.id).flat_map(|attempt| &attempt.subtasks);
                 unvisited.extend(below.take(MAX_SUMMARIES));
@@ -105,7 +168,7 @@ pub(super) fn words(page: &mut Page, run: &Run, task: TaskId) {
                 WordKind::Answer => own,
                 // Of a candidate, it is a finding. Only that of a list of subtasks is not.
                 WordKind::Reject => own && findings.clone().all(|it| it.text != word.text),
-                WordKind::Approve | WordKind::Cancel | WordKind::Delete => false,
+                WordKind::Approve | WordKind::Cancel | WordKind::Skip | WordKind::Delete => false,
             };
             said.extend(attempt.words.iter().rev().filter(|w| reaches(w) && !w.text.is_empty()));
         }
@@ -169,9 +232,8 @@ fn dismissed(page: &mut Page, run: &Run, attempt: &Task) {
 
 /// The plan's checks, after a sentence about them.
 pub(super) fn checks(page: &mut Page, run: &Run, task: TaskId, introduction: &str) {
-    let checks = &run.settings(task).checks;
-    if !checks.is_empty() {
+    if run.checks_of(task).next().is_some() {
         page.paragraph(introduction);
-        checks.iter().for_each(|check| page.quote("- $", check));
+        run.checks_of(task).for_each(|check| page.quote("- $", &check.command));
     }
 }

@@ -1,7 +1,7 @@
 //! What agents are told.
 //!
-//! A prompt holds the text of all that it refers to, never a pointer to it, so it works on any
-//! executor and after any restart. It goes from the wide to the narrow: the goals above the task,
+//! A prompt holds the text of all that it refers to, so it works on any executor and after any
+//! restart. Only a supervisor adds what depends on its machine. It goes from the wide to the narrow: the goals above the task,
 //! the task, what has happened to it, and what to do now.
 
 mod build;
@@ -9,5 +9,5 @@ mod context;
 mod page;
 mod review;
 
-pub use build::{build, commit_message, merge_message, resume};
-pub use review::{arbitrate, evaluate};
+pub use build::{build, check_output_at, commit_message, merge_message, resume, setup_failed};
+pub use review::{RESUME_REVIEW, arbitrate, evaluate};

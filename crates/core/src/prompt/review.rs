@@ -6,13 +6,16 @@ use crate::TaskId;
 use crate::plan::{Arbiter, Evaluator};
 use crate::run::Run;
 
+/// The prompt for a reviewer whose conversation goes on.
+pub const RESUME_REVIEW: &str = include_str!("text/resume_review.md");
+
 /// The prompt of one of a task's evaluators.
 pub fn evaluate(run: &Run, task: TaskId, evaluator: usize) -> String {
     let mut page =
         candidate(run, task, "You are reviewing work that another agent did for the task below.");
     page.heading("How to review");
     page.paragraph(include_str!("text/evaluate.md"));
-    if let Some(evaluator) = run.settings(task).review.evaluators.get(evaluator) {
+    if let Some(evaluator) = run.review(task).evaluators.get(evaluator) {
         page.heading(&format!("Your brief: {}", evaluator.name));
         page.paragraph(brief(evaluator));
     }
@@ -36,7 +39,7 @@ pub fn arbitrate(run: &Run, task: TaskId) -> String {
 
     page.heading("How to arbitrate");
     page.paragraph(include_str!("text/arbitrate.md"));
-    if let Arbiter::Agent { prompt, .. } = &run.settings(task).review.arbiter {
+    if let Arbiter::Agent { prompt, .. } = &run.review(task).arbiter {
         page.paragraph(prompt);
     }
     page.finish()
@@ -59,7 +62,11 @@ fn candidate(run: &Run, id: TaskId, role: &str) -> Page {
     let mut page = Page::default();
     page.paragraph(role);
     context::assignment(&mut page, run, id);
+    context::words_to_subtasks(&mut page, run, id);
     context::earlier_rounds(&mut page, run, task.supersedes);
+    if let Some(resolution) = &task.resolution {
+        context::landed_meanwhile(&mut page, run, resolution.approved, id);
+    }
 
     page.heading(&format!("The candidate: attempt {}", task.attempt));
     page.paragraph(&match &task.draft.base {
@@ -72,6 +79,12 @@ fn candidate(run: &Run, id: TaskId, role: &str) -> Page {
         ),
         None => "It is what the builder left in your directory. Change nothing there.".into(),
     });
+    if task.has_narrow_review {
+        page.paragraph(include_str!("text/evaluate_resolution.md"));
+        page.paragraph(
+            "`git show --remerge-diff HEAD` shows the conflicts, and what became of them.",
+        );
+    }
     if !task.summary.is_empty() {
         page.quote("The builder's own account, which you should not take on trust:", &task.summary);
     }

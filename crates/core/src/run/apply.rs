@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Job, JobEnd, Phase, Run, Spent, Stage, Step, TaskSession, Turn};
-use crate::event::{Disposition, Draft, Event, EventKind, Rejected, RejectionCause, Word};
-use crate::outcome::{FailureKind, JobResult, Outcome};
+use super::{Job, JobEnd, Phase, Run, Spent, Stage, TaskSession, Turn};
+use crate::event::{
+    Assignment, Disposition, Draft, Event, EventKind, Rejected, RejectionCause, Word, WordKind,
+};
+use crate::outcome::{FailureCause, FailureKind, JobResult, Outcome};
 use crate::{Commit, ExecutorId, JobId, TaskId, Time, Usage};
 
 /// An event that does not fit the run: its log is damaged.
@@ -35,6 +37,7 @@ impl Run {
     pub fn apply(&mut self, event: &Event) -> Result<(), ApplyError> {
         let &Event { time, task, ref kind } = event;
         self.task(task).ok_or(ApplyError::UnknownTask(task))?;
+        let had_turn = self.turn_beside(task);
         match kind {
             EventKind::RunSubmitted(_) => return Err(ApplyError::NoSubmission),
             EventKind::RunStateChanged { state, reason } => {
@@ -45,9 +48,7 @@ impl Run {
                 self.task_mut(task).draft = Draft::on(Some(base.clone()))
             }
             EventKind::TaskMoved(stage) => self.move_task(task, stage, time)?,
-            &EventKind::JobAssigned { job, phase, evaluator, ref executor } => {
-                self.start_job(job, self.step(task, phase, evaluator), executor, time)?;
-            }
+            EventKind::JobAssigned(assignment) => self.start_job(task, assignment, time)?,
             EventKind::JobStopRequested(job) => self.job_in_flight(task, *job)?.stopping = true,
             &EventKind::JobEnded { ref result, disposition, .. } => {
                 self.end_job(task, JobEnd { time, result: result.clone(), disposition })?;
@@ -62,8 +63,28 @@ impl Run {
                 self.add_subtasks(task, specs)?;
             }
             EventKind::WordGiven(word) => self.record_word(task, word),
+            EventKind::PlaceKept => self.keep_place(task),
+            EventKind::PlaceGivenUp => self.release_place(task),
+            EventKind::ReviewNarrowed => self.task_mut(task).has_narrow_review = true,
+            EventKind::ChecksWaived(commands) => self.task_mut(task).waived = commands.clone(),
+            &EventKind::BaseBlamed { mender } => {
+                self.task(mender).ok_or(ApplyError::UnknownTask(mender))?;
+                self.note_blame(task, mender);
+            }
+            EventKind::CatchUpDue => self.task_mut(task).is_catching_up = true,
+            EventKind::CaughtUp { base, commit } => {
+                let task = self.task_mut(task);
+                task.draft =
+                    Draft { base: Some(base.clone()), commit: Some(commit.clone()), amend: true };
+                task.is_catching_up = false;
+            }
         }
         self.requeue(task);
+        let has_turn = self.turn_beside(task);
+        if has_turn != had_turn {
+            had_turn.into_iter().chain(has_turn).for_each(|sibling| self.requeue(sibling));
+        }
+        self.format = self.format.max(event.format());
         self.version += 1;
         self.update_time = time;
         Ok(())
@@ -82,9 +103,16 @@ impl Run {
             task.start_time.get_or_insert(time);
             task.rejected = None;
         }
+        task.mender = None;
+        task.is_rechecked =
+            from.failed_for(FailureCause::Base) && *to == Stage::Ready(Phase::Check);
         if *to == Stage::Ready(Phase::Build) {
             task.verdicts.clear();
-            task.arbitration = None;
+            (task.arbitration, task.failed_check) = (None, None);
+            (task.has_narrow_review, task.is_catching_up) = (false, false);
+            if task.resolution.is_none() {
+                task.waived = Arc::default();
+            }
         }
         if matches!(from, Stage::Failed(_)) {
             let position = self.position_mut(id);
@@ -105,39 +133,40 @@ impl Run {
             Stage::Waiting(_) => drop(self.waiting.insert(id)),
             Stage::Failed(_) | Stage::Cancelled => drop(self.halted.insert(id)),
             Stage::Completed => self.completed_positions += 1,
+            Stage::Skipped => self.skipped_positions += 1,
             _ => {}
+        }
+        if !to.failed_for(FailureCause::Base) {
+            self.held_by_base.remove(&id);
         }
 
         let Some(parent) = self.position(id).parent else { return };
         let landing = Stage::Ready(Phase::Land);
-        if *to == Stage::Completed {
+        if to.is_done() {
             self.task_mut(parent).open_subtasks -= 1;
+            let anchor = self[id].anchor;
+            self.menders.remove(&anchor);
         }
         if *from == landing {
-            let line = &mut self.task_mut(parent).landing;
-            if let Some(place) = line.index_of(&id) {
-                line.remove(place);
-            }
-            if let Some(&next) = line.front() {
-                self.requeue(next);
-            }
+            self.leave_line(id);
         }
         if *to == landing {
-            self.task_mut(parent).landing.push_back(id);
+            self.join_line(id);
         }
     }
 
-    fn start_job(
-        &mut self,
-        id: JobId,
-        step: Step,
-        executor: &ExecutorId,
-        time: Time,
-    ) -> Result<(), ApplyError> {
-        let evaluators = self.settings(step.task).review.evaluators.len();
-        if id != self.next_job_id() || step.evaluator >= evaluators.max(1) {
+    fn start_job(&mut self, task: TaskId, new: &Assignment, time: Time) -> Result<(), ApplyError> {
+        let (id, step) = (new.job, self.step(task, new.phase, new.evaluator));
+        let evaluators = &self.review(task).evaluators;
+        let are_known = new.companions.iter().all(|&it| self.task(it).is_some());
+        if id != self.next_job_id() || step.evaluator >= evaluators.len().max(1) || !are_known {
             return Err(ApplyError::BadJob(id));
         }
+        let evaluator = evaluators.get(step.evaluator).filter(|_| new.phase == Phase::Evaluate);
+        let evaluator = evaluator.map(|it| it.name.as_str().into());
+        let merges =
+            new.phase == Phase::Land || (new.phase == Phase::Check && self[task].is_catching_up);
+        let onto = self.parent_head(task).filter(|_| merges).cloned();
         let agent = self.agent_name(step).map(str::to_owned);
         let task = self.task_mut(step.task);
         task.jobs.push(id);
@@ -149,13 +178,24 @@ impl Run {
             turn = session.turn;
         }
         if agent.is_some() {
-            self.spend(step.task, |spent| spent.jobs += 1);
+            self.spend(step.task, |spent| {
+                spent.jobs += 1;
+                spent.reserved.0 = spent.reserved.0.saturating_add(new.share.unwrap_or_default().0);
+            });
+        }
+        if new.phase == Phase::Land {
+            self.note_landing_job(step.task, id);
         }
         self.in_flight.insert(id);
         self.jobs.push_back(Arc::new(Job {
             id,
             step,
-            executor: executor.clone(),
+            executor: new.executor.clone(),
+            format: new.format,
+            evaluator,
+            onto,
+            companions: new.companions.clone(),
+            share: new.share,
             call: agent.map(|agent| (agent, turn)),
             start_time: time,
             stopping: false,
@@ -177,13 +217,15 @@ impl Run {
         let job = self.job_in_flight(task, result.job)?;
         job.usage = result.usage;
         job.end = Some(end);
-        let (step, executor) = (job.step, job.executor.clone());
+        let (step, executor, share) =
+            (job.step, job.executor.clone(), job.share.unwrap_or_default());
         self.in_flight.remove(&result.job);
 
         if step.phase().has_agent() {
             let excused = disposition == Disposition::Excused;
             self.spend(task, |spent| {
                 spent.usage += result.usage;
+                spent.reserved.0 = spent.reserved.0.saturating_sub(share.0);
                 spent.jobs -= u64::from(excused);
                 spent.unpriced_jobs += u64::from(!excused && result.usage.cost.is_none());
             });
@@ -192,7 +234,7 @@ impl Run {
             self.keep_work(task, &result, executor);
         }
         if disposition == Disposition::Accepted {
-            self.accept(step, &result.outcome);
+            self.accept(result.job, &result.outcome)?;
         }
         Ok(())
     }
@@ -214,9 +256,14 @@ impl Run {
         if let (Some(session), Some(record)) = (&mut task.session, &result.session) {
             session.kept = Some((executor, record.clone()));
         }
+        let overflow = Some(FailureCause::ContextOverflow);
+        if matches!(&result.outcome, Outcome::Failure(failure) if failure.cause == overflow) {
+            task.session = None;
+        }
     }
 
-    fn accept(&mut self, step: Step, outcome: &Outcome) {
+    fn accept(&mut self, job: JobId, outcome: &Outcome) -> Result<(), ApplyError> {
+        let step = self[job].step;
         match outcome {
             Outcome::Prepared(base) => {
                 (self.base, self.head) = (Some(base.clone()), Some(base.clone()))
@@ -243,9 +290,25 @@ impl Run {
             Outcome::Verdict(verdict) => {
                 self.task_mut(step.task).arbitration = Some(Arc::new(verdict.clone()));
             }
-            Outcome::Failure(_) | Outcome::Checked(_) | Outcome::Merged(_) | Outcome::CleanedUp => {
+            Outcome::Checked(checked) => {
+                let candidate = self[step.task].draft.commit.clone();
+                self.note_checks(job, &[step.task], candidate.as_ref(), checked);
             }
+            Outcome::Merged(merged) => {
+                if !self.fits_its_job(job, merged) {
+                    return Err(ApplyError::BadJob(job));
+                }
+                if merged.conflicted_files.is_empty() {
+                    let tasks = self[job].merged_tasks(merged);
+                    self.note_checks(job, &tasks, Some(&merged.commit), &merged.checked);
+                }
+                if step.phase() == Phase::Land {
+                    self.note_merge(job, merged);
+                }
+            }
+            Outcome::Failure(_) | Outcome::CleanedUp => {}
         }
+        Ok(())
     }
 
     fn count_late(&mut self, id: JobId, usage: Usage) -> Result<(), ApplyError> {
@@ -272,8 +335,10 @@ impl Run {
 
     fn record_rejection(&mut self, id: TaskId, rejected: &Arc<Rejected>) {
         self.task_mut(id).rejected = Some(rejected.clone());
+        let was_counted = self[id].is_rechecked;
         let position = self.position_mut(id);
         match rejected.rejection.cause {
+            _ if was_counted => {}
             RejectionCause::Person => {}
             cause if cause.is_conflict() => position.conflicts += 1,
             _ => position.rejections += 1,
@@ -281,6 +346,7 @@ impl Run {
     }
 
     fn move_head(&mut self, id: TaskId, head: Option<&Commit>) {
+        self.note_landing(id, head);
         let parent = self.position(id).parent;
         if let Some(parent) = parent {
             self.task_mut(parent).draft.commit = head.cloned();
@@ -291,6 +357,7 @@ impl Run {
     }
 
     fn record_word(&mut self, id: TaskId, word: &Arc<Word>) {
+        self.reopenings += u32::from(word.kind == WordKind::Retry);
         let task = self.task_mut(id);
         task.words.push(word.clone());
         task.turn += u32::from(!word.text.is_empty());

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet, Vector};
 
-use super::{ApplyError, Position, Run, RunState, Spent, Stage, Task};
+use super::{ApplyError, Position, Resolution, Run, RunState, Spent, Stage, Task};
 use crate::TaskId;
-use crate::event::{Event, EventKind, Submission};
+use crate::event::{Event, EventKind, Rejected, RejectionCause, Submission};
 use crate::plan::{Overrides, Plan, Settings, TaskSpec};
 
 impl Run {
@@ -19,6 +19,8 @@ impl Run {
         let mut run = Self {
             submission: Arc::new(without_tasks(submission)),
             version: 1,
+            format: event.format(),
+            reopenings: 0,
             state: RunState::Running,
             reason: Arc::default(),
             create_time: event.time,
@@ -35,6 +37,12 @@ impl Run {
             waiting: OrdSet::new(),
             halted: OrdSet::new(),
             completed_positions: 0,
+            skipped_positions: 0,
+            lines: OrdMap::new(),
+            places: OrdMap::new(),
+            passed: OrdMap::new(),
+            menders: OrdMap::new(),
+            held_by_base: OrdSet::new(),
         };
         run.add_position(None, &submission.plan.root)?;
         Ok(run)
@@ -119,7 +127,11 @@ impl Run {
         let Some(rejected) = rejected.filter(|_| id == self.next_task_id()) else {
             return Err(ApplyError::BadFixAttempt(id, of));
         };
+        let resolution = resolution_after(earlier, rejected);
         let fix = Task {
+            // An override holds until the work that it was given for has landed.
+            waived: if resolution.is_some() { earlier.waived.clone() } else { Arc::default() },
+            resolution,
             attempt: earlier.attempt + 1,
             supersedes: Some(of),
             draft: rejected.restart.clone(),
@@ -138,6 +150,24 @@ impl Run {
     }
 }
 
+/// The merge that the fix attempt of `earlier` mends, if the task's own work is already approved.
+fn resolution_after(earlier: &Task, rejected: &Rejected) -> Option<Arc<Resolution>> {
+    let Rejected { rejection, restart } = rejected;
+    match rejection.cause {
+        RejectionCause::Check | RejectionCause::Review => earlier.resolution.clone(),
+        RejectionCause::Conflict | RejectionCause::MergedCheck if !earlier.is_catching_up => {
+            let files = rejection.findings.iter().map(|finding| finding.file.clone());
+            let files = files.filter(|file| !file.is_empty()).collect();
+            Some(Arc::new(Resolution {
+                approved: earlier.id,
+                merge: restart.commit.clone()?,
+                files,
+            }))
+        }
+        _ => None,
+    }
+}
+
 /// A copy that leaves out the subtasks, without copying them first.
 fn alone(spec: &TaskSpec) -> TaskSpec {
     TaskSpec {
@@ -152,12 +182,13 @@ fn alone(spec: &TaskSpec) -> TaskSpec {
 }
 
 fn without_tasks(submission: &Submission) -> Submission {
-    let Submission { id, namespace, creator, credentials_id, plan } = submission;
+    let Submission { id, namespace, creator, credentials_id, check_only, plan } = submission;
     Submission {
         id: id.clone(),
         namespace: namespace.clone(),
         creator: creator.clone(),
         credentials_id: credentials_id.clone(),
+        check_only: *check_only,
         plan: Plan {
             repo: plan.repo.clone(),
             base: plan.base.clone(),

@@ -1,11 +1,12 @@
-//! The terms on which a job runs: its agent, its time, its money and its room to grow the tree.
+//! The terms on which a job runs: its agent, its time and its room to grow the tree.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Job, Phase, Position, Run, Step};
+use super::{Job, Phase, Run, Step};
+use crate::outcome::FailureCause;
 use crate::plan::{AgentKind, Arbiter, EnvValue, MAX_DEPTH, MAX_TASKS, SubtaskLimits};
-use crate::{Commit, Money, TaskId, Tokens};
+use crate::{Commit, ExecutorId, JobId, TaskId, format};
 
 /// How long after its time allowance a job with no result is given up.
 pub const RESULT_GRACE: Duration = Duration::from_secs(100);
@@ -13,24 +14,55 @@ pub const RESULT_GRACE: Duration = Duration::from_secs(100);
 pub const MAX_TURNS: u32 = 100;
 /// One build in about this many also removes refs, so that a long chain of tasks leaves few.
 const PRUNE_EVERY: usize = 16;
+/// A job waits for its executor's other checks for as long as this many of its own may take.
+const CHECKS_AHEAD: u32 = 16;
+const SHORTEST_CHECK_WAIT: Duration = Duration::from_secs(600);
+const LONGEST_DEADLINE: Duration = Duration::from_secs(365 * 24 * 3_600);
+
+/// The time that a job has for its checks.
+#[derive(Clone, Copy, Debug)]
+pub struct CheckTerms {
+    count: usize,
+    /// For running them all once.
+    pub timeout: Duration,
+    /// For waiting until other jobs' checks make way.
+    pub wait_limit: Duration,
+}
 
 impl Run {
     /// The name of the agent that a step starts, if it starts one.
     pub fn agent_name(&self, step: Step) -> Option<&str> {
-        let settings = self.settings(step.task);
-        let own = match (step.phase(), &settings.review.arbiter) {
+        let review = self.review(step.task);
+        let own = match (step.phase(), &review.arbiter) {
             (Phase::Build, _) => None,
-            (Phase::Evaluate, _) => settings.review.evaluators.get(step.evaluator)?.agent.as_ref(),
+            (Phase::Evaluate, _) => review.evaluators.get(step.evaluator)?.agent.as_ref(),
             (Phase::Arbitrate, Arbiter::Agent { agent, .. }) => agent.as_ref(),
             _ => return None,
         };
-        Some(own.unwrap_or(&settings.agent))
+        Some(own.unwrap_or(&self.settings(step.task).agent))
     }
 
-    /// The name of the evaluator that a step runs, or nothing.
-    pub fn evaluator_name(&self, step: Step) -> &str {
-        let evaluator = self.settings(step.task).review.evaluators.get(step.evaluator);
-        evaluator.filter(|_| step.phase() == Phase::Evaluate).map_or("", |found| &found.name)
+    /// The executor that has files which would help a step: its agent's conversation, or else the
+    /// whole output of the check that it is to mend.
+    pub(crate) fn preferred_executor(&self, step: Step) -> Option<&ExecutorId> {
+        if step.phase() != Phase::Build {
+            return self.interrupted_review(step).map(|job| &job.executor);
+        }
+        let session = self[step.task].session.as_ref().and_then(|session| session.kept.as_ref());
+        let checker = || self.failed_check_job(step.task).map(|job| &self[job].executor);
+        session.map(|(executor, _)| executor).or_else(checker)
+    }
+
+    /// The job whose failed check a fix attempt is to mend.
+    pub fn failed_check_job(&self, task: TaskId) -> Option<JobId> {
+        self[self[task].supersedes?].failed_check.as_ref().map(|&(job, _)| job)
+    }
+
+    /// The last job of a review's step, if it stopped only because its share was spent.
+    pub fn interrupted_review(&self, step: Step) -> Option<&Job> {
+        let mut jobs = self[step.task].stage_jobs().iter().map(|&job| &self[job]);
+        let last = jobs.rfind(|job| job.step == step && job.end.is_some())?;
+        (last.failure()?.cause == Some(FailureCause::ShareSpent)).then_some(last)
     }
 
     /// Names the program and credential behind an agent, which one rate limit pauses together. A
@@ -50,28 +82,28 @@ impl Run {
         let settings = self.settings(job.step.task);
         let prepares = self.has_repo() || !settings.setup.is_empty();
         let setup = if prepares { settings.setup_timeout } else { Duration::ZERO };
-        settings.timeout.saturating_add(setup).saturating_add(RESULT_GRACE)
-    }
-
-    /// Which budget keeps a step from starting, in words. Checks, merges and publishing cost nothing,
-    /// so work that is paid for still lands.
-    pub(crate) fn over_budget(&self, step: Step) -> Option<String> {
-        self.lineage(step.task).filter(|_| step.phase().has_agent()).find_map(|position| {
-            let spent = position.exhausted_budget()?;
-            Some(match position.parent {
-                None => format!("the run's budget is spent ({spent})"),
-                Some(_) => format!("the budget of `{}` is spent ({spent})", position.path),
-            })
-        })
-    }
-
-    /// The dollars that the tightest budget over a task has left.
-    pub fn usd_left(&self, task: TaskId) -> Option<Money> {
-        let left = |position: &Position| {
-            let spent = position.spent.usage.cost.unwrap_or_default();
-            Some(Money(position.budget.usd?.0.saturating_sub(spent.0)))
+        let work = match self.check_terms(job) {
+            // It may start over for each check that is flaky, and then try the base.
+            Some(CheckTerms { count, timeout, wait_limit }) => {
+                let rounds = u32::try_from(count + 2).unwrap_or(u32::MAX);
+                (setup + timeout).saturating_mul(rounds).saturating_add(wait_limit)
+            }
+            None => setup + settings.timeout,
         };
-        self.lineage(task).filter_map(left).min()
+        work.min(LONGEST_DEADLINE) + RESULT_GRACE
+    }
+
+    /// The time that a job has for checks, if it has any and its format can say so.
+    pub fn check_terms(&self, job: &Job) -> Option<CheckTerms> {
+        let runs_checks = matches!(job.step.phase(), Phase::Check | Phase::Land);
+        let count = job.tasks().map(|task| self.checks_of(task).count()).sum();
+        let timeout = job.tasks().map(|task| self.settings(task).time_for_checks()).max()?;
+        let wait_limit = (timeout * CHECKS_AHEAD).max(SHORTEST_CHECK_WAIT);
+        (runs_checks && count > 0 && job.format >= format::BATCHES).then_some(CheckTerms {
+            count,
+            timeout,
+            wait_limit,
+        })
     }
 
     /// An accepted head, if the job is to remove the refs that it contains.
@@ -113,22 +145,6 @@ impl Run {
             depth_left: (MAX_DEPTH + 1).saturating_sub(self.lineage(task).count()),
             tasks_left: if self[task].turn < MAX_TURNS { room } else { 0 },
         }
-    }
-}
-
-impl Position {
-    /// Which of its limits it has reached, in words.
-    pub fn exhausted_budget(&self) -> Option<String> {
-        let cost = self.spent.usage.cost.unwrap_or_default();
-        let tokens = self.spent.usage.tokens.map_or(0, Tokens::total);
-        let jobs = self.spent.jobs;
-        let budget = self.budget;
-        (budget.usd.filter(|&usd| cost >= usd).map(|usd| format!("{cost} of {usd}")))
-            .or(budget
-                .tokens
-                .filter(|&max| tokens >= max)
-                .map(|max| format!("{tokens} of {max} tokens")))
-            .or(budget.jobs.filter(|&max| jobs >= max).map(|max| format!("{jobs} of {max} jobs")))
     }
 }
 

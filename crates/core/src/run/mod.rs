@@ -3,9 +3,14 @@
 //! A [`Run`] is built of persistent collections, so a copy costs the same however large the tree is.
 //! That is what lets a decision be a pure function, and readers hold a snapshot without a lock.
 
+mod account;
+mod allowed;
 mod apply;
+mod budgets;
+mod checks;
 mod grow;
 mod job_terms;
+mod line;
 mod queue;
 mod stage;
 mod task;
@@ -15,12 +20,15 @@ mod waiting;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub use allowed::TaskAction;
 pub use apply::ApplyError;
+pub use checks::CheckKey;
 use imbl::{OrdMap, OrdSet, Vector};
-pub use job_terms::{MAX_TURNS, RESULT_GRACE};
+pub use job_terms::{CheckTerms, MAX_TURNS, RESULT_GRACE};
+use line::Line;
 pub use queue::{Need, Step};
-pub use stage::{Ask, Phase, RunState, Stage};
-pub use task::{Job, JobEnd, Position, Spent, Task, TaskSession, Turn};
+pub use stage::{Ask, Halt, Phase, RunState, Stage};
+pub use task::{Job, JobEnd, Position, Resolution, Spent, Task, TaskSession, Turn};
 pub use waiting::Wait;
 
 use crate::attempt::{Edge, Lookup, Node, ResolveError, current_attempt};
@@ -35,6 +43,10 @@ pub struct Run {
     submission: Arc<Submission>,
     /// How many events it has.
     pub version: u64,
+    /// The lowest [format](crate::format) whose readers understand them all.
+    pub format: u32,
+    /// How often a person has retried anything in it.
+    pub reopenings: u32,
     /// Where it stands.
     pub state: RunState,
     /// Why it failed.
@@ -59,6 +71,16 @@ pub struct Run {
     waiting: OrdSet<TaskId>,
     halted: OrdSet<TaskId>,
     completed_positions: usize,
+    skipped_positions: usize,
+    /// By the roll-up that they lead into.
+    lines: OrdMap<TaskId, Line>,
+    /// By roll-up and anchor, the attempt that conflicted at each position that has kept its place.
+    places: OrdMap<(TaskId, TaskId), TaskId>,
+    /// The checks that each commit is known to pass.
+    passed: OrdMap<Commit, Vec<CheckKey>>,
+    /// By anchor, the check that each unfinished position has kept its attempts in order to mend.
+    menders: OrdMap<TaskId, CheckKey>,
+    held_by_base: OrdSet<TaskId>,
 }
 
 impl Run {
@@ -80,6 +102,11 @@ impl Run {
     /// Its plan, but for the tasks, which are its positions.
     pub fn plan(&self) -> &Plan {
         &self.submission.plan
+    }
+
+    /// Whether it only runs its plan's `setup` and checks on the base.
+    pub fn is_check_only(&self) -> bool {
+        self.submission.check_only
     }
 
     /// Whether it works in a repository.
@@ -117,11 +144,6 @@ impl Run {
     /// A task, and the attempts before it, latest first.
     pub fn attempts(&self, task: TaskId) -> impl Iterator<Item = &Task> {
         std::iter::successors(Some(&self[task]), |task| task.supersedes.map(|id| &self[id]))
-    }
-
-    /// What a task's agent says that it did, or else what the last attempt to say anything said.
-    pub fn summary(&self, task: TaskId) -> &str {
-        self.attempts(task).map(|task| &*task.summary).find(|text| !text.is_empty()).unwrap_or("")
     }
 
     /// The settings in force for a task.
@@ -176,6 +198,11 @@ impl Run {
     /// How many positions have a current attempt that is completed.
     pub fn completed_count(&self) -> usize {
         self.completed_positions
+    }
+
+    /// How many have one that was skipped.
+    pub fn skipped_count(&self) -> usize {
+        self.skipped_positions
     }
 
     /// How many tasks it has, counting every attempt.

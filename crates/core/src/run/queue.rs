@@ -9,7 +9,7 @@ use std::sync::Arc;
 use imbl::OrdSet;
 
 use super::{Phase, Run, RunState, Stage};
-use crate::{ExecutorId, TaskId};
+use crate::{ExecutorId, TaskId, format};
 
 /// What one job executes. Steps sort as they are served: later phases first, then in plan order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +38,8 @@ pub struct Need {
     pub home: Option<ExecutorId>,
     /// No rate limit on this program and credential may be in force.
     pub pause_key: Option<Arc<str>>,
+    /// It must know this [format](crate::format).
+    pub format: u32,
 }
 
 impl Run {
@@ -64,9 +66,12 @@ impl Run {
     }
 
     /// When a budget is spent, the evaluators that are already paid for may finish before their task
-    /// fails. Until then the others ask for nothing.
+    /// fails. Until then the others ask for nothing, and nor does a step that waits for its share.
     fn is_held(&self, step: Step) -> bool {
-        self.jobs_in_flight_of(step.task).next().is_some() && self.over_budget(step).is_some()
+        match self.over_budget(step) {
+            Some(_) => self.jobs_in_flight_of(step.task).next().is_some(),
+            None => self.awaits_share(step),
+        }
     }
 
     /// Whether a step needs an executor now.
@@ -100,7 +105,8 @@ impl Run {
         let task = &self[id];
         let phase = match task.stage {
             _ if self.state == RunState::Deleting && task.anchor == TaskId::ROOT => Phase::Cleanup,
-            Stage::Ready(Phase::Land) if !self.has_turn_to_land(id) => return Vec::new(),
+            Stage::Ready(Phase::Land) if self.turn_beside(id) != Some(id) => return Vec::new(),
+            _ if task.mender.is_some() => return Vec::new(),
             Stage::Ready(phase) => phase,
             _ => return Vec::new(),
         };
@@ -109,15 +115,11 @@ impl Run {
             return Vec::new();
         }
         let evaluating = phase == Phase::Evaluate;
-        (0..if evaluating { self.settings(id).review.evaluators.len() } else { 1 })
+        (0..if evaluating { self.review(id).evaluators.len() } else { 1 })
             .filter(|&evaluator| !evaluating || task.verdict(evaluator).is_none())
             .map(|evaluator| self.step(id, phase, evaluator))
             .filter(|&step| self.jobs_in_flight_of(id).all(|job| job.step != step))
             .collect()
-    }
-
-    pub(super) fn has_turn_to_land(&self, id: TaskId) -> bool {
-        self.position(id).parent.is_none_or(|parent| self[parent].landing.front() == Some(&id))
     }
 
     fn need(&self, step: Step) -> Need {
@@ -126,6 +128,13 @@ impl Run {
             labels: self.settings(step.task).runs_on.clone(),
             home: self[step.task].home.clone().filter(|_| needs_files),
             pause_key: self.agent_name(step).and_then(|agent| self.pause_key(agent)),
+            format: match step.phase() {
+                Phase::Check if self[step.task].is_catching_up => format::BATCHES,
+                Phase::Check | Phase::Land => self.settings(step.task).format_for_checks(),
+                // With no repository, the checks can only run where the files were made.
+                Phase::Build if !self.has_repo() => self.settings(step.task).format_for_checks(),
+                _ => format::FIRST,
+            },
         }
     }
 }

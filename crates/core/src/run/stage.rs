@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::outcome::FailureCause;
+
 /// Where a task stands. One that is [`Ready`](Self::Ready) is *running* while it has a job.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -19,23 +21,37 @@ pub enum Stage {
     /// A fix attempt took its place.
     Rejected,
     /// A bound was spent, or a job cannot succeed.
-    Failed(Arc<str>),
+    Failed(Halt),
     /// A person stopped it.
     Cancelled,
+    /// A person dropped it, and the run goes on without it.
+    Skipped,
+}
+
+/// Why a task failed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Halt {
+    /// For programs, if it has a name.
+    pub cause: Option<FailureCause>,
+    /// For people.
+    pub message: Arc<str>,
 }
 
 impl Stage {
     /// The table of a task's moves.
     pub fn may_become(&self, next: &Self) -> bool {
-        use Stage::{Blocked, Cancelled, Completed, Failed, Pending, Ready, Rejected, Waiting};
+        use Stage::{
+            Blocked, Cancelled, Completed, Failed, Pending, Ready, Rejected, Skipped, Waiting,
+        };
         match self {
+            Completed | Rejected | Skipped => false,
+            _ if *next == Skipped => true,
             Pending => matches!(next, Blocked | Ready(_) | Cancelled),
             Blocked => matches!(next, Ready(_) | Waiting(_) | Cancelled),
             Ready(_) => !matches!(next, Pending),
             Waiting(_) => matches!(next, Blocked | Ready(_) | Rejected | Cancelled),
             Failed(_) => matches!(next, Ready(_) | Rejected),
             Cancelled => matches!(next, Pending | Blocked | Ready(_) | Waiting(_)),
-            Completed | Rejected => false,
         }
     }
 
@@ -46,7 +62,17 @@ impl Stage {
 
     /// Whether it has ended, well or badly.
     pub fn has_ended(&self) -> bool {
-        self.is_halted() || matches!(self, Self::Completed | Self::Rejected)
+        self.is_halted() || self.is_done() || *self == Self::Rejected
+    }
+
+    /// Whether its parent, and the siblings that need it, have no more to wait for.
+    pub fn is_done(&self) -> bool {
+        matches!(self, Self::Completed | Self::Skipped)
+    }
+
+    /// Whether it has failed for this cause.
+    pub fn failed_for(&self, cause: FailureCause) -> bool {
+        matches!(self, Self::Failed(halt) if halt.cause == Some(cause))
     }
 }
 
@@ -66,6 +92,7 @@ impl fmt::Display for Stage {
             Self::Rejected => f.write_str("rejected"),
             Self::Failed(_) => f.write_str("failed"),
             Self::Cancelled => f.write_str("cancelled"),
+            Self::Skipped => f.write_str("skipped"),
         }
     }
 }

@@ -6,9 +6,11 @@ use imbl::Vector;
 
 use super::{Need, Phase, Stage, Step};
 use crate::event::{Disposition, Draft, Rejected, Word};
-use crate::outcome::{AgentSession, Built, Failure, JobResult, Outcome, Verdict};
+use crate::outcome::{
+    AgentSession, Built, FailedCheck, Failure, JobResult, Merged, Outcome, Verdict,
+};
 use crate::plan::{Budget, Settings, TaskSpec};
-use crate::{Commit, ExecutorId, JobId, TaskId, Time, Usage};
+use crate::{Commit, ExecutorId, JobId, Money, TaskId, Time, Usage};
 
 /// A place in the tree: what all its attempts share.
 #[derive(Clone, Debug)]
@@ -46,6 +48,8 @@ pub struct Spent {
     pub jobs: u64,
     /// Those that ended without reporting a cost.
     pub unpriced_jobs: u64,
+    /// The shares of its jobs in flight, which they may yet spend.
+    pub reserved: Money,
 }
 
 /// One attempt at a position.
@@ -79,6 +83,20 @@ pub struct Task {
     pub built: Option<Arc<Built>>,
     /// What its agent last said that it did.
     pub summary: Arc<str>,
+    /// Set if it mends the merge of an approved attempt with what landed meanwhile.
+    pub resolution: Option<Arc<Resolution>>,
+    /// Whether its reviewers are those for a resolution, and read only that.
+    pub has_narrow_review: bool,
+    /// The checks that a person's override covers.
+    pub waived: Arc<[String]>,
+    /// The check that its candidate, or the merge of that, last failed, and the job that ran it.
+    pub failed_check: Option<(JobId, Arc<FailedCheck>)>,
+    /// The task that it waits for, since that may mend a check which fails on the base.
+    pub mender: Option<TaskId>,
+    /// Whether its next check is on a merge with its parent's head.
+    pub is_catching_up: bool,
+    /// Whether it is checked again after failing as its base does, which costs it no attempt.
+    pub is_rechecked: bool,
     /// The evaluators' verdicts so far, by index.
     pub verdicts: Vec<Option<Arc<Verdict>>>,
     /// The verdict of an arbiter that is an agent.
@@ -87,10 +105,10 @@ pub struct Task {
     pub rejected: Option<Arc<Rejected>>,
     /// The anchors of its subtasks.
     pub subtasks: Vector<TaskId>,
-    /// How many of those positions are not completed. It only spares the gate a walk.
+    /// How many of those positions are not done. It only spares the gate a walk.
     pub(crate) open_subtasks: usize,
-    /// Its subtasks that are in their land phase. Only the first may land.
-    pub landing: Vector<TaskId>,
+    /// In its land phase, the anchor of the sibling whose kept place it waits behind.
+    pub behind: Option<TaskId>,
     /// Its jobs, oldest first.
     pub jobs: Vec<JobId>,
     /// How many of them came before its present stage.
@@ -122,12 +140,19 @@ impl Task {
             turn: 0,
             built: None,
             summary: Arc::default(),
+            resolution: None,
+            has_narrow_review: false,
+            waived: Arc::default(),
+            failed_check: None,
+            mender: None,
+            is_catching_up: false,
+            is_rechecked: false,
             verdicts: Vec::new(),
             arbitration: None,
             rejected: None,
             subtasks: Vector::new(),
             open_subtasks: 0,
-            landing: Vector::new(),
+            behind: None,
             jobs: Vec::new(),
             earlier_jobs: 0,
             queued: Vec::new(),
@@ -140,6 +165,11 @@ impl Task {
     /// The jobs of its present stage.
     pub fn stage_jobs(&self) -> &[JobId] {
         &self.jobs[self.earlier_jobs..]
+    }
+
+    /// What its steps that are ready need of an executor.
+    pub(crate) fn needs(&self) -> impl Iterator<Item = &Need> {
+        self.queued.iter().map(|(need, _)| need)
     }
 
     /// The phase that it is in, or that it failed or was cancelled in.
@@ -159,6 +189,17 @@ impl Task {
     pub fn verdict(&self, evaluator: usize) -> Option<&Verdict> {
         self.verdicts.get(evaluator)?.as_deref()
     }
+}
+
+/// The merge of an approved attempt that could not land as it was.
+#[derive(Clone, Debug)]
+pub struct Resolution {
+    /// That attempt.
+    pub approved: TaskId,
+    /// The merge as git left it.
+    pub merge: Commit,
+    /// The files that conflicted. None if only a check failed.
+    pub files: Vec<String>,
 }
 
 /// The conversation with a builder that successive jobs continue.
@@ -188,6 +229,16 @@ pub struct Job {
     pub step: Step,
     /// Where.
     pub executor: ExecutorId,
+    /// The [format](crate::format) of its assignment.
+    pub format: u32,
+    /// If it runs an evaluator, that one's name.
+    pub evaluator: Option<Arc<str>>,
+    /// If it merges, the head that it merges into.
+    pub onto: Option<Commit>,
+    /// The siblings that it merges and checks with its task.
+    pub companions: Vec<TaskId>,
+    /// The dollars that are set aside for it while it is in flight.
+    pub share: Option<Money>,
     /// If its phase has an agent, that agent's name and the turn.
     pub call: Option<(String, Turn)>,
     /// When it was assigned.
@@ -212,6 +263,16 @@ pub struct JobEnd {
 }
 
 impl Job {
+    /// Its task, and then its companions.
+    pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
+        [self.step.task].into_iter().chain(self.companions.iter().copied())
+    }
+
+    /// Those of them whose candidates are in its merge.
+    pub fn merged_tasks(&self, merged: &Merged) -> Vec<TaskId> {
+        self.tasks().filter(|&task| merged.left_out.iter().all(|it| it.task != task)).collect()
+    }
+
     /// Why it gave no result, if it ended so.
     pub fn failure(&self) -> Option<&Failure> {
         match &self.end.as_ref()?.result.outcome {

@@ -1,13 +1,39 @@
 //! Reading a task's review.
 
-use super::Run;
+use super::{Run, Task};
 use crate::TaskId;
 use crate::outcome::{Finding, Ruling, Verdict};
+use crate::plan::Review;
 
 impl Run {
+    /// The review that a task's present candidate gets.
+    pub fn review(&self, task: TaskId) -> &Review {
+        let settings = self.settings(task);
+        if self[task].has_narrow_review {
+            settings.review_of_resolution()
+        } else {
+            &settings.review
+        }
+    }
+
+    /// The findings that a task's work was approved in spite of, and that no arbiter dismissed.
+    pub fn open_findings(&self, task: TaskId) -> Vec<Finding> {
+        let before_conflict = |task: &&Task| Some(&self[task.resolution.as_ref()?.approved]);
+        let mut open = Vec::new();
+        for task in std::iter::successors(Some(&self[task]), before_conflict) {
+            let arbiter = task.arbitration.as_deref();
+            let stands =
+                |number| arbiter.and_then(|it| it.ruling_on(number)).is_none_or(|it| it.upheld);
+            let found = self.numbered_findings(task.id).filter(|&(number, _)| stands(number));
+            open.extend(found.map(|(_, finding)| finding));
+            open.extend(arbiter.into_iter().flat_map(|verdict| verdict.findings_of("arbiter")));
+        }
+        open
+    }
+
     /// The verdicts that are in, each with its evaluator's name, in the review's order.
     pub fn evaluations(&self, task: TaskId) -> impl Iterator<Item = (&str, &Verdict)> {
-        let evaluators = self.settings(task).review.evaluators.iter().enumerate();
+        let evaluators = self.review(task).evaluators.iter().enumerate();
         evaluators
             .filter_map(move |(index, by)| Some((by.name.as_str(), self[task].verdict(index)?)))
     }

@@ -1,6 +1,6 @@
 //! What a task that is not moving waits for.
 
-use super::{Ask, Need, Phase, Run, Stage};
+use super::{Ask, Need, Phase, Run, Stage, Task};
 use crate::TaskId;
 
 /// How many of the tasks in its way a [`Wait`] names.
@@ -17,6 +17,14 @@ pub enum Wait {
     Subtasks(Vec<TaskId>),
     /// A sibling that is landing.
     LandingTurn(TaskId),
+    /// The job of this sibling, which merges and checks it too.
+    Batch(TaskId),
+    /// A sibling whose files it touches, and whose conflict is being resolved.
+    Resolution(TaskId),
+    /// A task that may mend a check which fails on its base.
+    Mender(TaskId),
+    /// Jobs in flight, to give back some of a budget.
+    Share,
     /// An executor that has a free slot and meets this need.
     Executor(Need),
     /// A person.
@@ -27,9 +35,8 @@ impl Run {
     /// What a task waits for. `None` if it has a job in flight, or has ended.
     pub fn wait_of(&self, id: TaskId) -> Option<Wait> {
         let (task, position) = (&self[id], self.position(id));
-        let unfinished = |anchor: &&TaskId| {
-            !self.current(**anchor).is_ok_and(|current| current.stage == Stage::Completed)
-        };
+        let unfinished =
+            |anchor: &&TaskId| !self.current(**anchor).is_ok_and(|current| current.stage.is_done());
         match task.stage {
             Stage::Pending => match position.parent {
                 Some(parent) if self[parent].stage != Stage::Blocked => Some(Wait::Parent(parent)),
@@ -48,11 +55,26 @@ impl Run {
             }
             Stage::Waiting(ask) => Some(Wait::Person(ask)),
             Stage::Ready(_) if self.jobs_in_flight_of(id).next().is_some() => None,
-            Stage::Ready(Phase::Land) if !self.has_turn_to_land(id) => {
-                self[position.parent?].landing.front().copied().map(Wait::LandingTurn)
+            Stage::Ready(Phase::Land) if self.turn_beside(id) != Some(id) => {
+                self.wait_in_line(task)
             }
-            Stage::Ready(_) => task.queued.first().map(|(need, _)| Wait::Executor(need.clone())),
-            Stage::Completed | Stage::Rejected | Stage::Failed(_) | Stage::Cancelled => None,
+            Stage::Ready(_) => match (task.mender, task.queued.first()) {
+                (Some(mender), _) => Some(Wait::Mender(mender)),
+                (_, Some(&(_, step))) if self.awaits_share(step) => Some(Wait::Share),
+                (_, first) => first.map(|(need, _)| Wait::Executor(need.clone())),
+            },
+            Stage::Completed
+            | Stage::Rejected
+            | Stage::Failed(_)
+            | Stage::Cancelled
+            | Stage::Skipped => None,
         }
+    }
+
+    fn wait_in_line(&self, task: &Task) -> Option<Wait> {
+        let batch = self.landing_job(task.id).filter(|job| job.companions.contains(&task.id));
+        (task.behind.map(Wait::Resolution))
+            .or(batch.map(|job| Wait::Batch(job.step.task)))
+            .or(self.turn_beside(task.id).map(Wait::LandingTurn))
     }
 }

@@ -33,8 +33,15 @@ fn it_notices_a_landing_without_checks_or_review() {
 fn it_notices_an_agent_that_is_started_twice() {
     let story = Story::new("prompt: P");
     let job = story.run.next_job_id();
-    let again =
-        EventKind::JobAssigned { job, phase: Phase::Build, evaluator: 0, executor: "e".into() };
+    let again = EventKind::JobAssigned(retake_core::event::Assignment {
+        job,
+        phase: Phase::Build,
+        evaluator: 0,
+        executor: "e".into(),
+        format: 1,
+        companions: Vec::new(),
+        share: None,
+    });
     assert!(after_forging(&story, [again]).contains("was given a job that was running"));
 }
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use retake_core::Time;
 use retake_core::event::EventKind;
-use retake_core::outcome::{Failure, FailureKind, Outcome};
+use retake_core::outcome::{Failure, FailureCause, FailureKind, Outcome};
 use retake_core::run::{Phase, Stage};
 
 use crate::story::*;
@@ -95,8 +95,22 @@ fn a_failed_check_is_run_once_more_if_its_fix_changes_nothing() {
         story
     };
     let (mut flaky, mut broken) = (unfixed(), unfixed());
-    flaky.finish(".", Outcome::Checked(None));
+    flaky.finish(".", passed());
     assert_eq!(flaky.stage("."), Stage::Ready(Phase::Evaluate));
     broken.finish(".", Outcome::Checked(check_failed("still none")));
     assert!(broken.failure(".").starts_with("the fix attempt changed nothing"));
+}
+
+#[test]
+fn an_outage_pauses_for_hours_at_no_cost_in_retries_and_then_fails_the_task() {
+    let mut story = Story::new("prompt: P\nretries: 0\nbudget: {jobs: 1}");
+    while !story.jobs(".").is_empty() {
+        story.finish(".", failed_for(FailureKind::RateLimited, FailureCause::Outage));
+    }
+    assert!(story.stage(".").failed_for(FailureCause::Outage));
+    let pauses = story.commits.iter().flatten().filter_map(|event| match event.kind {
+        EventKind::JobEnded { pause_until, .. } => Some(pause_until?.0 - NOW.0),
+        _ => None,
+    });
+    assert_eq!(pauses.sum::<i64>() / 3_600_000_000, 6);
 }

@@ -65,7 +65,8 @@ fn a_check_that_fails_only_after_merging_counts_as_a_conflict() {
     let merge = Merged {
         commit: "ab".into(),
         conflicted_files: vec![],
-        failed: check_failed("no such name"),
+        checked: check_failed("no such name"),
+        left_out: vec![],
     };
     story.finish("b", Outcome::Merged(merge));
     assert!(story.failure("b").starts_with("max_conflicts (1) is spent"));

@@ -2,12 +2,15 @@
 #![cfg(test)]
 
 mod audit;
+mod base;
 mod bounds;
 mod gates;
 mod landing;
+mod line;
 mod money;
 mod people;
 mod results;
 mod review;
+mod skip;
 mod story;
 mod subtasks;

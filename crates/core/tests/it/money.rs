@@ -1,7 +1,7 @@
 use retake_core::decide::Action;
-use retake_core::outcome::{FailureKind, Outcome};
+use retake_core::outcome::{FailureCause, FailureKind, Outcome};
 use retake_core::plan::Budget;
-use retake_core::run::{Phase, Stage};
+use retake_core::run::{Phase, Stage, Wait};
 use retake_core::{Money, TaskId};
 
 use crate::story::*;
@@ -43,4 +43,34 @@ fn a_budget_stops_only_its_own_subtree_and_no_check() {
     story.finish_for("b", 0.5, failed(FailureKind::Crashed));
     assert_eq!(story.jobs("b").len(), 1);
     assert_eq!(story.run.position(TaskId::ROOT).spent.usage, dollars(3.5));
+}
+
+fn shares(story: &Story) -> Vec<f64> {
+    story.run.jobs_in_flight().filter_map(|job| job.share).map(Money::usd).collect()
+}
+
+#[test]
+fn jobs_in_flight_share_what_is_left_and_one_that_uses_up_its_share_goes_on_for_free() {
+    let tasks: Vec<_> = (0..8).map(|n| format!("{{key: t{n}, prompt: P}}")).collect();
+    let plan = format!("retries: 0\nbudget: {{usd: 20, jobs: 9}}\ntasks: [{}]", tasks.join(", "));
+    let mut story = Story::new(&plan);
+    assert_eq!(shares(&story), [2.5; 8]);
+
+    for number in 1..8 {
+        story.finish_for(&format!("t{number}"), 1.0, Outcome::Built(built("base")));
+    }
+    let spent = || failed_for(FailureKind::Permanent, FailureCause::ShareSpent);
+    story.finish_for("t0", 2.5, spent());
+    assert_eq!((shares(&story), story.run.position(TaskId::ROOT).spent.jobs), (vec![10.5], 8));
+    story.finish_for("t0", 10.5, spent());
+    assert!(story.stage("t0").failed_for(FailureCause::BudgetUsd));
+}
+
+#[test]
+fn a_job_waits_while_those_in_flight_hold_all_that_is_left() {
+    let mut story =
+        Story::new("budget: {usd: 0.3}\ntasks: [{key: a, prompt: A}, {key: b, prompt: B}]");
+    assert_eq!(story.run.wait_of(story.task("b").id), Some(Wait::Share));
+    story.finish_for("a", 0.1, Outcome::Built(built("a1")));
+    assert_eq!(shares(&story), [0.2]);
 }

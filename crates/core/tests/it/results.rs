@@ -42,7 +42,7 @@ fn a_late_result_is_dropped_and_its_cost_counted_once() {
 fn a_result_of_another_phase_is_a_failure_and_never_a_verdict() {
     let mut story = Story::new("prompt: P\nreview: light");
     story.build(".", "r1");
-    story.finish(".", Outcome::Checked(None));
+    story.finish(".", passed());
     assert_eq!(story.stage("."), Stage::Ready(Phase::Evaluate));
 }
 

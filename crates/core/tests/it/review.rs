@@ -1,3 +1,4 @@
+use retake_core::decide::Action;
 use retake_core::outcome::{FailureKind, Outcome, Ruling, Verdict};
 use retake_core::prompt;
 use retake_core::run::{Phase, Stage};
@@ -103,4 +104,30 @@ fn reviewers_are_told_when_nothing_changed() {
     let mut story = Story::new("prompt: P\nreview: light");
     story.build(".", "base");
     assert!(prompt::evaluate(&story.run, story.task(".").id, 0).contains("changed nothing"));
+}
+
+#[test]
+fn only_the_presets_arbiter_is_left_out_and_only_when_nobody_has_a_finding() {
+    let after = |review: &str, last: Outcome| {
+        let mut story = Story::new(&format!("prompt: P\nreview: {review}"));
+        story.build(".", "r1");
+        (0..3).for_each(|_| story.finish(".", approval()));
+        story.finish(".", last);
+        story.stage(".")
+    };
+    let Outcome::Verdict(verdict) = rejection(&["A nit."]) else { panic!() };
+    let with_finding = Outcome::Verdict(Verdict { approved: true, ..verdict });
+    assert_eq!(after("standard", approval()), Stage::Ready(Phase::Publish));
+    assert_eq!(after("standard", with_finding), Stage::Ready(Phase::Arbitrate));
+    let named = "{preset: standard, arbiter: {agent: claude}}";
+    assert_eq!(after(named, approval()), Stage::Ready(Phase::Arbitrate));
+}
+
+#[test]
+fn a_roll_ups_reviewers_see_what_people_told_its_subtasks() {
+    let mut story = Story::new("review: light\ntasks: [{key: a, prompt: A, review: none}]");
+    story.say("a", Action::Tell { text: "Use tabs.".into(), interrupt: false }).unwrap();
+    story.build("a", "a1");
+    let brief = prompt::evaluate(&story.run, story.task(".").id, 0);
+    assert_holds(&brief, &["tester told `a`", "Use tabs."]);
 }

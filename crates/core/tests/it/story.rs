@@ -2,13 +2,13 @@
 
 use retake_core::audit::Audit;
 use retake_core::decide::{
-    Action, Command, Decision, Input, Refusal, Remark, Slots, decide, submit,
+    Action, Command, Decision, Input, Refusal, Remark, Slot, Slots, decide, submit,
 };
 use retake_core::event::{Event, Submission};
 use retake_core::outcome::*;
 use retake_core::plan::{self, Budget, SubtaskLimits};
 use retake_core::run::{Need, Phase, Run, Stage, Task};
-use retake_core::{Commit, ExecutorId, JobId, Money, Time, Usage, prompt};
+use retake_core::{Commit, ExecutorId, JobId, Money, Time, Usage, format, prompt};
 
 pub struct Story {
     pub run: Run,
@@ -16,15 +16,35 @@ pub struct Story {
     pub remarks: Vec<Remark>,
     /// How many jobs may be in flight.
     pub slots: usize,
+    /// The newest format that the executor knows.
+    pub format: u32,
+    /// Whether a rate limit holds back every agent.
+    pub paused: bool,
     audit: Audit,
 }
 
-struct Free(usize);
+struct Free {
+    left: usize,
+    total: usize,
+    format: u32,
+    paused: bool,
+}
 
 impl Slots for Free {
-    fn take(&mut self, need: &Need, _: Option<&ExecutorId>) -> Option<ExecutorId> {
-        self.0 = self.0.checked_sub(1)?;
-        Some(need.home.clone().unwrap_or("e".into()))
+    fn take(&mut self, need: &Need, _: Option<&ExecutorId>) -> Option<Slot> {
+        self.left = self
+            .left
+            .checked_sub(1)
+            .filter(|_| !self.is_paused(need) && need.format <= self.format)?;
+        Some(Slot { executor: need.home.clone().unwrap_or("e".into()), format: self.format })
+    }
+
+    fn is_paused(&self, need: &Need) -> bool {
+        self.paused && need.pause_key.is_some()
+    }
+
+    fn total(&self) -> usize {
+        self.total
     }
 }
 
@@ -44,6 +64,7 @@ impl Story {
             namespace: "default".into(),
             creator: "tester".into(),
             credentials_id: String::new(),
+            check_only: false,
             plan: plan::parse(plan).unwrap(),
         };
         let decision = submit(submission, NOW).unwrap();
@@ -52,6 +73,8 @@ impl Story {
             commits: Vec::new(),
             remarks: Vec::new(),
             slots: usize::MAX,
+            format: format::NEWEST,
+            paused: false,
             audit: Audit::default(),
         };
         story.commit(decision);
@@ -68,7 +91,12 @@ impl Story {
     }
 
     pub fn assign(&mut self) {
-        let mut free = Free(self.slots.saturating_sub(self.run.jobs_in_flight().len()));
+        let mut free = Free {
+            left: self.slots.saturating_sub(self.run.jobs_in_flight().len()),
+            total: self.slots,
+            format: self.format,
+            paused: self.paused,
+        };
         let remarks = std::mem::take(&mut self.remarks);
         self.commit(decide(&self.run, Input::Assign(&mut free), NOW).unwrap());
         self.remarks = remarks;
@@ -91,7 +119,7 @@ impl Story {
     /// Why the task failed.
     pub fn failure(&self, path: &str) -> String {
         match self.stage(path) {
-            Stage::Failed(reason) => reason.to_string(),
+            Stage::Failed(halt) => halt.message.to_string(),
             other => panic!("`{path}` is {other}"),
         }
     }
@@ -159,8 +187,13 @@ pub fn failed(kind: FailureKind) -> Outcome {
     Outcome::Failure(Failure::new(kind, "it broke"))
 }
 
-pub fn check_failed(output: &str) -> Option<FailedCheck> {
-    Some(FailedCheck { command: "make test".into(), output: output.into() })
+pub fn passed() -> Outcome {
+    Outcome::Checked(Checked::default())
+}
+
+pub fn check_failed(output: &str) -> Checked {
+    let failed = FailedCheck { command: "make test".into(), output: output.into(), on_base: None };
+    Checked { failed: Some(failed), flaky: Vec::new() }
 }
 
 pub fn approval() -> Outcome {
@@ -177,7 +210,12 @@ pub fn rejection(findings: &[&str]) -> Outcome {
 
 pub fn merged(name: &str, conflicts: &[&str]) -> Outcome {
     let conflicted_files = conflicts.iter().map(ToString::to_string).collect();
-    Outcome::Merged(Merged { commit: name.into(), conflicted_files, failed: None })
+    Outcome::Merged(Merged {
+        commit: name.into(),
+        conflicted_files,
+        checked: Checked::default(),
+        left_out: Vec::new(),
+    })
 }
 
 pub fn retry() -> Action {
@@ -186,4 +224,19 @@ pub fn retry() -> Action {
 
 pub fn approve(override_rejection: bool) -> Action {
     Action::Approve { commit: String::new(), override_rejection }
+}
+
+pub fn failed_for(kind: FailureKind, cause: FailureCause) -> Outcome {
+    Outcome::Failure(Failure { cause: Some(cause), ..Failure::new(kind, "it broke") })
+}
+
+#[track_caller]
+pub fn assert_holds(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is missing from:\n{text}");
+    }
+}
+
+pub fn skip(keep_dependents: bool) -> Action {
+    Action::Skip { reason: "Not tonight.".into(), keep_dependents }
 }

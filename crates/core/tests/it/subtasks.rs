@@ -1,5 +1,4 @@
 use retake_core::decide::Action;
-use retake_core::outcome::Outcome;
 use retake_core::run::{Ask, Phase, Stage};
 
 use crate::story::*;
@@ -25,9 +24,9 @@ fn an_agent_cannot_loosen_its_checks_or_choose_its_reviewers() {
     let mut story =
         Story::new("prompt: P\nchecks: [strict]\nreview: light\nagents: {lax: {command: x}}");
     story.finish(".", split("base", "[{key: a, prompt: A, agent: lax, checks: [mine]}]"));
-    assert_eq!(*story.run.settings(story.task("a").id).checks, ["strict", "mine"]);
+    assert_eq!(*story.run.settings(story.task("a").id).checks, ["strict".into(), "mine".into()]);
     story.build("a", "a1");
-    story.finish("a", Outcome::Checked(None));
+    story.finish("a", passed());
     assert_eq!(story.run[story.jobs("a")[0]].call.as_ref().unwrap().0, "claude");
 }
 

@@ -68,6 +68,7 @@ pub(crate) fn router(gate: Gate, client: RunClient) -> Router {
         .route("/RejectTask", word!(reject_task, v1::RejectTaskRequest))
         .route("/TellTask", word!(tell_task, v1::TellTaskRequest))
         .route("/RetryTask", word!(retry_task, v1::RetryTaskRequest))
+        .route("/SkipTask", word!(skip_task, v1::SkipTaskRequest))
         .route("/CancelTask", word!(cancel_task, v1::CancelTaskRequest))
         .with_state(Api { gate: Arc::new(gate), client })
 }

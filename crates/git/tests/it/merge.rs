@@ -92,3 +92,29 @@ fn a_diff_is_a_patch_or_a_count_and_stops_when_its_reader_does() {
     let full = job.cache.diff(&job.origin, &to, DiffOptions::default(), &mut &mut [0; 10][..]);
     assert!(matches!(full, Err(Error::Io { .. })));
 }
+
+#[test]
+fn a_resolution_is_told_from_a_change_that_does_more() {
+    let world = World::new();
+    let (job, _, merge) = merge(
+        &world,
+        "seq 9 >a; echo 0 >other; printf '\\0' >bin",
+        "sed -i s/5/ours/ a; printf '\\0a' >bin",
+        "sed -i s/5/theirs/ a; printf '\\0b' >bin",
+    );
+    let Merge::Conflicted { commit, files } = merge else { panic!("{merge:?}") };
+    for (more, only_resolves) in [
+        ("true", true),
+        ("sed -i /ours/d a", true),
+        ("printf '\\0b' >bin", true),
+        ("printf '\\0c' >bin", false),
+        ("sed -i s/9/nine/ a", false),
+        ("echo 1 >other", false),
+        ("touch new", false),
+        ("sed -i 's/ours/1\\n2\\n3\\n4\\n5\\n6\\n7/' a", false),
+    ] {
+        let resolved = world.build(&job.cache, &commit, &format!("sed -i '/^[<=>|]/d' a; {more}"));
+        let seen = job.cache.only_resolves(&commit, &resolved, &files).unwrap();
+        assert_eq!(seen, only_resolves, "{more}");
+    }
+}

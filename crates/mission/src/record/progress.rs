@@ -101,11 +101,12 @@ impl Progress {
                 Stage::Ready(Phase::Check) => (Lane::ForReview, "checking".into()),
                 Stage::Ready(Phase::Evaluate) => (Lane::InReview, "reviewing".into()),
                 Stage::Completed => (Lane::Approved, "landed".into()),
-                Stage::Failed(reason) => (Lane::Blocked, reason.to_string()),
+                Stage::Failed(halt) => (Lane::Blocked, halt.message.to_string()),
                 // The run was given up, not the work package.
                 Stage::Cancelled if task.halted_in != Some(Stage::Pending) => {
                     (Lane::Planned, "cancelled".into())
                 }
+                Stage::Skipped if task.start_time.is_some() => (Lane::Planned, "skipped".into()),
                 _ => return None,
             },
             _ => return None,

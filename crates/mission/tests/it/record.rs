@@ -29,6 +29,7 @@ impl Play {
             namespace: "default".into(),
             creator: "ann".into(),
             credentials_id: String::new(),
+            check_only: false,
             plan: world.mission().plan().unwrap().plan,
         };
         let events = submit(submission, NOW).unwrap().events;
@@ -174,7 +175,10 @@ fn of_two_rejections_neither_is_lost() {
 #[test]
 fn a_rejection_of_a_failed_task_waits_in_the_log() {
     let mut play = Play::start(World::new());
-    play.enter(Stage::Failed("the budget is spent".into()));
+    play.enter(Stage::Failed(retake_core::run::Halt {
+        cause: None,
+        message: "the budget is spent".into(),
+    }));
     play.record();
     assert_eq!(play.state().0, Lane::Blocked);
     play.person_logs(rejection("Use cents."));

@@ -22,6 +22,7 @@ const TABLE: &[(&str, Audience)] = &[
     ("/retake.v1.RunService/ListExecutors", Viewers),
     ("/retake.v1.RunService/SubmitRun", Operators),
     ("/retake.v1.RunService/CancelTask", Operators),
+    ("/retake.v1.RunService/SkipTask", Operators),
     ("/retake.v1.RunService/RetryTask", Operators),
     ("/retake.v1.RunService/AnswerTask", Operators),
     ("/retake.v1.RunService/ApproveTask", Operators),

@@ -28,8 +28,15 @@ pub(super) struct Address {
 
 impl Api {
     pub(super) async fn submit(&self, request: SubmitRunRequest) -> Result<v1::Run, Status> {
-        let SubmitRunRequest { source, request_id, namespace, run_id, person, credentials_id } =
-            request;
+        let SubmitRunRequest {
+            source,
+            request_id,
+            namespace,
+            run_id,
+            person,
+            credentials_id,
+            check_only,
+        } = request;
         let receipt = receipt(request_id, "submit".into())?;
         let namespace = self.namespace(namespace)?;
         if !run_id.is_empty() && self.caller.confinement().is_some() {
@@ -46,6 +53,7 @@ impl Api {
             namespace: namespace.clone(),
             creator: self.person(person),
             credentials_id,
+            check_only,
             plan,
         };
         match self.runs.post(&id, Message::Submit(Box::new(submission), receipt.clone())).await {
@@ -184,6 +192,7 @@ fn verb(action: &Action) -> &'static str {
         Action::Tell { .. } => "tell",
         Action::Retry { .. } => "retry",
         Action::Cancel => "cancel",
+        Action::Skip { .. } => "skip",
         Action::Delete { .. } => "delete",
     }
 }

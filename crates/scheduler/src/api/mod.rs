@@ -153,6 +153,14 @@ impl RunService for Front {
         api.command(to, Action::Cancel, |run| CancelTaskResponse { run }).await
     }
 
+    async fn skip_task(&self, request: Request<SkipTaskRequest>) -> Reply<SkipTaskResponse> {
+        let (api, request) = self.open(request)?;
+        let SkipTaskRequest { run_id, path, request_id, person, keep_dependents, reason } = request;
+        let to = Address { run_id, path, request_id, person };
+        api.command(to, Action::Skip { reason, keep_dependents }, |run| SkipTaskResponse { run })
+            .await
+    }
+
     async fn retry_task(&self, request: Request<RetryTaskRequest>) -> Reply<RetryTaskResponse> {
         let (api, request) = self.open(request)?;
         let RetryTaskRequest { run_id, path, request_id, person, feedback, budget, agent } =

@@ -65,7 +65,7 @@ impl Api {
     }
 
     pub(super) fn view(&self, run: &Run, task: &Task) -> v1::Task {
-        view::task(run, task, &|key| self.runs.fleet.pause_end(key))
+        view::task(run, task, &self.runs.fleet)
     }
 
     pub(super) async fn run_page(&self, request: GetRunRequest) -> Result<GetRunResponse, Status> {

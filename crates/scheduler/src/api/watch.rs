@@ -137,6 +137,13 @@ impl<'a> Page<'a> {
         self.size += shown.encoded_len() + 8;
         self.events.push(shown);
         self.show(event.task);
+        // The others in a batch have no event of their own, though what they wait for changes.
+        let job = match &event.kind {
+            EventKind::JobAssigned(assignment) => self.run.job(assignment.job),
+            EventKind::JobEnded { result, .. } => self.run.job(result.job),
+            _ => None,
+        };
+        job.into_iter().flat_map(|job| &job.companions).for_each(|&task| self.show(task));
         // What its parent waits for changes with it.
         if let (EventKind::TaskLanded(_), Some(parent)) =
             (&event.kind, self.run.position(event.task).parent)

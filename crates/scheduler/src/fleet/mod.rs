@@ -8,11 +8,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use link::Link;
-use retake_core::decide::Slots;
+use retake_core::decide::{Slot, Slots};
 use retake_core::run::{Need, Run};
 use retake_core::{ExecutorId, RunId, Time};
 use retake_proto::time::to_time;
 use retake_proto::v1::{JobKey, Pause};
+use retake_proto::view;
 use tonic::Status;
 
 use self::share::Rank;
@@ -38,6 +39,8 @@ struct State {
 struct Executor {
     link: Arc<Link>,
     labels: Vec<String>,
+    /// The newest format of job that it can run.
+    format: u32,
     slots: usize,
     /// The jobs that have yet to report, and their namespaces if they were assigned here.
     jobs: HashMap<JobKey, Option<Arc<str>>>,
@@ -57,7 +60,13 @@ struct Claim {
 
 impl Fleet {
     /// Adds an executor with the jobs that it adopted, in place of any older stream of its.
-    pub(crate) fn attach(&self, link: &Arc<Link>, labels: Vec<String>, jobs: &[JobKey]) {
+    pub(crate) fn attach(
+        &self,
+        link: &Arc<Link>,
+        labels: Vec<String>,
+        format: u32,
+        jobs: &[JobKey],
+    ) {
         let mut state = lock(&self.0);
         let older = state.executors.get(&link.executor).map(|known| known.link.clone());
         if let Some(older) = older {
@@ -67,7 +76,7 @@ impl Fleet {
             state.detach(&older, Status::aborted("the executor has connected again"));
         }
         let jobs = jobs.iter().map(|job| (job.clone(), None)).collect();
-        let executor = Executor { link: link.clone(), labels, slots: 0, jobs };
+        let executor = Executor { link: link.clone(), labels, format, slots: 0, jobs };
         state.executors.insert(link.executor.clone(), executor);
     }
 
@@ -109,11 +118,6 @@ impl Fleet {
         }
         let now = now();
         state.pauses.retain(|_, end| *end > now);
-    }
-
-    /// When the rate limit under a key ends, if one is in force.
-    pub(crate) fn pause_end(&self, key: &str) -> Option<Time> {
-        lock(&self.0).pause_end(key)
     }
 
     pub(crate) fn set_available(&self, executors: &[String]) {
@@ -175,6 +179,24 @@ impl Fleet {
     }
 }
 
+impl view::Executors for Fleet {
+    fn pause_end(&self, key: &str) -> Option<Time> {
+        lock(&self.0).pause_end(key)
+    }
+
+    fn are_too_old(&self, need: &Need) -> bool {
+        let state = lock(&self.0);
+        let labelled = state.executors.values().filter(|executor| executor.has_labels(need));
+        labelled.map(|executor| executor.format).max().is_some_and(|newest| newest < need.format)
+    }
+}
+
+impl Executor {
+    fn has_labels(&self, need: &Need) -> bool {
+        need.labels.iter().all(|label| self.labels.contains(label))
+    }
+}
+
 impl State {
     /// The executor on this very stream.
     fn executor(&mut self, link: &Link) -> Option<&mut Executor> {
@@ -232,7 +254,7 @@ impl Reservation<'_> {
 }
 
 impl Slots for Reservation<'_> {
-    fn take(&mut self, need: &Need, prefer: Option<&ExecutorId>) -> Option<ExecutorId> {
+    fn take(&mut self, need: &Need, prefer: Option<&ExecutorId>) -> Option<Slot> {
         let mut state = lock(&self.fleet.0);
         let ticket = state.claims.get(&self.run).map_or(u64::MAX, |claim| claim.ticket);
         let rank = Rank::new(&state, &self.namespace, self.running + self.taken.len(), ticket);
@@ -241,7 +263,7 @@ impl Slots for Reservation<'_> {
         let job = JobKey::new(self.run.as_str(), self.first_job + self.taken.len() as u32);
         let executor = state.executors.get_mut(&id)?;
         // One stream carries all of a decision's jobs for one executor, since a commit names one.
-        let link = executor.link.clone();
+        let (link, format) = (executor.link.clone(), executor.format);
         if self.links().any(|other| other.executor == id && other.connection != link.connection) {
             return None;
         }
@@ -249,7 +271,17 @@ impl Slots for Reservation<'_> {
         *state.loads.entry(self.namespace.clone()).or_default() += 1;
         state.claims.remove(&self.run);
         self.taken.push((link, job));
-        Some(id)
+        Some(Slot { executor: id, format })
+    }
+
+    fn is_paused(&self, need: &Need) -> bool {
+        lock(&self.fleet.0).is_paused(need)
+    }
+
+    fn total(&self) -> usize {
+        let state = lock(&self.fleet.0);
+        let serving = state.executors.values().filter(|it| it.link.serves(&self.namespace));
+        serving.map(|executor| executor.slots).sum()
     }
 }
 

@@ -87,7 +87,8 @@ impl<'a> Share<'a> {
         let fitting = self.state.executors.iter().filter(|(id, executor)| {
             home.is_none_or(|home| home == *id)
                 && executor.link.serves(namespace)
-                && need.labels.iter().all(|label| executor.labels.contains(label))
+                && executor.has_labels(need)
+                && executor.format >= need.format
         });
         fitting
             .map(|(id, executor)| (id, room(executor) - self.set_aside.get(id).unwrap_or(&0)))

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use retake_core::RunId;
-use retake_core::event::{Event, FORMAT};
+use retake_core::event::Event;
+use retake_core::format::NEWEST;
 use retake_core::run::Run;
 use retake_proto::decode_events;
 use retake_proto::v1::{ReadEventsRequest, StoredBatch};
@@ -73,9 +74,9 @@ impl Log {
             }
             reply => reply?.into_inner(),
         };
-        if reply.format > FORMAT {
+        if reply.format > NEWEST {
             return Err(Status::failed_precondition(format!(
-                "run {} is stored in format {}, and this version of Retake reads up to {FORMAT}: upgrade it",
+                "run {} is stored in format {}, and this version of Retake reads up to {NEWEST}: upgrade it",
                 self.id, reply.format
             )));
         }

@@ -1,7 +1,7 @@
 //! Promise 3: an agent that is running, or has finished, is not started again because a service
 //! restarted, and a retry continues from what it left.
 
-use retake_core::outcome::Outcome;
+use retake_core::outcome::{FailureCause, Outcome};
 use retake_core::run::{Phase, RESULT_GRACE};
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{Job, JobRow, SweepResponse};
@@ -56,13 +56,21 @@ pub(crate) fn swept(records: &mut Records, swept: &SweepResponse) -> Checked {
     Ok(())
 }
 
-/// A build starts from the last work that its task's builds pushed and reported.
+/// A build starts from the last work that its task's builds pushed and reported, but not in a
+/// session that has overflowed.
 pub(super) fn assigned(records: &Records, key: Key, job: &Job) -> Checked {
     let Some(Work::Build(build)) = &job.work else { return Ok(()) };
     let earlier = records.jobs_of(key.run).rev().filter(|(other, it)| {
         **other < key && it.step.task.0 == job.task_id && it.step.phase() == Phase::Build
     });
-    let mut heard = earlier.filter(|(_, it)| it.end.is_some_and(|end| end.own));
+    let mut heard = earlier.clone().filter(|(_, it)| it.end.is_some_and(|end| end.own));
+    if let Some((other, last)) = earlier.take(1).find(|(_, it)| it.end.is_some_and(|end| end.own))
+        && let Some(Outcome::Failure(failure)) = last.result.as_ref().map(|it| &it.outcome)
+    {
+        let resumes = build.call.as_ref().is_some_and(|call| call.session.is_some());
+        let overflowed = failure.cause == Some(FailureCause::ContextOverflow);
+        ensure!(!(resumes && overflowed), "{key} resumes the session that overflowed in {other}");
+    }
     let left = heard.find_map(|(other, it)| match &it.result.as_ref()?.outcome {
         Outcome::Built(built) if it.accepted().is_some() => {
             Some((other, built.commit.as_ref()?, false))

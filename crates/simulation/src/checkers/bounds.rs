@@ -1,8 +1,9 @@
 //! Promise 6: every loop has a bound, and every task that is not moving can say what it waits for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use retake_core::event::{Disposition, Event, EventKind, RejectionCause};
+use retake_core::event::{Assignment, Disposition, Event, EventKind, RejectionCause};
+use retake_core::outcome::FailureCause;
 use retake_core::run::{Phase, Run, RunState, Stage, Task, Wait};
 use retake_core::{TaskId, Tokens};
 use retake_proto::v1::query_jobs_request::Owner;
@@ -21,6 +22,8 @@ pub(crate) struct Rounds {
     rejections: BTreeMap<(TaskId, bool), u32>,
     /// By task and evaluator, since the task last moved.
     failures: BTreeMap<(TaskId, usize), u32>,
+    /// The tasks that have failed for their base, and have since at most been checked again.
+    blameless: BTreeSet<TaskId>,
 }
 
 pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Event) -> Checked {
@@ -31,8 +34,13 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
             let (settings, conflict) = (record.terms(path).0, it.rejection.cause.is_conflict());
             let max = if conflict { settings.max_conflicts } else { settings.max_attempts };
             let count = record.rounds.rejections.entry((task.anchor, conflict)).or_default();
-            *count += 1;
-            let failed = matches!(task.stage, Stage::Failed(_));
+            *count += u32::from(!record.rounds.blameless.contains(&id));
+            let later = commit.events.iter().skip_while(|other| !std::ptr::eq(*other, event));
+            let next_stage = later.filter(|it| it.task == id).find_map(|it| match &it.kind {
+                EventKind::TaskMoved(stage) => Some(stage),
+                _ => None,
+            });
+            let failed = matches!(next_stage, Some(Stage::Failed(_)));
             // A fix attempt that changed nothing may end the loop when its check fails again.
             let before = task.supersedes.and_then(|earlier| commit.run[earlier].rejected.as_ref());
             let is_unfixed = it.rejection.cause == RejectionCause::Check
@@ -46,16 +54,27 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
         }
         EventKind::TaskMoved(stage) => {
             record.rounds.failures.retain(|(other, _), _| *other != id);
+            if stage.failed_for(FailureCause::Base) {
+                record.rounds.blameless.insert(id);
+            } else if *stage != Stage::Ready(Phase::Check) {
+                record.rounds.blameless.remove(&id);
+            }
             if matches!(stage, Stage::Failed(_)) {
                 record.rounds.rejections.retain(|(anchor, _), _| *anchor != task.anchor);
             }
         }
         EventKind::JobEnded { result, disposition: Disposition::Charged, .. } => {
-            let step = commit.run[result.job].step;
+            let job = &commit.run[result.job];
+            // No seed has an outage last for hours.
+            let cause = job.failure().and_then(|failure| failure.cause);
+            let is_free = cause == Some(FailureCause::Outage)
+                || (cause == Some(FailureCause::ShareSpent) && job.share.is_some());
+            ensure!(!is_free, "job {} cost a retry for {cause:?}", job.id);
+            let step = job.step;
             *record.rounds.failures.entry((id, step.evaluator)).or_default() +=
                 u32::from(step.phase() != Phase::Cleanup);
         }
-        &EventKind::JobAssigned { job, phase, evaluator, .. } => {
+        &EventKind::JobAssigned(Assignment { job, phase, evaluator, .. }) => {
             let failures = record.rounds.failures.get(&(id, evaluator)).copied().unwrap_or(0);
             ensure!(
                 failures <= record.terms(path).0.retries,
@@ -74,11 +93,19 @@ fn is_within_budget(records: &Records, commit: &Committed<'_>, task: TaskId, key
     for position in commit.run.lineage(task).filter(|position| !position.budget.is_unlimited()) {
         let (budget, anchor) = (position.budget, position.anchor);
         let spent = once::spent(records, key.run, commit.run, anchor);
-        let charged = records.jobs_of(key.run).filter(|(_, job)| {
+        let jobs = records.jobs_of(key.run).map(|(_, job)| job).filter(|job| {
             job.step.phase().has_agent()
-                && job.end.is_none_or(|end| end.disposition != Disposition::Excused)
                 && commit.run.lineage(job.step.task).any(|above| above.anchor == anchor)
         });
+        let shares = jobs.clone().filter(|job| job.end.is_none()).filter_map(|job| job.share);
+        let promised = shares.map(|share| share.0).sum::<u64>() + spent.cost.unwrap_or_default().0;
+        ensure!(
+            records.jobs[&key].share.is_none() || budget.usd.is_none_or(|max| promised <= max.0),
+            "with the share of {key}, `{}` may spend more than its budget",
+            position.path
+        );
+        let charged =
+            jobs.filter(|job| job.end.is_none_or(|end| end.disposition != Disposition::Excused));
         ensure!(
             budget.usd.is_none_or(|max| spent.cost.unwrap_or_default() < max)
                 && budget.tokens.is_none_or(|max| spent.tokens.map_or(0, Tokens::total) < max)
@@ -106,7 +133,7 @@ pub(super) fn committed(Committed { run, number, .. }: &Committed<'_>) -> Checke
 
 /// Whether a task has ended, is running, or waits for something that really is in its way.
 fn has_reason(run: &Run, task: &Task) -> bool {
-    let is_open = |id: &TaskId| run.current(*id).is_ok_and(|it| it.stage != Stage::Completed);
+    let is_open = |id: &TaskId| run.current(*id).is_ok_and(|it| !it.stage.is_done());
     match run.wait_of(task.id) {
         None => task.stage.has_ended() || run.jobs_in_flight_of(task.id).next().is_some(),
         Some(Wait::Needs(tasks) | Wait::Subtasks(tasks)) => {
@@ -117,6 +144,10 @@ fn has_reason(run: &Run, task: &Task) -> bool {
             stage.is_halted() || matches!(stage, Stage::Pending | Stage::Ready(Phase::Prepare))
         }
         Some(Wait::LandingTurn(other)) => run[other].stage == Stage::Ready(Phase::Land),
+        Some(Wait::Batch(other)) => run.jobs_in_flight_of(other).next().is_some(),
+        Some(Wait::Resolution(other)) => run.has_place(other),
+        Some(Wait::Mender(other)) => is_open(&other),
+        Some(Wait::Share) => run.jobs_in_flight().any(|job| job.share.is_some()),
         Some(Wait::Executor(_) | Wait::Person(_)) => true,
     }
 }

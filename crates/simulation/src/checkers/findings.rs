@@ -46,7 +46,7 @@ fn by_jobs(records: &Records, commit: &Committed<'_>, task: TaskId) -> Vec<Strin
     let jobs = records.jobs_of(commit.number).rev().map(|(_, job)| job);
     let mut verdicts: BTreeMap<usize, &Verdict> = BTreeMap::new();
     let mut arbiter = None;
-    for job in jobs.filter(|job| job.step.task == task) {
+    for job in jobs.filter(|job| job.step.task == task || job.companions.contains(&task)) {
         let Some((_, result)) = job.accepted() else { continue };
         match &result.outcome {
             Outcome::Verdict(it) if job.step.phase() == Phase::Arbitrate => {
@@ -55,9 +55,11 @@ fn by_jobs(records: &Records, commit: &Committed<'_>, task: TaskId) -> Vec<Strin
             Outcome::Verdict(it) => drop(verdicts.entry(job.step.evaluator).or_insert(it)),
             _ if !verdicts.is_empty() => break,
             Outcome::Built(built) => return built.unresolved_files.clone(),
-            Outcome::Checked(failed) => return failed.iter().map(|it| it.output.clone()).collect(),
+            Outcome::Checked(checked) => {
+                return checked.failed.iter().map(|it| it.output.clone()).collect();
+            }
             Outcome::Merged(merged) => {
-                let output = merged.failed.iter().map(|it| it.output.clone());
+                let output = merged.checked.failed.iter().map(|it| it.output.clone());
                 return output.chain(merged.conflicted_files.clone()).collect();
             }
             _ => break,

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use retake_core::event::{Disposition, Event, EventKind, WordKind};
+use retake_core::event::{Event, EventKind, WordKind};
 use retake_core::outcome::{Outcome, Verdict};
-use retake_core::plan::{Arbiter, Settings};
+use retake_core::plan::{Arbiter, Review};
 use retake_core::run::{Run, RunState, Stage};
 use retake_core::{Commit, TaskId};
 use retake_proto::v1::Job;
@@ -23,11 +23,12 @@ pub(crate) struct Account {
     /// The commit that a person approved for a task, and whether the task had failed then.
     approvals: BTreeMap<TaskId, (String, bool)>,
     failed: BTreeSet<TaskId>,
-    /// The changes that landed, each as the work of the position whose agent made it.
-    landed: BTreeSet<Key>,
+    /// The changes that have landed in each roll-up, by its anchor. `None` is the run itself.
+    landed: BTreeMap<Option<TaskId>, BTreeSet<Key>>,
     rejected: BTreeSet<Commit>,
     /// Commits that may be in the history even if they were once rejected: those that landed, those
-    /// that a person let through by an override, and those that subtasks started from.
+    /// that a person let through by an override, those that subtasks started from, and those that only
+    /// their base had held up.
     kept: BTreeSet<Commit>,
 }
 
@@ -48,12 +49,9 @@ pub(super) fn happened(world: &mut World, commit: &Committed<'_>, event: &Event)
         EventKind::TaskRejected(rejected) => {
             account.rejected.extend(rejected.restart.commit.clone())
         }
-        // A commit that failed its checks by chance is as good as any other once it has passed them.
-        EventKind::JobEnded { result, disposition: Disposition::Accepted, .. }
-            if result.outcome == Outcome::Checked(None) =>
-        {
-            account.rejected.retain(|rejected| Some(rejected) != candidate.as_ref());
-        }
+        EventKind::CatchUpDue => account.kept.extend(candidate.clone()),
+        // A commit that failed its checks by chance is as good as any other once it is approved.
+        EventKind::PlaceKept => account.rejected.retain(|it| Some(it) != candidate.as_ref()),
         EventKind::TaskLanded(head) => {
             account.kept.extend(candidate.iter().chain(head).cloned());
             passed_its_gates(&world.records, commit, id)?;
@@ -73,27 +71,37 @@ fn passed_its_gates(records: &Records, commit: &Committed<'_>, task: TaskId) -> 
     if approval.is_some_and(|&(_, overrides)| overrides) {
         return Ok(());
     }
-    let (mut checked, mut arbitrated, mut verdicts) = (false, false, BTreeMap::new());
+    let (mut checked, mut only_resolves) = (false, false);
+    let (mut verdicts, mut arbitrated) = (BTreeMap::new(), None);
     let jobs = records.jobs_of(commit.number).filter(|(_, job)| job.step.task == task);
     for (job, result) in jobs.filter_map(|(_, job)| job.accepted()) {
         match (&job.work, &result.outcome) {
-            (Some(Work::Build(_)), _) => (checked, arbitrated, verdicts) = Default::default(),
-            (Some(Work::Check(check)), Outcome::Checked(failed)) if check.commit == candidate => {
-                checked = failed.is_none() && *check.commands == *settings.checks;
+            (_, Outcome::Built(built)) => {
+                (checked, arbitrated, verdicts) = Default::default();
+                only_resolves =
+                    built.only_resolves && built.commit == commit.run[task].draft.commit;
+            }
+            (Some(Work::Check(check)), Outcome::Checked(it)) if check.commit == candidate => {
+                checked = it.failed.is_none();
             }
             (Some(Work::Evaluate(review)), Outcome::Verdict(it)) if review.commit == candidate => {
-                verdicts.insert(&review.evaluator, approves(it, 0));
+                verdicts.insert(review.evaluator.as_str(), it);
             }
             (Some(Work::Arbitrate(review)), Outcome::Verdict(it)) if review.commit == candidate => {
-                arbitrated = approves(it, review.finding_count);
+                arbitrated = Some(approves(it, review.finding_count));
             }
             _ => {}
         }
     }
-    ensure!(checked || settings.checks.is_empty(), "task {task} landed without passing its checks");
+    // With a repository, `line` holds each head to the checks.
     ensure!(
-        is_reviewed(&settings, &verdicts, arbitrated),
-        "task {task} landed without passing its review"
+        checked || settings.checks.is_empty() || commit.run.has_repo(),
+        "task {task} landed without passing its checks"
+    );
+    let narrow = settings.conflict_review.as_ref().filter(|_| only_resolves);
+    ensure!(
+        is_reviewed(narrow.unwrap_or(&settings.review), &verdicts, arbitrated),
+        "task {task} landed without passing exactly its review"
     );
     Ok(())
 }
@@ -105,14 +113,20 @@ fn approves(verdict: &Verdict, finding_count: u32) -> bool {
         && verdict.rulings.iter().all(|ruling| ruling.finding <= finding_count)
 }
 
-fn is_reviewed(settings: &Settings, verdicts: &BTreeMap<&String, bool>, arbitrated: bool) -> bool {
-    let (all, approvals) =
-        (settings.review.evaluators.len(), verdicts.values().filter(|it| **it).count());
-    verdicts.len() == all
-        && match settings.review.arbiter {
+/// `arbitrated` is the arbiter's decision, if one was called.
+fn is_reviewed(
+    review: &Review,
+    verdicts: &BTreeMap<&str, &Verdict>,
+    arbitrated: Option<bool>,
+) -> bool {
+    let (all, approvals) = (verdicts.len(), verdicts.values().filter(|it| approves(it, 0)).count());
+    let is_clean = approvals == all && verdicts.values().all(|it| it.findings.is_empty());
+    verdicts.keys().eq(review.evaluators.iter().map(|it| &it.name))
+        && match review.arbiter {
             Arbiter::All => approvals == all,
             Arbiter::Majority => approvals * 2 > all,
-            Arbiter::Agent { .. } => arbitrated,
+            Arbiter::Agent { only_for_findings: true, .. } if is_clean => arbitrated.is_none(),
+            Arbiter::Agent { .. } => arbitrated == Some(true),
         }
 }
 
@@ -123,20 +137,14 @@ fn landed(world: &mut World, commit: &Committed<'_>, id: TaskId, head: Option<&C
         return Ok(());
     };
     ensure!(!git.node(head).has_markers, "task {id} landed conflict markers");
-    for (key, job) in records.jobs_of(commit.number) {
-        if let Some(Outcome::Merged(merged)) = job.result.as_ref().map(|result| &result.outcome) {
-            let is_bad = merged.commit == *head && merged.failed.is_some();
-            ensure!(
-                !is_bad || head == candidate || task.changes_nothing(),
-                "the merge of {key} failed its checks, and landed"
-            );
-        }
-    }
     let is_own = |change: &&Key| {
         records.jobs.get(change).is_some_and(|job| commit.run[job.step.task].anchor == task.anchor)
     };
     let own: Vec<Key> = git.node(candidate).changes.iter().filter(is_own).copied().collect();
-    records.runs[commit.number.0].landings.landed.extend(own);
+    let landed = &mut records.runs[commit.number.0].landings.landed;
+    let below = landed.get(&Some(task.anchor)).cloned().unwrap_or_default();
+    let parent = commit.run.position(id).parent.map(|parent| commit.run[parent].anchor);
+    landed.entry(parent).or_default().extend(own.into_iter().chain(below));
     Ok(())
 }
 
@@ -146,11 +154,12 @@ pub(super) fn assigned(world: &World, key: Key, job: &Job) -> Checked {
     };
     let (head, account) =
         (Commit::from(publish.commit.as_str()), &world.records.run(key.run).landings);
+    let landed = account.landed.get(&None).cloned().unwrap_or_default();
     let published = &world.git.node(&head).changes;
     ensure!(
-        *published == account.landed,
+        *published == landed,
         "{key} publishes other changes than those that landed: {:?} differ",
-        published.symmetric_difference(&account.landed).map(Key::to_string).collect::<Vec<_>>()
+        published.symmetric_difference(&landed).map(Key::to_string).collect::<Vec<_>>()
     );
     for commit in world.git.history([&head]) {
         let node = world.git.node(commit);

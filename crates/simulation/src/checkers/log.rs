@@ -2,14 +2,16 @@
 
 use retake_core::decide::{Decision, Refusal, Remark};
 use retake_core::event::Event;
+use retake_core::format;
 use retake_core::run::Run;
 use retake_proto::decode_events;
-use retake_proto::v1::CommitRequest;
+use retake_proto::v1::job::Work;
+use retake_proto::v1::{CommitRequest, Job};
 use retake_store::Error;
 
 use super::{Breach, Checked, Committed};
 use crate::model::replay;
-use crate::records::{RunNumber, RunRecord};
+use crate::records::{Key, RunNumber, RunRecord};
 use crate::world::World;
 
 const CHECKER: &str = "log";
@@ -49,6 +51,16 @@ pub(super) fn committed(record: &mut RunRecord, commit: &Committed<'_>) -> Check
         commit.number,
         violations.join("; ")
     );
+    Ok(())
+}
+
+/// An executor is handed nothing that it would misread.
+pub(super) fn assigned(key: Key, job: &Job, known: u32) -> Checked {
+    let has_new_field = job.checking.is_some()
+        || matches!(&job.work, Some(Work::Land(land)) if !land.batch.is_empty())
+        || matches!(&job.work, Some(Work::Build(build)) if build.resolution.is_some());
+    let needed = if has_new_field { format::BATCHES } else { format::FIRST };
+    ensure!((needed..=known).contains(&job.format), "{key} has the wrong format, {}", job.format);
     Ok(())
 }
 

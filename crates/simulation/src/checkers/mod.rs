@@ -6,7 +6,7 @@
 //! | 2. A result is applied once, and its cost is counted | [`once`] |
 //! | 3. No agent is started again because a service restarted | [`agents`] |
 //! | 4. A fix attempt comes with its rejection, and has the findings | [`findings`] |
-//! | 5. Only what passed its checks and review lands | [`landing`] |
+//! | 5. Only what passed its checks and review lands | [`landing`], [`line`] |
 //! | 6. Every loop has a bound, and every wait a reason | [`bounds`] |
 //! | 7. Only Retake's own refs and branches are written | [`refs`] |
 
@@ -25,13 +25,14 @@ pub(crate) mod bounds;
 pub(crate) mod durable;
 pub(crate) mod findings;
 pub(crate) mod landing;
+pub(crate) mod line;
 pub(crate) mod log;
 mod once;
 mod refs;
 
 use std::fmt::Display;
 
-use retake_core::event::{Event, EventKind};
+use retake_core::event::{Assignment, Event, EventKind};
 use retake_core::run::Run;
 use retake_proto::v1::{CommitRequest, Job};
 
@@ -79,25 +80,30 @@ pub(crate) fn committed(world: &mut World, request: &CommitRequest, decided: &Ru
         once::happened(&mut world.records, &commit, event)?;
         findings::happened(&mut world.records, &commit, event)?;
         landing::happened(world, &commit, event)?;
+        line::happened(world, &commit, event)?;
         bounds::happened(&mut world.records, &commit, event)?;
     }
     log::committed(&mut world.records.runs[number.0], &commit)?;
     bounds::committed(&commit)?;
+    line::committed(world, &commit)?;
     refs::committed(world, &commit)
 }
 
 fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
     let records = &mut world.records;
     match &event.kind {
-        EventKind::JobAssigned { job, executor, .. } => {
+        EventKind::JobAssigned(Assignment { job, executor, companions, share, .. }) => {
             let row = commit.request.started_jobs.iter().find(|row| row.job_id == job.0);
             let record = JobRecord {
                 step: commit.run[*job].step,
+                companions: companions.clone(),
+                share: *share,
                 executor: executor.clone(),
                 connection: row.map_or(0, |row| row.connection),
                 sweeps: records.sweeps,
                 assignment: None,
                 agent_starts: 0,
+                passed: Vec::new(),
                 result: None,
                 queued: false,
                 acknowledged: false,
@@ -115,8 +121,9 @@ fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
     }
 }
 
-/// A job has reached its executor.
-pub(crate) fn assigned(world: &World, key: Key, job: &Job) -> Checked {
+/// A job has reached an executor that knows formats up to `format`.
+pub(crate) fn assigned(world: &World, key: Key, job: &Job, format: u32) -> Checked {
+    log::assigned(key, job, format)?;
     durable::assigned(&world.records, key)?;
     agents::assigned(&world.records, key, job)?;
     findings::assigned(&world.records, key, job)?;

@@ -19,11 +19,15 @@ pub(super) fn assigned(world: &World, key: Key, job: &Job) -> Checked {
         Some(Work::Build(build)) => {
             vec![&build.origin_commit, &build.saved_commit, &job.base_commit]
         }
-        Some(Work::Check(check)) => vec![&check.commit],
+        Some(Work::Check(check)) => vec![&check.commit, &job.base_commit],
         Some(Work::Evaluate(review) | Work::Arbitrate(review)) => {
             vec![&review.commit, &job.base_commit]
         }
-        Some(Work::Land(land)) => vec![&land.head_commit, &land.commit],
+        Some(Work::Land(land)) => {
+            let changes = land.batch.iter().chain(&land.reserved);
+            let commits = changes.flat_map(|change| [&change.base_commit, &change.commit]);
+            commits.chain([&land.head_commit, &land.commit]).collect()
+        }
         Some(Work::Publish(publish)) => {
             let (branch, own) = (&publish.branch, format!("retake/{}", key.run));
             let round = branch.strip_prefix(&own).and_then(|rest| rest.strip_prefix('-'));

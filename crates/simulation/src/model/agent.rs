@@ -3,14 +3,28 @@
 use std::time::Duration;
 
 use retake_core::outcome::{
-    AgentSession, Built, Failure, FailureKind, Finding, JobResult, Ruling, Verdict,
+    AgentSession, Built, Failure, FailureCause, FailureKind, Finding, JobResult, Ruling, Verdict,
 };
 use retake_core::plan::{Overrides, TaskSpec};
 use retake_core::{Money, Tokens, Usage};
-use retake_proto::v1::{BuildJob, ReviewJob};
+use retake_proto::v1::job::Work;
+use retake_proto::v1::{BuildJob, Job, ReviewJob};
 
 use crate::records::Key;
 use crate::world::World;
+
+/// How Claude Code ends when it has spent more than its job was allowed.
+pub(super) fn overspent(job: &Job, result: &JobResult) -> Option<Failure> {
+    let call = match job.work.as_ref()? {
+        Work::Build(build) => build.call.as_ref(),
+        Work::Evaluate(review) | Work::Arbitrate(review) => review.call.as_ref(),
+        _ => None,
+    };
+    let allowed = call.filter(|call| call.name == "claude")?.usd_left?;
+    let failure = Failure::new(FailureKind::Permanent, "it reached its cap");
+    (result.usage.cost?.usd() > allowed)
+        .then_some(Failure { cause: Some(FailureCause::ShareSpent), ..failure })
+}
 
 impl World {
     /// Not every agent reports a cost, or tokens.
@@ -25,18 +39,20 @@ impl World {
 
     /// Why a job gives no result, if it does not.
     pub(super) fn mishap(&mut self, has_agent: bool) -> Option<Failure> {
-        let kind = match self.dice.u32(..100) {
-            0 => FailureKind::Permanent,
-            1..=2 => FailureKind::Crashed,
-            3..=6 if has_agent => FailureKind::Crashed,
-            7..=8 if has_agent => FailureKind::TimedOut,
-            9..=10 if has_agent => FailureKind::RateLimited,
+        let (kind, cause) = match self.dice.u32(..100) {
+            0 => (FailureKind::Permanent, None),
+            1..=2 => (FailureKind::Crashed, None),
+            3..=5 if has_agent => (FailureKind::Crashed, None),
+            6 if has_agent => (FailureKind::Crashed, Some(FailureCause::ContextOverflow)),
+            7..=8 if has_agent => (FailureKind::TimedOut, None),
+            9..=10 if has_agent => (FailureKind::RateLimited, None),
+            11 if has_agent => (FailureKind::RateLimited, Some(FailureCause::Outage)),
             _ => return None,
         };
         let reset = self.wall() + Duration::from_secs(self.dice.u64(..20));
         let reset_time =
             (kind == FailureKind::RateLimited && self.dice.percent(75)).then_some(reset);
-        Some(Failure { reset_time, ..Failure::new(kind, "bad luck") })
+        Some(Failure { cause, reset_time, ..Failure::new(kind, "bad luck") })
     }
 
     /// What a builder reports at the end of a turn.

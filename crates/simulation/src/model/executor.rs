@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
-use retake_core::{ExecutorId, JobId};
+use retake_core::{ExecutorId, JobId, format};
 use retake_proto::v1::{self, Evidence, ReconcileRequest};
 
 use super::network::To;
@@ -22,6 +22,8 @@ pub(crate) struct Executor {
     id: ExecutorId,
     pub(super) labels: Vec<String>,
     pub(super) slots: usize,
+    /// The newest format of job that it knows.
+    pub(super) format: u32,
     /// Counts its tries to connect, so that an answer to an earlier one is ignored.
     tries: u64,
     pub(super) stream: Option<usize>,
@@ -41,8 +43,16 @@ pub(crate) enum TaskDir {
 }
 
 impl Executor {
-    pub(crate) fn new(at: usize, dice: &mut Dice) -> Self {
+    /// Two or three. Some may be of the first release, and the first is so only if all are.
+    pub(crate) fn fleet(dice: &mut Dice) -> Vec<Self> {
+        let old_ones = dice.pick([0, 0, 0, 0, 0, 1, 1, 3]);
+        let count = dice.usize(2..=3);
+        (0..count).map(|at| Self::new(at, at + old_ones >= count, dice)).collect()
+    }
+
+    fn new(at: usize, is_old: bool, dice: &mut Dice) -> Self {
         Self {
+            format: if is_old { format::FIRST } else { format::NEWEST },
             id: format!("e{at}").as_str().into(),
             labels: if at == 0 { vec![LABEL.into()] } else { Vec::new() },
             slots: dice.usize(1..=3),
@@ -160,7 +170,7 @@ impl World {
         let (key, job) = (Key::from(&job.key()), Rc::new(job));
         self.note(format_args!("{key} reaches Executor({at})"));
         self.records.update(key, |record| record.assignment = Some(job.clone()));
-        let checked = checkers::assigned(self, key, &job);
+        let checked = checkers::assigned(self, key, &job, self.executors[at].format);
         self.judge(checked);
         self.executors[at]
             .task_dirs

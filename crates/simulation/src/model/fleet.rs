@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use retake_core::decide::Slots;
+use retake_core::decide::{Slot, Slots};
 use retake_core::outcome::JobResult;
 use retake_core::run::{Need, Run};
 use retake_core::{ExecutorId, Time};
@@ -26,6 +26,7 @@ pub(super) struct Fleet {
 pub(super) struct Link {
     pub(super) stream: usize,
     labels: Vec<String>,
+    format: u32,
     slots: usize,
     jobs: BTreeSet<Key>,
 }
@@ -46,9 +47,12 @@ impl Fleet {
         self.links.values_mut().find(|link| link.stream == stream)
     }
 
+    fn is_paused(&self, need: &Need, now: Time) -> bool {
+        need.pause_key.as_deref().and_then(|key| self.pauses.get(key)).is_some_and(|&end| end > now)
+    }
+
     fn place(&self, need: &Need, prefer: Option<&ExecutorId>, now: Time) -> Option<ExecutorId> {
-        let pause = need.pause_key.as_deref().and_then(|key| self.pauses.get(key));
-        if pause.is_some_and(|&end| end > now) {
+        if self.is_paused(need, now) {
             return None;
         }
         let home = need.home.as_ref().filter(|home| {
@@ -58,6 +62,7 @@ impl Fleet {
         (self.links.iter())
             .filter(|(id, link)| link.slots > link.jobs.len() && home.is_none_or(|it| it == *id))
             .filter(|(_, link)| need.labels.iter().all(|label| link.labels.contains(label)))
+            .filter(|(_, link)| link.format >= need.format)
             .max_by_key(|(id, link)| (Some(*id) == prefer, link.slots - link.jobs.len()))
             .map(|(id, _)| id.clone())
     }
@@ -77,13 +82,21 @@ pub(super) struct Reservation<'a> {
 }
 
 impl Slots for Reservation<'_> {
-    fn take(&mut self, need: &Need, prefer: Option<&ExecutorId>) -> Option<ExecutorId> {
+    fn take(&mut self, need: &Need, prefer: Option<&ExecutorId>) -> Option<Slot> {
         let id = self.fleet.place(need, prefer, self.now)?;
         let link = self.fleet.links.get_mut(&id)?;
         link.jobs.insert(self.next);
         self.taken.push((link.stream, self.next));
         self.next.job += 1;
-        Some(id)
+        Some(Slot { executor: id, format: link.format })
+    }
+
+    fn is_paused(&self, need: &Need) -> bool {
+        self.fleet.is_paused(need, self.now)
+    }
+
+    fn total(&self) -> usize {
+        self.fleet.links.values().map(|link| link.slots).sum()
     }
 }
 
@@ -95,14 +108,15 @@ impl World {
     pub(super) fn hear_hello(&mut self, stream: usize, jobs: Vec<Key>) {
         let Stream { executor, executor_id, connection, .. } = &self.streams[stream];
         let (id, connection) = (executor_id.clone(), *connection);
-        let labels = self.executors[*executor].labels.clone();
+        let (labels, format) =
+            (self.executors[*executor].labels.clone(), self.executors[*executor].format);
         if let Some(older) = self.fleet_on(stream).links.get(&id).map(|link| link.stream) {
             if self.streams[older].connection >= connection {
                 return self.cut(stream);
             }
             self.detach(older);
         }
-        let link = Link { stream, labels, slots: 0, jobs: jobs.iter().copied().collect() };
+        let link = Link { stream, labels, format, slots: 0, jobs: jobs.iter().copied().collect() };
         self.fleet_on(stream).links.insert(id, link);
         if self.streams[stream].cut {
             return self.detach(stream);

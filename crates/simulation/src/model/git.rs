@@ -12,6 +12,8 @@ pub(crate) struct Node {
     /// Each change is named after the job whose agent made it.
     pub(crate) changes: BTreeSet<Key>,
     pub(crate) has_markers: bool,
+    /// Whether it has the base's fault, which no change has mended yet.
+    pub(super) is_broken: bool,
     /// The job that made it. The repository's own commits have none.
     pub(crate) maker: Option<Key>,
 }
@@ -22,6 +24,8 @@ pub(crate) struct Git {
     /// `refs/retake/<run>/<job>`.
     pub(crate) refs: BTreeMap<Key, Commit>,
     pub(crate) branches: BTreeMap<String, Commit>,
+    /// The one file that each change touches.
+    pub(super) files: BTreeMap<Key, u32>,
 }
 
 impl Git {
@@ -33,9 +37,25 @@ impl Git {
 
     /// A commit. One that does not exist holds nothing.
     pub(crate) fn node(&self, id: &Commit) -> &Node {
-        static EMPTY: Node =
-            Node { parents: Vec::new(), changes: BTreeSet::new(), has_markers: false, maker: None };
+        static EMPTY: Node = Node {
+            parents: Vec::new(),
+            changes: BTreeSet::new(),
+            has_markers: false,
+            is_broken: false,
+            maker: None,
+        };
         self.commits.get(id).unwrap_or(&EMPTY)
+    }
+
+    /// The files touched by the changes that `to` has and `from` lacks.
+    pub(crate) fn files_between(&self, from: &Commit, to: &Commit) -> BTreeSet<u32> {
+        let changes = self.node(to).changes.difference(&self.node(from).changes);
+        changes.filter_map(|change| self.files.get(change)).copied().collect()
+    }
+
+    /// Whether two commits have changed a file in common since they parted.
+    pub(super) fn overlap(&self, one: &Commit, other: &Commit) -> bool {
+        !self.files_between(one, other).is_disjoint(&self.files_between(other, one))
     }
 
     /// The given commits and all their ancestors.

@@ -1,6 +1,7 @@
 //! Everything around the production code. Each part follows the protocol of the real one.
 
 mod agent;
+mod checks;
 mod executor;
 mod fleet;
 mod git;

@@ -20,14 +20,16 @@ const AMPLE: Budget =
 
 impl World {
     pub(crate) fn plan_runs(&mut self) {
+        let format = self.executors[0].format;
         for run in (0..self.dice.pick([1, 1, 1, 2])).map(RunNumber) {
-            let (plan, retries_left) = (plans::plan(&mut self.dice), self.dice.u32(..3));
+            let (plan, retries_left) = (plans::plan(&mut self.dice, format), self.dice.u32(..3));
             self.note(format_args!("{run} is planned: {plan:?}"));
             let submission = Box::new(Submission {
                 id: run.id(),
                 namespace: NAMESPACE.into(),
                 creator: PERSON.into(),
                 credentials_id: String::new(),
+                check_only: false,
                 plan: plan.clone(),
             });
             self.records.runs.push(RunRecord { plan, retries_left, ..RunRecord::default() });
@@ -130,6 +132,7 @@ impl World {
                 _ => Budget::default(),
             },
         };
+        let skip = Action::Skip { reason: text.clone(), keep_dependents: self.dice.percent(30) };
         let (overrule, reject) = (approve(task, true), Action::Reject(text.clone()));
         match task.stage {
             _ if self.dice.percent(15) => self.dice.pick([
@@ -138,12 +141,15 @@ impl World {
                 retry,
                 overrule,
                 reject,
+                skip,
                 Action::Cancel,
                 Action::Answer(text),
             ]),
             _ if run.state.has_ended() && self.dice.percent(15) => delete,
             Stage::Completed => reject,
-            Stage::Failed(_) => self.dice.pick([retry, overrule]),
+            Stage::Failed(_) => {
+                self.dice.pick([retry.clone(), retry, overrule.clone(), overrule, skip])
+            }
             Stage::Cancelled => retry,
             _ => self.dice.pick([tell, Action::Cancel]),
         }

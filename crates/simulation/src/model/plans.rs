@@ -3,18 +3,38 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use retake_core::Money;
-use retake_core::plan::{Arbiter, Budget, Evaluator, Overrides, Plan, Review, TaskSpec};
+use retake_core::plan::{Arbiter, Budget, Check, Evaluator, Overrides, Plan, Review, TaskSpec};
+use retake_core::{Money, format};
 
+use super::checks::{LINT, TEST};
 use super::executor::LABEL;
 use crate::dice::Dice;
 
-pub(super) fn plan(dice: &mut Dice) -> Plan {
+/// A plan that executors of this format can run.
+pub(super) fn plan(dice: &mut Dice, format: u32) -> Plan {
     let size = dice.pick([1, 1, 2, 3, 3, 4, 6]);
     let mut root = task(dice, String::new(), size, 60);
+    if dice.percent(20) {
+        crowd(dice, &mut root);
+    }
     root.overrides.timeout = Some(Duration::from_secs(10));
     root.overrides.setup_timeout = Some(Duration::from_secs(5));
+    if format >= format::BATCHES && dice.percent(15) {
+        root.overrides.check_timeout = Some(Duration::from_secs(5));
+    }
     Plan { repo: dice.percent(80).then(|| "/repo".into()), root, ..Plan::default() }
+}
+
+/// Adds siblings that start together and share a check, and so meet in the landing line.
+fn crowd(dice: &mut Dice, root: &mut TaskSpec) {
+    let sibling = |number| TaskSpec {
+        key: format!("s{number}"),
+        prompt: "Do it.".into(),
+        ..TaskSpec::default()
+    };
+    root.tasks.extend((0..dice.u32(3..=6)).map(sibling));
+    root.overrides.checks = Some([TEST.into()].into());
+    (root.overrides.max_attempts, root.overrides.max_conflicts) = (None, None);
 }
 
 /// A tree of `size` tasks, whose root sets about `own` percent of its settings itself.
@@ -57,19 +77,32 @@ fn overrides(dice: &mut Dice, own: u32) -> Overrides {
         retries: dice.percent(own).then(|| dice.u32(0..=3)),
         max_attempts: dice.percent(own).then(|| dice.u32(1..=3)),
         max_conflicts: dice.percent(own).then(|| dice.u32(1..=2)),
-        checks: dice.percent(own).then(|| vec!["test".to_owned(); dice.pick([0, 1, 1])].into()),
-        review: dice.percent(own).then(|| Arc::new(review(dice))),
+        checks: dice.percent(own).then(|| checks(dice)),
+        confirm_checks: dice.percent(own / 3).then(|| dice.bool()),
+        review: dice.percent(own).then(|| review(dice, "r")),
+        conflict_review: dice.percent(own).then(|| Some(review(dice, "c"))),
         runs_on: dice.percent(own / 5).then(|| [LABEL.to_owned()].into()),
         approve_subtasks: dice.percent(own).then(|| dice.bool()),
         ..Overrides::default()
     }
 }
 
-fn review(dice: &mut Dice) -> Review {
-    let evaluator =
-        |number| Evaluator { name: format!("r{number}"), agent: None, prompt: String::new() };
+fn checks(dice: &mut Dice) -> Arc<[Check]> {
+    let commands: &[&str] = dice.pick([&[], &[TEST], &[TEST], &[LINT], &[LINT, TEST]]);
+    commands.iter().map(|&command| command.into()).collect()
+}
+
+/// A review whose evaluators' names start with `prefix`.
+fn review(dice: &mut Dice, prefix: &str) -> Arc<Review> {
+    let evaluator = |number| Evaluator {
+        name: format!("{prefix}{number}"),
+        agent: None,
+        prompt: String::new(),
+    };
     let evaluators: Vec<_> = (0..dice.pick([0, 1, 1, 2, 2, 3])).map(evaluator).collect();
-    let agent = Arbiter::Agent { agent: None, prompt: String::new() };
+    let agent =
+        Arbiter::Agent { agent: None, prompt: String::new(), only_for_findings: dice.bool() };
     let arbiter = dice.pick([Arbiter::All, Arbiter::Majority, agent]);
-    if evaluators.is_empty() { Review::default() } else { Review { evaluators, arbiter } }
+    let arbiter = if evaluators.is_empty() { Arbiter::default() } else { arbiter };
+    Arc::new(Review { evaluators, arbiter, conflict_default: None })
 }

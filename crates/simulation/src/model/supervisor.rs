@@ -1,17 +1,21 @@
 //! Supervisors: each does one job from its assignment alone, whatever becomes of the services.
 
-use retake_core::outcome::{Built, FailedCheck, Failure, FailureKind, JobResult, Merged, Outcome};
+use retake_core::outcome::{Built, Failure, FailureKind, JobResult, Outcome};
 use retake_core::{Commit, JobId};
 use retake_proto::v1::job::Work;
-use retake_proto::v1::{BuildJob, Job, LandJob, PublishJob};
+use retake_proto::v1::{BuildJob, Job, PublishJob};
 
 use super::Part;
+use super::agent::overspent;
 use super::executor::TaskDir;
 use super::git::Node;
 use crate::checkers;
 use crate::dice::Fault;
 use crate::records::Key;
 use crate::world::{SECOND, World};
+
+/// How many files a repository has. Each position works on one of them.
+const FILES: u32 = 2;
 
 /// A turn that an agent finished, which a retry on the same disk does not pay for again.
 pub(crate) struct FinishedTurn {
@@ -22,6 +26,7 @@ pub(crate) struct FinishedTurn {
 
 impl World {
     pub(super) fn supervise(&mut self, at: usize, key: Key, job: &Job) {
+        self.git.files.insert(key, job.anchor_id % FILES);
         let starts_agent = match &job.work {
             Some(Work::Build(build)) => self.finished_turn(at, key, job, build).is_none(),
             work => matches!(work, Some(Work::Evaluate(_) | Work::Arbitrate(_))),
@@ -32,7 +37,13 @@ impl World {
         }
         // A frozen supervisor goes on only when it is asked to stop.
         if !self.strikes(Fault::SupervisorFrozen) {
-            let duration = self.dice.u64(10..if starts_agent { 4 * SECOND } else { SECOND });
+            // A merge may take long enough for a batch to gather behind it.
+            let longest = match job.work {
+                Some(Work::Land(_)) => 8 * SECOND,
+                _ if starts_agent => 4 * SECOND,
+                _ => SECOND,
+            };
+            let duration = self.dice.u64(10..longest);
             self.after(Part::Outside, duration, move |world| world.finish_job(at, key));
         }
     }
@@ -79,7 +90,7 @@ impl World {
         let mishap = if stopped {
             Some(Failure::new(FailureKind::Stopped, "stopped"))
         } else {
-            self.mishap(paid)
+            overspent(job, result).or_else(|| self.mishap(paid))
         };
         match (&job.work, mishap) {
             (Some(Work::Build(build)), Some(failure)) if paid => {
@@ -87,15 +98,19 @@ impl World {
             }
             (_, Some(failure)) => Err(failure),
             (Some(Work::Prepare(_)), _) => {
-                let base = self.git.commit(Node::default());
+                let is_broken = self.dice.percent(20);
+                let base = self.git.commit(Node { is_broken, ..Node::default() });
                 self.push(key, &base).map(|()| Outcome::Prepared(base))
             }
             (Some(Work::Build(build)), _) => self.build(at, key, job, build).map(Outcome::Built),
-            (Some(Work::Check(check)), _) => Ok(Outcome::Checked(self.check(key, &check.commands))),
+            (Some(Work::Check(check)), _) => {
+                let commit = check.commit.as_str().into();
+                Ok(Outcome::Checked(self.check(key, job, &commit, &check.commands, &[job.task_id])))
+            }
             (Some(Work::Evaluate(review) | Work::Arbitrate(review)), _) => {
                 Ok(Outcome::Verdict(self.review(key, review)))
             }
-            (Some(Work::Land(land)), _) => self.merge(key, land).map(Outcome::Merged),
+            (Some(Work::Land(land)), _) => self.merge(key, job, land).map(Outcome::Merged),
             (Some(Work::Publish(PublishJob { commit, branch })), _) => {
                 self.git.branches.entry(branch.clone()).or_insert_with(|| commit.as_str().into());
                 Ok(Outcome::Published(branch.clone()))
@@ -122,6 +137,9 @@ impl World {
             if built.commit.as_ref().is_some_and(|commit| self.git.node(commit).has_markers) {
                 built.unresolved_files = vec![format!("marked-{key}.rs")];
             }
+            let resolves =
+                build.resolution.as_ref().is_some_and(|it| !it.conflicted_files.is_empty());
+            built.only_resolves = resolves && self.dice.percent(70);
             built
         });
         let (origin, number) = (build.origin_commit.clone(), build.turn);
@@ -142,6 +160,7 @@ impl World {
         if edits {
             tree.changes.insert(key);
             tree.has_markers &= self.dice.percent(25);
+            tree.is_broken &= self.dice.percent(60);
         }
         let before = self.git.node(&origin);
         if tree.changes == before.changes {
@@ -163,30 +182,7 @@ impl World {
         }
     }
 
-    fn check(&mut self, key: Key, commands: &[String]) -> Option<FailedCheck> {
-        let command = commands.first().filter(|_| self.dice.percent(20))?.clone();
-        Some(FailedCheck { command, output: format!("the output of <{key}>") })
-    }
-
-    fn merge(&mut self, key: Key, land: &LandJob) -> Result<Merged, Failure> {
-        let parents: Vec<Commit> =
-            vec![land.head_commit.as_str().into(), land.commit.as_str().into()];
-        let changes = parents.iter().flat_map(|it| &self.git.node(it).changes).copied().collect();
-        let conflicts = self.dice.percent(25);
-        let has_markers = conflicts || parents.iter().any(|it| self.git.node(it).has_markers);
-        let commit = self.git.commit(Node { parents, changes, has_markers, maker: Some(key) });
-        self.push(key, &commit)?;
-        Ok(match conflicts {
-            true => {
-                Merged { commit, conflicted_files: vec![format!("both-{key}.rs")], failed: None }
-            }
-            false => {
-                Merged { commit, conflicted_files: vec![], failed: self.check(key, &land.checks) }
-            }
-        })
-    }
-
-    fn push(&mut self, key: Key, commit: &Commit) -> Result<(), Failure> {
+    pub(super) fn push(&mut self, key: Key, commit: &Commit) -> Result<(), Failure> {
         if self.strikes(Fault::PushFailed) {
             return Err(Failure::new(FailureKind::Crashed, "the push failed"));
         }

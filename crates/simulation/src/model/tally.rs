@@ -2,7 +2,8 @@
 
 use retake_core::decide::{Decision, Remark};
 use retake_core::event::{Disposition, Event, EventKind, RejectionCause, WordKind};
-use retake_core::outcome::{FailureKind, Outcome};
+use retake_core::format;
+use retake_core::outcome::{FailureCause, FailureKind, Outcome};
 use retake_core::run::{Ask, Phase, RunState, Stage};
 use retake_proto::v1::{JobRow, ReconcileRequest, SweepResponse};
 
@@ -15,23 +16,41 @@ macro_rules! variant {
     };
 }
 
+fn name_of(cause: FailureCause) -> &'static str {
+    variant!(cause, FailureCause: Outage ContextOverflow ShareSpent BadCredentials BudgetUsd
+        BudgetTokens BudgetJobs MaxAttempts MaxConflicts Retries Unchanged Base)
+}
+
 impl World {
     pub(crate) fn tally_event(&mut self, event: &Event) {
         let totals = &mut self.totals;
         let kind = variant!(&event.kind, EventKind: RunSubmitted RunStateChanged TaskStarted
             TaskMoved JobAssigned JobStopRequested JobEnded LateUsageCounted TaskRejected
-            FixAttemptCreated TaskLanded SubtasksCreated WordGiven);
+            FixAttemptCreated TaskLanded SubtasksCreated WordGiven PlaceKept PlaceGivenUp
+            ReviewNarrowed ChecksWaived BaseBlamed CatchUpDue CaughtUp);
         totals.count("events", kind);
         let (group, name) = match &event.kind {
-            EventKind::JobAssigned { phase, .. } => (
-                "jobs",
-                variant!(phase, Phase: Prepare Build Check Evaluate Arbitrate Land Publish Cleanup),
-            ),
+            EventKind::JobAssigned(job) => {
+                let terms = [
+                    ("Batch", !job.companions.is_empty()),
+                    ("OldFormat", job.format < format::NEWEST),
+                    ("Share", job.share.is_some()),
+                ];
+                terms.iter().filter(|it| it.1).for_each(|it| totals.count("terms of jobs", it.0));
+                let phase = variant!(job.phase, Phase: Prepare Build Check Evaluate Arbitrate Land
+                    Publish Cleanup);
+                ("jobs", phase)
+            }
             EventKind::JobEnded { result, disposition, .. } => {
                 if let Outcome::Failure(failure) = &result.outcome {
                     let kind = variant!(failure.kind, FailureKind: Crashed TimedOut Inconclusive
                         Lost NeverStarted Stopped RateLimited Permanent);
-                    totals.count("failures", kind);
+                    totals.count("failures", failure.cause.map_or(kind, name_of));
+                }
+                if let Outcome::Merged(merged) = &result.outcome {
+                    for left_out in &merged.left_out {
+                        totals.count("left out", left_out.behind.map_or("Conflict", |_| "Behind"));
+                    }
                 }
                 ("results", variant!(disposition, Disposition: Accepted Charged Excused Dropped))
             }
@@ -41,15 +60,13 @@ impl World {
             ),
             EventKind::WordGiven(word) => (
                 "words",
-                variant!(word.kind, WordKind: Answer Approve Reject Tell Retry Cancel Delete),
+                variant!(word.kind, WordKind: Answer Approve Reject Tell Retry Cancel Skip Delete),
             ),
             EventKind::TaskMoved(Stage::Waiting(ask)) => {
                 ("waits", variant!(ask, Ask: Answer Approval SubtaskApproval))
             }
-            EventKind::TaskMoved(Stage::Failed(reason)) => {
-                let bounds = ["budget", "max_attempts", "max_conflicts", "changed nothing"];
-                let spent = bounds.into_iter().find(|bound| reason.contains(bound));
-                ("failed tasks", spent.unwrap_or("failed jobs"))
+            EventKind::TaskMoved(Stage::Failed(halt)) => {
+                ("failed tasks", halt.cause.map_or("Other", name_of))
             }
             _ => return,
         };

@@ -9,17 +9,21 @@ const SEEDS: u64 = 400;
 const REACHED: &[(&str, &str)] = &[
     ("commits", "COMMITTED FENCED REPEATED_REQUEST VERSION_CONFLICT"),
     ("events", "FixAttemptCreated JobStopRequested LateUsageCounted SubtasksCreated TaskLanded"),
+    ("events", "BaseBlamed CaughtUp ChecksWaived PlaceGivenUp PlaceKept ReviewNarrowed"),
     ("evidence", "Abandoned Absent Alive Result"),
     ("expiries", "Orphaned Overdue"),
-    ("failed tasks", "budget max_attempts max_conflicts"),
+    ("failed tasks", "Base BudgetJobs BudgetTokens BudgetUsd MaxAttempts MaxConflicts Retries"),
     ("failures", "Crashed Inconclusive Lost NeverStarted Permanent RateLimited Stopped TimedOut"),
+    ("failures", "ContextOverflow Outage ShareSpent"),
     ("jobs", "Arbitrate Build Check Cleanup Evaluate Land Prepare Publish"),
+    ("left out", "Behind Conflict"),
     ("rejections", "Check Conflict MergedCheck Person Review"),
     ("remarks", "LateResult RepeatedResult"),
     ("results", "Accepted Charged Dropped Excused"),
     ("runs", "Cancelled Completed Deleted Failed"),
+    ("terms of jobs", "Batch OldFormat Share"),
     ("waits", "Answer Approval SubtaskApproval"),
-    ("words", "Answer Approve Cancel Delete Reject Retry Tell"),
+    ("words", "Answer Approve Cancel Delete Reject Retry Skip Tell"),
 ];
 
 #[test]

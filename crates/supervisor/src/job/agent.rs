@@ -10,19 +10,17 @@ use std::time::{Instant, SystemTime};
 
 use retake_agents::{Cause, Ending, Invocation, Kind, Launch, McpServer, Resume};
 use retake_core::Money;
-use retake_core::outcome::Failure;
+use retake_core::outcome::{Failure, FailureCause};
 use retake_proto::v1::env_value::Value;
 use retake_proto::v1::{self, AgentCall, AgentSession, LogStream};
 
 use self::reader::Reader;
+use super::shell::NOT_FOUND;
 use super::{Step, Supervisor, call, crashed, given, limit, permanent, timed_out};
 use crate::child::{Child, End, Limits};
 use crate::environment::{self, Variables};
 use crate::files;
 use crate::log::Log;
-
-/// How a shell says that it did not find a command.
-const NOT_FOUND: i32 = 127;
 
 /// A job's agent, with its secrets looked up.
 pub(super) struct Agent<'a> {
@@ -93,6 +91,8 @@ impl<'a> Supervisor<'a> {
         // The short prompt assumes what the session that the job names has heard.
         let is_named = session.zip(call.session.as_ref()).is_some_and(|(a, b)| a.id == b.id);
         let prompt = given(&call.resume_prompt).filter(|_| is_named).unwrap_or(&call.prompt);
+        let prompt = [prompt].into_iter().chain(self.prompt_additions.iter().map(String::as_str));
+        let prompt = prompt.collect::<Vec<_>>().join("\n");
         let task_dir = self.dir.path();
         let mcp_server = self.dir.program().map(|program| McpServer {
             program,
@@ -147,6 +147,9 @@ impl<'a> Supervisor<'a> {
             }
             (_, Err(it)) => Err(convert::failure(it)),
         };
+        if outcome.as_ref().is_err_and(|it| it.cause == Some(FailureCause::ContextOverflow)) {
+            self.spent.session = None;
+        }
         Ok(Ended::With(outcome))
     }
 

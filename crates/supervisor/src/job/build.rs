@@ -7,7 +7,8 @@ mod tree;
 use std::path::Path;
 
 use fail::fail_point;
-use retake_core::outcome::{Built, Failure, Outcome};
+use retake_core::outcome::{Built, Failure, FailureCause, Outcome};
+use retake_core::prompt;
 use retake_proto::v1::{AgentSession, BuildJob};
 
 use self::ledger::{Ledger, Stage, Turn};
@@ -33,7 +34,7 @@ impl Supervisor<'_> {
         }
         let (agent, dir) = (self.agent()?, self.plain_dir()?);
         if let Some(failed) = self.set_up(&dir)? {
-            return Err(setup_failed(&failed.output));
+            return Err(setup_failed(&failed.output()));
         }
         let session = ledger.session(agent.call);
         self.take_turn(build, ledger, &agent, &dir, session)?.built()
@@ -57,11 +58,21 @@ impl Supervisor<'_> {
         session: Option<AgentSession>,
     ) -> Step<Turn> {
         ledger.record(Stage::Working, session.as_ref()).map_err(crashed)?;
-        let final_message = self.run_agent(agent, dir, session.as_ref())?;
+        self.offer_check_output(build)?;
+        let ended = self.run_agent(agent, dir, session.as_ref());
+        if ended.as_ref().is_err_and(|it| it.cause == Some(FailureCause::ContextOverflow)) {
+            ledger.record(Stage::Working, None).map_err(crashed)?;
+        }
+        let final_message = ended?;
         let reported = Reports::read(self.dir).and_then(|reports| reports.built(build));
         let unusable = |error| crashed(format!("the agent's reports cannot be used: {error}"));
         let mut built = reported.map_err(unusable)?;
-        let message = self.mask.text(given(&built.summary).unwrap_or(&build.default_message));
+        let message = match (given(&built.summary), &build.resolution) {
+            (None, _) => build.default_message.clone(),
+            (Some(summary), None) => summary.to_owned(),
+            (Some(summary), Some(_)) => format!("{}\n\n{summary}", build.default_message),
+        };
+        let message = self.mask.text(&message);
         if built.summary.is_empty() {
             built.summary = final_message;
         }
@@ -74,6 +85,15 @@ impl Supervisor<'_> {
         }
         fail_point!("supervisor.after-agent");
         Ok(turn)
+    }
+
+    /// Gives a fix attempt all that its failed check printed, if that ran on this executor.
+    fn offer_check_output(&mut self, build: &BuildJob) -> Step<()> {
+        let copy = self.dir.path().join("check-output.txt");
+        if std::fs::copy(self.check_output_of(build.failed_check_job_id)?, &copy).is_ok() {
+            self.prompt_additions.push(prompt::check_output_at(&copy.to_string_lossy()));
+        }
+        Ok(())
     }
 }
 

@@ -1,41 +1,120 @@
-//! The check job: runs the plan's commands on a commit.
+//! The check job: runs the plan's commands on a commit, and finds out whether a failure is the
+//! commit's own.
+//!
+//! A check that fails is run again, alone and from a new checkout, so that nothing which the first
+//! run left can make it pass. If it fails again, it is tried on the base.
 
-use std::time::Instant;
+mod base;
+mod turns;
 
-use retake_core::outcome::{FailedCheck, Outcome};
-use retake_core::text;
-use retake_proto::v1::CheckJob;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
-use super::{Step, Supervisor, timed_out};
+use retake_core::outcome::{Checked, FailedCheck, Outcome};
+use retake_proto::v1::{Check, CheckJob, Checking};
+
+use self::turns::Turns;
+use super::shell::{Failed, Script};
+use super::{Step, Supervisor, given};
+
+/// `setup` or a check, and how it failed.
+struct Fault {
+    /// The check's index, or `None` for `setup`.
+    check: Option<usize>,
+    failed: Failed,
+}
 
 impl Supervisor<'_> {
     pub(super) fn check(&mut self, check: &CheckJob) -> Step<Outcome> {
-        self.run_checks(&check.commit, &check.commands).map(Outcome::Checked)
+        self.run_checks(&check.commit, &self.checking(&check.commands)).map(Outcome::Checked)
     }
 
-    /// The first command that fails on a fresh checkout of `commit`. That may be `setup`.
-    pub(super) fn run_checks(
-        &mut self,
-        commit: &str,
-        commands: &[String],
-    ) -> Step<Option<FailedCheck>> {
-        if commands.is_empty() {
-            return Ok(None);
+    /// The job's checks. One of the first format has only their `commands`.
+    pub(super) fn checking(&self, commands: &[String]) -> Checking {
+        let check = |command: &String| Check {
+            command: command.clone(),
+            task_ids: vec![self.job.task_id],
+            ..Check::default()
+        };
+        let plain =
+            || Checking { checks: commands.iter().map(check).collect(), ..Checking::default() };
+        self.job.checking.clone().unwrap_or_else(plain)
+    }
+
+    /// Finds the first check that really fails on `commit`. That may be `setup`.
+    pub(super) fn run_checks(&mut self, commit: &str, checking: &Checking) -> Step<Checked> {
+        if checking.checks.is_empty() {
+            return Ok(Checked::default());
         }
-        self.in_throwaway(commit, |this, dir| {
-            if let Some(failed) = this.set_up(dir)? {
-                return Ok(Some(failed));
-            }
-            let deadline = Instant::now() + this.timeout;
-            for command in commands {
-                let name = text::first_line(&this.mask.text(command), 200);
-                let late =
-                    timed_out(&format!("at `{name}`, the checks had run"), this.timeout, "timeout");
-                if let Some(failed) = this.shell(command, dir, deadline, late)? {
-                    return Ok(Some(failed));
+        let mut turns = self.turns(checking)?;
+        let (mut doubted, mut flaky) = (Vec::new(), Vec::new());
+        let fault = loop {
+            let fault = self.in_throwaway(commit, |this, dir| {
+                this.round(dir, checking, &doubted, &mut turns)
+            })?;
+            let has_passed =
+                |step: &&Option<usize>| fault.as_ref().is_none_or(|it| **step < it.check);
+            flaky.extend(doubted.iter().filter(has_passed));
+            match fault {
+                Some(Fault { check, .. }) if checking.confirm && !doubted.contains(&check) => {
+                    self.note("running it again, alone and in a new checkout, in case it failed by chance");
+                    doubted.push(check);
+                    self.setup_deadline = Instant::now() + self.setup_timeout;
                 }
+                fault => break fault,
             }
-            Ok(None)
-        })
+        };
+        let job = self.job;
+        let command = |step: Option<usize>| {
+            step.map_or(&job.setup, |it| &checking.checks[it].command).clone()
+        };
+        flaky.sort();
+        flaky.dedup();
+        let flaky = flaky.into_iter().map(command).collect();
+        let Some(fault) = fault else { return Ok(Checked { failed: None, flaky }) };
+        let on_base = self.same_on_base(commit, checking, &fault, &mut turns)?;
+        let failed =
+            FailedCheck { command: command(fault.check), output: fault.failed.output(), on_base };
+        Ok(Checked { failed: Some(failed), flaky })
+    }
+
+    /// Sets `dir` up, and runs the checks until one fails. Those that are `doubted` run alone.
+    fn round(
+        &mut self,
+        dir: &Path,
+        checking: &Checking,
+        doubted: &[Option<usize>],
+        turns: &mut Turns,
+    ) -> Step<Option<Fault>> {
+        if let Some(failed) = self.set_up(dir)? {
+            return Ok(Some(Fault { check: None, failed }));
+        }
+        let (output_file, mut time_left) = (self.check_output_of(self.job.job_id)?, self.timeout);
+        for (index, check) in checking.checks.iter().enumerate() {
+            let _turn =
+                self.take_turn_to_check(turns, check.exclusive || doubted.contains(&Some(index)))?;
+            if let Some(failed) = self.run_check(check, dir, &mut time_left, Some(&output_file))? {
+                return Ok(Some(Fault { check: Some(index), failed }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Only the time for which a check runs is taken from `time_left`, and not its wait for a turn.
+    fn run_check(
+        &mut self,
+        check: &Check,
+        dir: &Path,
+        time_left: &mut Duration,
+        output_file: Option<&Path>,
+    ) -> Step<Option<Failed>> {
+        let task = given(&check.task_path).map(|path| ("RETAKE_TASK", path));
+        let base = given(&check.task_base_commit).map(|base| ("RETAKE_BASE", base));
+        let (deadline, variables) =
+            (Instant::now() + *time_left, task.into_iter().chain(base).collect());
+        let failed =
+            self.shell(Script { text: &check.command, dir, deadline, variables, output_file });
+        *time_left = deadline.saturating_duration_since(Instant::now());
+        failed
     }
 }

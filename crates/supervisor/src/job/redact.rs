@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use retake_core::outcome::{Built, FailedCheck, Outcome, Verdict};
+use retake_core::outcome::{Built, Checked, FailedCheck, Outcome, Verdict};
 use retake_core::plan::TaskSpec;
 
 use crate::mask::Mask;
@@ -11,11 +11,11 @@ pub(super) fn outcome(mask: &Mask, outcome: &mut Outcome) {
     match outcome {
         Outcome::Failure(failure) => all(mask, [&mut failure.message]),
         Outcome::Built(it) => built(mask, it),
-        Outcome::Checked(failed) => check(mask, failed),
+        Outcome::Checked(it) => checked(mask, it),
         Outcome::Verdict(it) => verdict(mask, it),
         Outcome::Merged(merged) => {
             all(mask, &mut merged.conflicted_files);
-            check(mask, &mut merged.failed);
+            checked(mask, &mut merged.checked);
         }
         Outcome::Prepared(_) | Outcome::Published(_) | Outcome::CleanedUp => {}
     }
@@ -30,13 +30,23 @@ pub(super) fn built(mask: &Mask, built: &mut Built) {
 fn tasks(mask: &Mask, list: &mut [TaskSpec]) {
     for task in list {
         all(mask, [&mut task.title, &mut task.prompt]);
-        all(mask, task.overrides.checks.iter_mut().flat_map(Arc::make_mut));
+        all(
+            mask,
+            task.overrides.checks.iter_mut().flat_map(Arc::make_mut).map(|it| &mut it.command),
+        );
         tasks(mask, &mut task.tasks);
     }
 }
 
-fn check(mask: &Mask, failed: &mut Option<FailedCheck>) {
-    all(mask, failed.iter_mut().flat_map(|it| [&mut it.command, &mut it.output]));
+fn checked(mask: &Mask, checked: &mut Checked) {
+    all(mask, &mut checked.flaky);
+    if let Some(FailedCheck { command, output, on_base }) = &mut checked.failed {
+        all(mask, [command, output]);
+        all(
+            mask,
+            on_base.iter_mut().flat_map(|it| it.missing_program.iter_mut().chain([&mut it.output])),
+        );
+    }
 }
 
 fn verdict(mask: &Mask, verdict: &mut Verdict) {

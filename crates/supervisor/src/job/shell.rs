@@ -1,13 +1,14 @@
 //! The processes of a job: their variables, and the plain ones' output.
 
 use std::ffi::OsString;
-use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Instant;
+use std::{fmt, io};
 
-use retake_core::outcome::{FailedCheck, Failure};
 use retake_proto::v1::job::Work;
+use serde::{Deserialize, Serialize};
 
 use super::{Step, Supervisor, crashed, given, permanent, phase, secrets};
 use crate::child::{Child, Control, End, Limits, Listener, Stream};
@@ -18,41 +19,90 @@ use crate::mask::Masking;
 
 /// How much of the end of a command's output a result quotes.
 pub(super) const QUOTED: usize = 8 << 10;
+/// How a shell says that it did not find a command.
+pub(super) const NOT_FOUND: i32 = 127;
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
+/// A shell command, and how to run it.
+pub(super) struct Script<'s> {
+    pub text: &'s str,
+    pub dir: &'s Path,
+    pub deadline: Instant,
+    /// Variables that take the place of the job's.
+    pub variables: Vec<(&'static str, &'s str)>,
+    /// A file that is to have all of its output, if it fails.
+    pub output_file: Option<&'s Path>,
+}
+
+/// A script that did not succeed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Failed {
+    /// The end of what it printed.
+    pub tail: String,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Ending {
+    Exited(i32),
+    /// With this status, as `wait` gives it.
+    Killed(i32),
+    TimedOut,
+}
+
+impl Failed {
+    /// The end of what it printed, and how it ended.
+    pub fn output(&self) -> String {
+        format!("{}\n[{}]", self.tail.trim_end(), self.ending).trim_start().to_owned()
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Exited(code) => write!(f, "exited with code {code}"),
+            Self::Killed(status) => write!(f, "was killed ({})", ExitStatus::from_raw(status)),
+            Self::TimedOut => {
+                f.write_str("hung: it was still running at its time limit, and was ended")
+            }
+        }
+    }
+}
+
 impl<'a> Supervisor<'a> {
-    /// Runs `script` by `sh -c`, and gives it back if it failed. `late` is for passing `deadline`.
-    pub(super) fn shell(
-        &mut self,
-        script: &str,
-        dir: &Path,
-        deadline: Instant,
-        late: Failure,
-    ) -> Step<Option<FailedCheck>> {
+    /// Runs a script by `sh -c`, and says how it failed, if it did.
+    pub(super) fn shell(&mut self, script: Script<'_>) -> Step<Option<Failed>> {
         self.watch.check()?;
-        self.note(format_args!("$ {script}"));
-        let mut command = self.command("sh", dir, &Variables::new())?;
-        command.args(["-c", "--", script]);
+        self.note(format_args!("$ {}", script.text));
+        let mut command = self.command("sh", script.dir, &Variables::new())?;
+        command.args(["-c", "--", script.text]).envs(script.variables);
+        // The copy only helps a later agent, so the script runs without it if need be.
+        let copy = script
+            .output_file
+            .and_then(|file| files::remove(file).and_then(|()| Log::open(file)).ok());
         let child = self.spawn(command, false);
         let child = child.map_err(|error| crashed(format!("could not start `sh`: {error}")))?;
         let mut control = Control::default();
         control.close_input = true;
         let mut plain =
-            Plain { log: self.output, masking: self.mask.stream(), tail: Tail::new(QUOTED) };
-        let (end, status) = child.follow(Limits { deadline, idle: None }, control, &mut plain);
+            Plain { log: self.output, copy, masking: self.mask.stream(), tail: Tail::new(QUOTED) };
+        let (end, status) =
+            child.follow(Limits { deadline: script.deadline, idle: None }, control, &mut plain);
         let rest = plain.masking.finish();
         plain.keep(&rest);
-        let output = plain.tail.text();
-        match end {
-            End::Exited if status.success() => Ok(None),
-            End::Exited => {
-                self.note(ending(status));
-                let output = format!("{}\n[{}]", output.trim_end(), ending(status));
-                Ok(Some(FailedCheck { command: script.into(), output: output.trim_start().into() }))
+        let ending = match end {
+            End::Exited if status.success() => {
+                script.output_file.map(files::remove);
+                return Ok(None);
             }
-            End::Stopped => Err(self.watch.stopped()),
-            End::TimedOut | End::Silent | End::Lingered | End::GivenUp => Err(late),
-        }
+            End::Exited => status.code().map_or(Ending::Killed(status.into_raw()), Ending::Exited),
+            End::Stopped => return Err(self.watch.stopped()),
+            End::TimedOut | End::Silent | End::Lingered | End::GivenUp => Ending::TimedOut,
+        };
+        plain.copy.as_mut().map(Log::close);
+        let tail = plain.tail.text();
+        self.note(ending);
+        Ok(Some(Failed { tail, ending }))
     }
 
     /// `program` in `dir`, with the job's variables on top of `own`.
@@ -106,16 +156,10 @@ impl<'a> Supervisor<'a> {
     }
 }
 
-fn ending(status: ExitStatus) -> String {
-    match status.code() {
-        Some(code) => format!("exited with code {code}"),
-        None => format!("was killed ({status})"),
-    }
-}
-
 /// Logs output as it comes, and remembers its end.
 struct Plain<'a> {
     log: &'a mut Log,
+    copy: Option<Log>,
     masking: Masking<'a>,
     tail: Tail,
 }
@@ -123,6 +167,7 @@ struct Plain<'a> {
 impl Plain<'_> {
     fn keep(&mut self, masked: &[u8]) {
         self.log.write(masked);
+        self.copy.iter_mut().for_each(|copy| copy.write(masked));
         self.tail.push(masked);
     }
 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use retake_core::outcome::FailedCheck;
 use retake_git::Checkout;
 
 use super::git::commit;
+use super::shell::{Ending, Failed, Script};
 use super::{Step, Supervisor, copy, crashed, given, timed_out};
 use crate::files;
 
@@ -15,6 +15,11 @@ impl Supervisor<'_> {
         let dir = self.dir.home().checkouts(&self.job.run_id).map_err(crashed)?;
         files::create_dir(&dir).map_err(crashed)?;
         Ok(dir)
+    }
+
+    /// Where a job leaves all that its failed check printed, for the fix attempt.
+    pub(super) fn check_output_of(&self, job_id: u32) -> Step<PathBuf> {
+        Ok(self.checkouts()?.join(format!("check-output-{job_id}")))
     }
 
     /// Without a repository, where every phase and attempt of the task's position works.
@@ -59,9 +64,9 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Does `copy` and `setup` in `dir`, and gives `setup` back if it failed. A plain directory
+    /// Does `copy` and `setup` in `dir`, and says how `setup` failed, if it did. A plain directory
     /// lasts, so it is set up only once.
-    pub(super) fn set_up(&mut self, dir: &Path) -> Step<Option<FailedCheck>> {
+    pub(super) fn set_up(&mut self, dir: &Path) -> Step<Option<Failed>> {
         if let Some(repository) = &self.job.repository {
             copy::all(Path::new(&repository.url), &repository.copy, dir)?;
         }
@@ -69,8 +74,12 @@ impl Supervisor<'_> {
         if self.job.setup.is_empty() || done.as_ref().is_some_and(|done| done.exists()) {
             return Ok(None);
         }
-        let late = timed_out("checkout and `setup` ran", self.setup_timeout, "setup_timeout");
-        let failed = self.shell(&self.job.setup, dir, self.setup_deadline, late)?;
+        let (text, deadline) = (&self.job.setup, self.setup_deadline);
+        let failed =
+            self.shell(Script { text, dir, deadline, variables: Vec::new(), output_file: None })?;
+        if failed.as_ref().is_some_and(|failed| failed.ending == Ending::TimedOut) {
+            return Err(timed_out("checkout and `setup` ran", self.setup_timeout, "setup_timeout"));
+        }
         if let (None, Some(done)) = (&failed, done) {
             files::replace(&done, b"").map_err(crashed)?;
         }

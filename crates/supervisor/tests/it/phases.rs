@@ -11,7 +11,13 @@ fn candidate(world: &World, task_id: u32, script: &str) -> String {
 
 fn land(world: &World, head: &str, commit: &str, check: &str) -> Job {
     let (head_commit, commit, checks) = (head.into(), commit.into(), vec![check.into()]);
-    world.job(Work::Land(LandJob { head_commit, commit, checks, message: "Land".into() }))
+    world.job(Work::Land(LandJob {
+        head_commit,
+        commit,
+        checks,
+        message: "Land".into(),
+        ..LandJob::default()
+    }))
 }
 
 #[test]

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::node::{Node, Value};
+use super::node::{Entry, Node, Value};
 use super::values::{
     Fields, Read, count, dollars, duration, expected, flag, list, named, text, texts,
 };
 use crate::plan::error::{Under, choose};
 use crate::plan::validate::Origin;
 use crate::plan::{
-    Agent, Arbiter, Author, Budget, Defaults, EnvValue, Evaluator, Overrides, Plan, PlanError,
-    Review, TaskSpec,
+    Agent, Arbiter, Author, Budget, Check, Defaults, EnvValue, Evaluator, Overrides, Plan,
+    PlanError, Review, TaskSpec,
 };
 
 const ROOT: &[&str] = &["repo", "base", "exchange", "copy", "labels", "agents", "author"];
@@ -19,13 +19,16 @@ const INHERITED: &[&str] = &[
     "agent",
     "setup",
     "timeout",
+    "check_timeout",
     "idle_timeout",
     "setup_timeout",
     "retries",
     "max_attempts",
     "max_conflicts",
     "checks",
+    "confirm_checks",
     "review",
+    "conflict_review",
     "runs_on",
     "approve_subtasks",
 ];
@@ -130,15 +133,31 @@ fn overrides(fields: &Fields) -> Read<Overrides> {
         agent: fields.get("agent", text)?,
         setup: fields.get("setup", text)?.map(Arc::from),
         timeout: fields.get("timeout", duration)?,
+        check_timeout: fields.get("check_timeout", duration)?,
         idle_timeout: fields.get("idle_timeout", duration)?,
         setup_timeout: fields.get("setup_timeout", duration)?,
         retries: fields.get("retries", count)?,
         max_attempts: fields.get("max_attempts", count)?,
         max_conflicts: fields.get("max_conflicts", count)?,
-        checks: fields.get("checks", texts)?.map(Arc::from),
+        checks: fields.get("checks", |node| list(node, check))?.map(Arc::from),
+        confirm_checks: fields.get("confirm_checks", flag)?,
         review: fields.get("review", review)?.map(Arc::new),
+        conflict_review: fields.get("conflict_review", review)?.map(|it| Some(Arc::new(it))),
         runs_on: fields.get("runs_on", texts)?.map(Arc::from),
         approve_subtasks: fields.get("approve_subtasks", flag)?,
+    })
+}
+
+fn check(node: &Node) -> Read<Check> {
+    let is_field = |entry: &Entry| matches!(&*entry.key, "command" | "exclusive");
+    // Any other mapping is a command with `: ` in it, which `text` says to quote.
+    if !matches!(&node.value, Value::Map(entries) if entries.iter().any(is_field)) {
+        return Ok(Check { command: text(node)?, exclusive: false });
+    }
+    let fields = Fields::of(node, &["command", "exclusive"])?;
+    Ok(Check {
+        command: fields.or_default("command", text)?,
+        exclusive: fields.or_default("exclusive", flag)?,
     })
 }
 
@@ -181,7 +200,11 @@ fn arbiter(node: &Node) -> Read<Arbiter> {
     }
     let fields = Fields::of(node, &["rule", "agent", "prompt"])?;
     match (fields.get("rule", rule)?, fields.get("agent", text)?, fields.get("prompt", text)?) {
-        (None, agent, prompt) => Ok(Arbiter::Agent { agent, prompt: prompt.unwrap_or_default() }),
+        (None, agent, prompt) => Ok(Arbiter::Agent {
+            agent,
+            prompt: prompt.unwrap_or_default(),
+            only_for_findings: false,
+        }),
         (Some(rule), None, None) => Ok(rule),
         (Some(_), ..) => {
             let cause = "an arbiter is a `rule`, or an `agent` with a `prompt`; remove one";

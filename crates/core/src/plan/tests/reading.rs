@@ -48,7 +48,11 @@ fn full_settings() -> Settings {
         agent: Some("strong".into()),
         prompt: "Does it work?".into(),
     };
-    let arbiter = Arbiter::Agent { agent: Some("pinned".into()), prompt: "Be fair.".into() };
+    let arbiter = Arbiter::Agent {
+        agent: Some("pinned".into()),
+        prompt: "Be fair.".into(),
+        only_for_findings: false,
+    };
     Settings {
         agent: "script".into(),
         setup: "npm ci".into(),
@@ -59,7 +63,10 @@ fn full_settings() -> Settings {
         max_attempts: 4,
         max_conflicts: 6,
         checks: ["npm test".into()].into(),
-        review: Review { evaluators: vec![evaluator], arbiter }.into(),
+        check_timeout: Duration::from_secs(600),
+        confirm_checks: false,
+        review: Review { evaluators: vec![evaluator], arbiter, conflict_default: None }.into(),
+        conflict_review: Some(Review::default().into()),
         runs_on: ["linux".into()].into(),
         approve_subtasks: true,
     }
@@ -100,7 +107,7 @@ fn every_field_reaches_the_plan() {
                 tokens: Some(5_000_000),
                 jobs: Some(200),
             },
-            overrides: full_settings().into(),
+            overrides: Overrides::spelling_out(full_settings()),
             tasks: vec![
                 TaskSpec { split: true, ..task("model", "Add the type.") },
                 TaskSpec { needs: vec!["model".into()], ..task("flag", "Add the flag.") },

@@ -47,12 +47,15 @@ pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
     given(&set.setup, |setup| argument(setup, "the command")).under("setup")?;
     given(&set.timeout, timeout).under("timeout")?;
     given(&set.idle_timeout.filter(|idle| !idle.is_zero()), timeout).under("idle_timeout")?;
+    given(&set.check_timeout.filter(|it| !it.is_zero()), timeout).under("check_timeout")?;
     given(&set.setup_timeout, timeout).under("setup_timeout")?;
     given(&set.retries, |&n| within(n, 0..=100)).under("retries")?;
     given(&set.max_attempts, |&n| within(n, 1..=50)).under("max_attempts")?;
     given(&set.max_conflicts, |&n| within(n, 1..=40)).under("max_conflicts")?;
-    given(&set.checks, |checks| each(checks, |check| command(check))).under("checks")?;
+    given(&set.checks, |checks| each(checks, |check| command(&check.command))).under("checks")?;
     given(&set.review, |given| review(given, agents)).under("review")?;
+    given(&set.conflict_review.clone().flatten(), |given| review(given, agents))
+        .under("conflict_review")?;
     given(&set.runs_on, |labels| {
         at_most(labels.len(), MAX_RUNS_ON, "labels")?;
         each(labels, |label| name(label))
@@ -68,12 +71,15 @@ pub fn open_to_agents(set: &Overrides) -> Checked {
         checks: _,
         setup,
         timeout,
+        check_timeout,
         idle_timeout,
         setup_timeout,
         retries,
         max_attempts,
         max_conflicts,
+        confirm_checks,
         review,
+        conflict_review,
         runs_on,
         approve_subtasks,
     } = set;
@@ -82,12 +88,15 @@ pub fn open_to_agents(set: &Overrides) -> Checked {
     [
         ("setup", setup.is_none()),
         ("timeout", timeout.is_none()),
+        ("check_timeout", check_timeout.is_none()),
         ("idle_timeout", idle_timeout.is_none()),
         ("setup_timeout", setup_timeout.is_none()),
         ("retries", retries.is_none()),
         ("max_attempts", max_attempts.is_none()),
         ("max_conflicts", max_conflicts.is_none()),
+        ("confirm_checks", confirm_checks.is_none()),
         ("review", review.is_none()),
+        ("conflict_review", conflict_review.is_none()),
         ("runs_on", runs_on.is_none()),
         ("approve_subtasks", approve_subtasks.is_none()),
     ]
@@ -124,9 +133,10 @@ fn review(review: &Review, agents: &Agents) -> Checked {
         "without `evaluators` nothing would be reviewed; add some, or say `review: none`",
     )
     .under("arbiter")?;
+    given(&review.conflict_default, |it| self::review(it, agents)).under("conflict_default")?;
     match &review.arbiter {
         Arbiter::All | Arbiter::Majority => Ok(()),
-        Arbiter::Agent { agent, prompt: text } => {
+        Arbiter::Agent { agent, prompt: text, .. } => {
             agents.know(agent.as_deref()).and_then(|()| prompt(text)).under("arbiter")
         }
     }

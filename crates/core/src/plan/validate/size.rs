@@ -22,16 +22,19 @@ pub fn of_task(task: &TaskSpec) -> usize {
     let set = &task.overrides;
     sum([&task.key, &task.title, &task.prompt].into_iter().chain(&task.needs).chain(&set.agent))
         + sum(&set.setup)
-        + sum([&set.checks, &set.runs_on].into_iter().flatten().flat_map(|list| list.iter()))
+        + sum(set.checks.iter().flat_map(|checks| checks.iter().map(|check| &check.command)))
+        + sum(set.runs_on.iter().flat_map(|labels| labels.iter()))
+        + set.conflict_review.iter().flatten().map(|review| of_review(review)).sum::<usize>()
         + set.review.as_deref().map_or(0, of_review)
 }
 
 fn of_review(review: &Review) -> usize {
     let evaluators = review.evaluators.iter();
     sum(evaluators.flat_map(|each| [&each.name, &each.prompt].into_iter().chain(&each.agent)))
+        + review.conflict_default.as_deref().map_or(0, of_review)
         + match &review.arbiter {
             Arbiter::All | Arbiter::Majority => 0,
-            Arbiter::Agent { agent, prompt } => sum(agent.iter().chain([prompt])),
+            Arbiter::Agent { agent, prompt, .. } => sum(agent.iter().chain([prompt])),
         }
 }
 

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use retake_agents::{Cause, Kind, SubagentFrame, Usage};
-use retake_core::outcome::{Failure, FailureKind};
+use retake_core::outcome::{Failure, FailureCause, FailureKind};
 use retake_core::{Money, Time, Tokens, text};
 use retake_proto::v1::{self, AgentKind};
 
@@ -24,17 +24,21 @@ pub(super) fn kind(agent: &v1::Agent) -> Step<Kind> {
 }
 
 pub(super) fn failure(failure: retake_agents::Failure) -> Failure {
-    let (kind, resets_at) = match failure.cause {
-        Cause::RateLimited { resets_at } => (FailureKind::RateLimited, resets_at),
-        Cause::Outage => (FailureKind::RateLimited, None),
-        Cause::BadCredentials | Cause::CapReached | Cause::SpendingCap | Cause::ToolsDenied => {
-            (FailureKind::Permanent, None)
-        }
-        Cause::ContextOverflow | Cause::UnknownSession | Cause::Other => {
-            (FailureKind::Crashed, None)
-        }
+    use FailureKind::{Crashed, Permanent, RateLimited};
+    let (kind, cause) = match failure.cause {
+        Cause::RateLimited { .. } => (RateLimited, None),
+        Cause::Outage => (RateLimited, Some(FailureCause::Outage)),
+        Cause::BadCredentials => (Permanent, Some(FailureCause::BadCredentials)),
+        Cause::SpendingCap => (Permanent, Some(FailureCause::ShareSpent)),
+        Cause::CapReached | Cause::ToolsDenied => (Permanent, None),
+        Cause::ContextOverflow => (Crashed, Some(FailureCause::ContextOverflow)),
+        Cause::UnknownSession | Cause::Other => (Crashed, None),
     };
-    Failure { reset_time: resets_at.and_then(time), ..Failure::new(kind, failure.message) }
+    let reset_time = match failure.cause {
+        Cause::RateLimited { resets_at } => resets_at.and_then(time),
+        _ => None,
+    };
+    Failure { cause, reset_time, ..Failure::new(kind, failure.message) }
 }
 
 fn time(time: SystemTime) -> Option<Time> {

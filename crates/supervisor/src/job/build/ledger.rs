@@ -1,10 +1,10 @@
 //! What a task's build jobs on one executor tell each other, whatever became of their results.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
+use retake_core::format;
 use retake_core::outcome::Built;
 use retake_core::plan::TaskSpec;
 use retake_proto::v1::{self, AgentCall, AgentSession, BuildJob};
@@ -14,9 +14,6 @@ use crate::files;
 use crate::job::{Step, Supervisor, crashed, permanent, timed_out};
 use crate::processes::Family;
 use crate::sealed::{self, Sealed};
-
-/// How often a job looks whether its predecessor has let go.
-const LOCK_POLL: Duration = Duration::from_millis(50);
 
 /// The record beside a task's checkout, and the sole right to both.
 pub(super) struct Ledger {
@@ -93,7 +90,9 @@ impl Supervisor<'_> {
             None => self.plain_dir()?,
         };
         let lock = files::open_lock(&checkout.with_extension("lock")).map_err(crashed)?;
-        self.lock(&lock)?;
+        let late =
+            timed_out("an earlier job held the checkout", self.setup_timeout, "setup_timeout");
+        self.wait_for_lock(|| lock.try_lock(), self.setup_deadline, &late)?;
         let own = Writer {
             job_id: job.job_id,
             task_id: job.task_id,
@@ -125,21 +124,6 @@ impl Supervisor<'_> {
         let last =
             last.filter(|it| it.writer.task_id == own.task_id && it.writer.origin == own.origin);
         Ok(Ledger { _lock: lock, file, checkout, own, last })
-    }
-
-    fn lock(&self, file: &File) -> Step<()> {
-        loop {
-            self.watch.check()?;
-            match file.try_lock() {
-                Ok(()) => return Ok(()),
-                Err(TryLockError::Error(error)) => return Err(crashed(error)),
-                Err(TryLockError::WouldBlock) if Instant::now() >= self.setup_deadline => {
-                    let what = "an earlier job held the checkout";
-                    return Err(timed_out(what, self.setup_timeout, "setup_timeout"));
-                }
-                Err(TryLockError::WouldBlock) => self.watch.pause(LOCK_POLL),
-            }
-        }
     }
 }
 
@@ -188,7 +172,7 @@ impl Ledger {
 
     pub fn record(&mut self, stage: Stage, session: Option<&AgentSession>) -> io::Result<()> {
         let entry = Entry { writer: self.own.clone(), stage, session: session.cloned() };
-        sealed::write(&self.file, &entry)?;
+        sealed::write(&self.file, format::FIRST, &entry)?;
         self.last = Some(entry);
         Ok(())
     }

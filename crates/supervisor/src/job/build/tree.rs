@@ -1,7 +1,7 @@
 //! A build in a repository: from the checkout to the pushed commit.
 
 use retake_core::outcome::{Built, Failure};
-use retake_core::text;
+use retake_core::{prompt, text};
 use retake_git::{Cache, Candidate, Checkout, Commit, Snapshot};
 use retake_proto::v1::{BuildJob, LogStream};
 
@@ -86,9 +86,10 @@ impl Supervisor<'_> {
             return Ok(());
         }
         match self.set_up(checkout.path())? {
-            Some(failed) if is_pristine => return Err(setup_failed(&failed.output)),
-            Some(_) => {
-                self.note("`setup` failed, maybe for an earlier change: the agent may fix it")
+            Some(failed) if is_pristine => return Err(setup_failed(&failed.output())),
+            Some(failed) => {
+                self.note("`setup` failed, maybe for an earlier change: the agent may fix it");
+                self.prompt_additions.push(prompt::setup_failed(&self.job.setup, &failed.output()));
             }
             None => {}
         }
@@ -134,6 +135,7 @@ impl Supervisor<'_> {
         let built = Built {
             commit: Some(candidate.as_str().into()),
             unresolved_files: unresolved.clone(),
+            only_resolves: self.only_resolves(site, candidate),
             ..turn.clone().built()?
         };
         if *candidate != site.origin {
@@ -149,6 +151,18 @@ impl Supervisor<'_> {
             self.log_diff(LogStream::FixDiff, &site.cache, &site.origin, candidate);
         }
         Ok(built)
+    }
+
+    /// If git cannot tell, the change gets its full review.
+    fn only_resolves(&self, site: &Site<'_>, candidate: &Commit) -> bool {
+        let Some(resolution) = &site.build.resolution else { return false };
+        let (cache, run) = (&site.cache, &self.job.run_id);
+        let answer = self.git_saving(|| {
+            let merge: Commit = resolution.merge_commit.parse()?;
+            cache.ensure(run, &[&merge])?;
+            cache.only_resolves(&merge, candidate, &resolution.conflicted_files)
+        });
+        answer.unwrap_or(false)
     }
 
     /// Pushes what an agent left when it ended with `failure`.

@@ -1,0 +1,77 @@
+//! Which version of Retake a log or a job needs.
+//!
+//! | Format | Adds |
+//! |---|---|
+//! | 1 | |
+//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks |
+//!
+//! A run has the lowest format that its events need, so that an older Retake refuses only what it
+//! would misread. What that one can safely overlook, such as a failure's cause, raises nothing.
+
+use crate::event::{Event, EventKind, WordKind};
+use crate::outcome::{FailureCause, Outcome};
+use crate::plan::{Arbiter, Review, Settings, TaskSpec};
+use crate::run::Stage;
+
+/// The format of the first release.
+pub const FIRST: u32 = 1;
+/// The format that brought batches, and all else in the table above.
+pub const BATCHES: u32 = 2;
+/// The newest format that this version knows: of logs, of jobs and of task directories.
+pub const NEWEST: u32 = BATCHES;
+
+impl Event {
+    /// The lowest format whose readers understand it.
+    pub fn format(&self) -> u32 {
+        let is_new = match &self.kind {
+            EventKind::RunSubmitted(run) => run.check_only || has_new_setting(&run.plan.root),
+            EventKind::SubtasksCreated(specs) => specs.iter().any(has_new_setting),
+            EventKind::TaskMoved(stage) => *stage == Stage::Skipped,
+            EventKind::WordGiven(word) => word.kind == WordKind::Skip,
+            EventKind::JobAssigned(job) => job.share.is_some() || !job.companions.is_empty(),
+            EventKind::JobEnded { result, .. } => match &result.outcome {
+                Outcome::Failure(it) => it.cause == Some(FailureCause::ContextOverflow),
+                Outcome::Built(built) => built.subtasks.iter().any(has_new_setting),
+                Outcome::Merged(merged) => !merged.left_out.is_empty(),
+                _ => false,
+            },
+            EventKind::PlaceKept
+            | EventKind::PlaceGivenUp
+            | EventKind::ReviewNarrowed
+            | EventKind::ChecksWaived(_)
+            | EventKind::BaseBlamed { .. }
+            | EventKind::CatchUpDue
+            | EventKind::CaughtUp { .. } => true,
+            EventKind::RunStateChanged { .. }
+            | EventKind::TaskStarted(_)
+            | EventKind::JobStopRequested(_)
+            | EventKind::LateUsageCounted(..)
+            | EventKind::TaskRejected(_)
+            | EventKind::FixAttemptCreated(_)
+            | EventKind::TaskLanded(_) => false,
+        };
+        if is_new { BATCHES } else { FIRST }
+    }
+}
+
+fn has_new_setting(spec: &TaskSpec) -> bool {
+    let set = &spec.overrides;
+    let is_new = |review: &Review| {
+        review.conflict_default.is_some()
+            || matches!(review.arbiter, Arbiter::Agent { only_for_findings: true, .. })
+    };
+    set.check_timeout.is_some_and(|limit| !limit.is_zero())
+        || set.checks.iter().flat_map(|checks| checks.iter()).any(|check| check.exclusive)
+        || set.confirm_checks == Some(false)
+        || set.conflict_review.is_some()
+        || set.review.as_deref().is_some_and(is_new)
+        || spec.tasks.iter().any(has_new_setting)
+}
+
+impl Settings {
+    /// The lowest format of a job that runs the checks as these settings ask.
+    pub(crate) fn format_for_checks(&self) -> u32 {
+        let asks_more = self.checks.iter().any(|it| it.exclusive || !self.check_timeout.is_zero());
+        if asks_more { BATCHES } else { FIRST }
+    }
+}

@@ -1,0 +1,98 @@
+//! What budgets allow: whether an agent may start, and how much it may spend.
+
+use super::{Halt, Job, Position, Run, Step};
+use crate::outcome::FailureCause;
+use crate::plan::AgentKind;
+use crate::{Money, TaskId, Tokens};
+
+/// A job with less than this would stop after a request or two, so it waits for more instead.
+const SMALLEST_SHARE: Money = Money(250_000);
+const MAX_DOUBLINGS: usize = 6;
+
+impl Run {
+    /// Which budget keeps a step from starting. Checks, merges and publishing cost nothing, so work
+    /// that is paid for still lands.
+    pub(crate) fn over_budget(&self, step: Step) -> Option<Halt> {
+        self.lineage(step.task).filter(|_| step.phase().has_agent()).find_map(|position| {
+            let (cause, spent) = position.exhausted_budget()?;
+            let message = match position.parent {
+                None => format!("the run's budget is spent ({spent})"),
+                Some(_) => format!("the budget of `{}` is spent ({spent})", position.path),
+            };
+            Some(Halt { cause: Some(cause), message: message.into() })
+        })
+    }
+
+    /// The dollars that the tightest budget over a task has left.
+    pub fn usd_left(&self, task: TaskId) -> Option<Money> {
+        self.lineage(task).filter_map(Position::usd_left).min()
+    }
+
+    /// Whether a step must wait for jobs in flight to give back what they do not spend.
+    pub(crate) fn awaits_share(&self, step: Step) -> bool {
+        let is_taken = |position: &Position| {
+            position.spent.reserved > Money(0)
+                && position.usd_free().is_some_and(|free| free < self.smallest_share(step))
+        };
+        self.lineage(step.task).any(is_taken) && self.can_be_capped(step)
+    }
+
+    /// What to set aside for a step: an even part of what is free, among the jobs that may come to
+    /// run beside it on that many `slots`.
+    pub(crate) fn share_for(&self, step: Step, slots: impl Fn() -> usize) -> Option<Money> {
+        self.usd_left(step.task).filter(|_| self.can_be_capped(step))?;
+        let holders = self.jobs_in_flight().filter(|job| job.share.is_some()).count();
+        let others = self.jobs_in_flight().len() - holders + self.waiting_tasks().len();
+        let share = |position: &Position| {
+            let rivals = match position.anchor == self[step.task].anchor {
+                true => self[step.task].queued.len(),
+                false => self.ready_count() + others,
+            };
+            let rivals = rivals.min(slots().saturating_sub(holders)).max(1);
+            let free = position.usd_free()?;
+            Some(Money(free.0 / rivals as u64).max(self.smallest_share(step)).min(free))
+        };
+        self.lineage(step.task).filter_map(share).min()
+    }
+
+    /// The request that crosses a cap is paid for and not acted on, so a step that keeps using up its
+    /// share needs more each time.
+    fn smallest_share(&self, step: Step) -> Money {
+        let jobs = self[step.task].stage_jobs().iter().map(|&job| &self[job]);
+        let failures = jobs.filter(|job| job.step == step).filter_map(Job::failure);
+        let spent = failures.filter(|it| it.cause == Some(FailureCause::ShareSpent)).count();
+        Money(SMALLEST_SHARE.0 << spent.min(MAX_DOUBLINGS))
+    }
+
+    /// Only Claude Code can be told to stop at an amount.
+    fn can_be_capped(&self, step: Step) -> bool {
+        let agent = self.agent_name(step).and_then(|name| self.plan().agent(name));
+        agent.is_some_and(|agent| agent.kind == AgentKind::Claude)
+    }
+}
+
+impl Position {
+    /// Which of its limits it has reached, and how far, in words.
+    pub fn exhausted_budget(&self) -> Option<(FailureCause, String)> {
+        use FailureCause::{BudgetJobs, BudgetTokens, BudgetUsd};
+        let cost = self.spent.usage.cost.unwrap_or_default();
+        let tokens = self.spent.usage.tokens.map_or(0, Tokens::total);
+        let (jobs, budget) = (self.spent.jobs, self.budget);
+        let usd = budget.usd.filter(|&max| cost >= max);
+        let max_tokens = budget.tokens.filter(|&max| tokens >= max);
+        let max_jobs = budget.jobs.filter(|&max| jobs >= max);
+        (usd.map(|max| (BudgetUsd, format!("{cost} of {max}"))))
+            .or(max_tokens.map(|max| (BudgetTokens, format!("{tokens} of {max} tokens"))))
+            .or(max_jobs.map(|max| (BudgetJobs, format!("{jobs} of {max} jobs"))))
+    }
+
+    fn usd_left(&self) -> Option<Money> {
+        let spent = self.spent.usage.cost.unwrap_or_default();
+        Some(Money(self.budget.usd?.0.saturating_sub(spent.0)))
+    }
+
+    /// What is left, and not set aside for a job in flight.
+    fn usd_free(&self) -> Option<Money> {
+        Some(Money(self.usd_left()?.0.saturating_sub(self.spent.reserved.0)))
+    }
+}

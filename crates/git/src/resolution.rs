@@ -1,0 +1,83 @@
+//! Telling a conflict's resolution from a change that does more.
+
+use crate::markers::names_a_commit;
+use crate::{Cache, Commit, Result};
+
+impl Cache {
+    /// Whether `resolved` differs from the conflicted `merge` only where it must: between the
+    /// markers in the files that `conflicted`, or in which side's file stands where there are none.
+    pub fn only_resolves(
+        &self,
+        merge: &Commit,
+        resolved: &Commit,
+        conflicted: &[String],
+    ) -> Result<bool> {
+        for path in self.changed_files(merge, resolved)? {
+            if !conflicted.contains(&path) || !self.resolves_file(merge, resolved, &path)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn resolves_file(&self, merge: &Commit, resolved: &Commit, path: &str) -> Result<bool> {
+        let action = format!("read {path}");
+        let object = |commit: &str| {
+            let git = self.store.git().args(["rev-parse", "--verify", "--quiet"]);
+            git.arg(format!("{commit}:{path}")).find(&action)
+        };
+        let content = |commit: &Commit| {
+            let git = self.store.git().args(["cat-file", "blob", &format!("{commit}:{path}")]);
+            // What is missing, or is a submodule, has no lines.
+            git.output(&action).map(|output| output.stdout)
+        };
+        let marked = content(merge)?;
+        if let Some(kept) = lines_outside_markers(&marked) {
+            let resolved = content(resolved)?;
+            let resolved: Vec<_> = lines(&resolved).collect();
+            return Ok(resolved.len() <= lines(&marked).count() && holds_in_order(&resolved, &kept));
+        }
+        let chosen = object(resolved.as_str())?;
+        Ok(chosen.is_none()
+            || chosen == object(&format!("{merge}^1"))?
+            || chosen == object(&format!("{merge}^2"))?)
+    }
+}
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n')
+}
+
+/// The runs of lines before, between and after the conflicts of a file. `None` if it has none.
+fn lines_outside_markers(text: &[u8]) -> Option<Vec<Vec<&[u8]>>> {
+    let is_marker = |line: &[u8], sign: u8| {
+        let label = &line[line.iter().take_while(|&&byte| byte == sign).count()..];
+        label.len() < line.len() && names_a_commit(label)
+    };
+    let (mut runs, mut is_inside) = (vec![Vec::new()], false);
+    for line in lines(text) {
+        match is_inside {
+            false if is_marker(line, b'<') => is_inside = true,
+            false => runs.last_mut()?.push(line),
+            true if is_marker(line, b'>') => {
+                is_inside = false;
+                runs.push(Vec::new());
+            }
+            true => {}
+        }
+    }
+    (runs.len() > 1).then_some(runs)
+}
+
+/// Whether `lines` start with the first of `runs`, end with the last, and have the others between.
+fn holds_in_order(lines: &[&[u8]], runs: &[Vec<&[u8]>]) -> bool {
+    let [first, middle @ .., last] = runs else { return false };
+    let between = lines.strip_prefix(&first[..]).and_then(|rest| rest.strip_suffix(&last[..]));
+    let rest = between.and_then(|between| {
+        middle.iter().filter(|run| !run.is_empty()).try_fold(between, |rest, run| {
+            let start = rest.windows(run.len()).position(|window| window == run)?;
+            Some(&rest[start + run.len()..])
+        })
+    });
+    rest.is_some()
+}
