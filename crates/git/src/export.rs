@@ -124,7 +124,7 @@ impl LocalRepo {
 }
 
 /// The user's git, with a stand-in identity if it would refuse to commit for want of one.
-fn committer(git: impl Fn() -> Git) -> Result<Git> {
+pub(crate) fn committer(git: impl Fn() -> Git) -> Result<Git> {
     let asked = git().args(["var", "GIT_COMMITTER_IDENT"]).output("ask who commits")?;
     if asked.status.success() {
         return Ok(git());

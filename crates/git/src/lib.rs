@@ -10,6 +10,7 @@
 
 mod cache;
 mod checkout;
+mod combine;
 mod command;
 mod commit;
 mod config;
@@ -34,6 +35,7 @@ mod submodule;
 
 pub use cache::{Cache, Repository};
 pub use checkout::Checkout;
+pub use combine::Combined;
 pub use command::REPOSITORY_VARIABLES;
 pub use commit::{Commit, Identity};
 pub use diff::DiffOptions;

@@ -8,7 +8,8 @@ use crate::config::Config;
 use crate::remote::resolve_revision;
 use crate::{Commit, DiffOptions, Identity, Result, diff, files};
 
-/// A repository on this machine. Only [`export`](Self::export) writes to it.
+/// A repository on this machine. Only [`export`](Self::export) and [`combine`](Self::combine)
+/// write to it.
 #[derive(Clone, Debug)]
 pub struct LocalRepo {
     root: PathBuf,

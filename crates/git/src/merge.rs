@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tempfile::TempDir;
 
-use crate::command::{fields, join_fields, lossy};
+use crate::command::{Git, fields, join_fields, lossy};
 use crate::error::on;
 use crate::index::Index;
 use crate::store::Store;
@@ -38,17 +38,10 @@ impl Cache {
         if let Some(dir) = &attributes {
             git = git.work_tree(dir.path());
         }
-        let parents = [head.as_str(), candidate.as_str()];
-        let git = git.args(["merge-tree", "--write-tree", "--name-only", "-z"]).args(parents);
-        let output = git.output(&action)?;
-        let mut report = output.stdout.split(|&byte| byte == 0).map(lossy);
-        let tree = report.next().unwrap_or_default();
-        if tree.is_empty() || !matches!(output.status.code(), Some(0 | 1)) {
-            return Err(output.failure(&action));
-        }
-        let commit = self.commit(&tree, &parents, message)?;
-        if !output.status.success() {
-            return Ok(Merge::Conflicted { commit, files: conflicted_files(report) });
+        let (tree, conflicts) = merge_trees(git, head, candidate)?;
+        let commit = self.commit(&tree, &[head.as_str(), candidate.as_str()], message)?;
+        if let Some(files) = conflicts {
+            return Ok(Merge::Conflicted { commit, files });
         }
         let git = self.store.git().args(["rev-parse", &format!("{candidate}^{{tree}}")]);
         Ok(Merge::Clean { commit, differs: git.text(&action)? != tree })
@@ -85,6 +78,23 @@ impl Store {
         let paths = fields(&found).filter_map(|name| name.strip_prefix(prefix.as_bytes()));
         Ok(paths.map(Vec::from).collect())
     }
+}
+
+/// Writes the tree that merges two commits. Returns its id and, after a conflict, the files in it.
+pub(crate) fn merge_trees(
+    git: Git,
+    head: &Commit,
+    other: &Commit,
+) -> Result<(String, Option<Vec<String>>)> {
+    let action = format!("merge {other} into {head}");
+    let git = git.args(["merge-tree", "--write-tree", "--name-only", "-z"]);
+    let output = git.args([head.as_str(), other.as_str()]).output(&action)?;
+    let mut report = output.stdout.split(|&byte| byte == 0).map(lossy);
+    let tree = report.next().unwrap_or_default();
+    if tree.is_empty() || !matches!(output.status.code(), Some(0 | 1)) {
+        return Err(output.failure(&action));
+    }
+    Ok((tree, (!output.status.success()).then(|| conflicted_files(report))))
 }
 
 /// Reads what follows the tree in the report of `merge-tree`: file names, an empty field, then
