@@ -79,7 +79,12 @@ impl Progress {
         let Some(kind) = self.meaning(event) else { return Ok(()) };
         let milestone = Milestone { version, time: event.time, kind };
         if matches!(event.kind, EventKind::RunStateChanged { .. }) {
-            self.packages.values_mut().for_each(|track| track.milestones.push(milestone.clone()));
+            // The run's branch does not have the work of one that was skipped.
+            let is_skipped =
+                |anchor| self.run.current(anchor).is_ok_and(|task| task.stage == Stage::Skipped);
+            for track in self.packages.values_mut().filter(|track| !is_skipped(track.anchor)) {
+                track.milestones.push(milestone.clone());
+            }
         } else if let Some(track) = self.packages.get_mut(&*self.run.position(event.task).path) {
             track.milestones.push(milestone);
         }
@@ -132,11 +137,12 @@ impl Progress {
     }
 }
 
-/// A task that is halted or publishing accepts guidance, but no agent is sure to get it.
+/// A task that is halted or publishing accepts guidance, but no agent is sure to get it. A skipped
+/// one accepts none.
 fn delivery(task: &Task) -> Option<Delivery> {
     match &task.stage {
         Stage::Completed => Some(Delivery::Reject),
-        Stage::Ready(Phase::Publish) | Stage::Failed(_) | Stage::Cancelled => None,
+        Stage::Ready(Phase::Publish) | Stage::Failed(_) | Stage::Cancelled | Stage::Skipped => None,
         _ => Some(Delivery::Tell),
     }
 }

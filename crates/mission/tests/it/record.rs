@@ -195,6 +195,18 @@ fn cancelling_a_run_leaves_its_work_packages_open() {
 }
 
 #[test]
+fn a_skipped_work_package_is_planned_again_and_takes_no_rejection() {
+    let mut play = Play::start(World::new());
+    play.command("WP01", Action::Skip { reason: String::new(), keep_dependents: true });
+    play.record();
+    assert_eq!(play.state().0, Lane::Planned);
+    play.world.cycle(DIR, "Use cents.");
+    play.person_logs(rejection(CYCLE));
+    let Recorded { relays, held, .. } = play.record();
+    assert_eq!((relays, held), (vec![], vec!["WP01".to_owned()]));
+}
+
+#[test]
 fn a_work_package_that_a_person_canceled_stays_so() {
     let mut play = Play::start(World::new());
     play.world.log(&[event("1 A planned canceled")]);
