@@ -31,7 +31,28 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("reject", &["retake reject last api --feedback 'Handle an empty list too'"]),
     ("tell", &["retake tell last api 'Leave the schema alone' --interrupt"]),
     ("retry", &["retake retry last --budget 30", "retake retry last api --agent codex"]),
-    ("export", &["retake export last --branch json-flag --squash"]),
+    (
+        "skip",
+        &[
+            "retake skip last api/docs --reason 'Not needed for this release'",
+            "retake skip last lint --keep-dependents",
+        ],
+    ),
+    (
+        "export",
+        &[
+            "retake export last --branch json-flag --squash",
+            "retake export last --branch so-far --partial",
+        ],
+    ),
+    (
+        "check",
+        &[
+            "retake check",
+            "retake check --setup 'npm ci' --check 'npm test'",
+            "retake check plan.yaml",
+        ],
+    ),
     ("gc", &["retake gc --older-than 7d --dry-run"]),
     (
         "serve",

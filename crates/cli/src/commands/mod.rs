@@ -1,5 +1,6 @@
 //! The commands that a person types. Each file has its arguments and its work.
 
+mod check;
 mod demo;
 pub mod diff;
 mod doctor;
@@ -8,6 +9,7 @@ mod executors;
 mod export;
 mod list;
 mod logs;
+mod skip;
 pub mod start;
 mod status;
 mod steer;
@@ -59,7 +61,9 @@ pub enum ClientCommand {
     Retry(steer::RetryArgs),
     /// Stop a run or a task. Its work is kept
     Cancel(steer::CancelArgs),
-    /// Make a branch for a pull request from a run's result
+    /// Drop a task and those that need it, and let the run go on without them
+    Skip(skip::SkipArgs),
+    /// Make a branch for a pull request from a run's result, or from what has landed so far
     Export(export::ExportArgs),
     /// Delete a run's logs, checkouts and refs. Its branches stay
     Delete(tidy::DeleteArgs),
@@ -69,6 +73,8 @@ pub enum ClientCommand {
     Executors(executors::ExecutorsArgs),
     /// Check a plan, and show its tree with the checks and review in force
     Validate(crate::plan::PlanArgs),
+    /// Run a plan's setup and checks on its base, with no agent
+    Check(check::CheckArgs),
     /// Read or run a Spec Kitty mission
     #[command(subcommand)]
     Mission(crate::mission::MissionCommand),
@@ -88,10 +94,18 @@ pub struct RunName {
 impl ClientCommand {
     /// Whether it lands, stops, reopens or removes what others submitted.
     fn steers(&self) -> bool {
-        use ClientCommand::{Answer, Approve, Cancel, Delete, Gc, Reject, Retry, Tell};
+        use ClientCommand::{Answer, Approve, Cancel, Delete, Gc, Reject, Retry, Skip, Tell};
         matches!(
             self,
-            Answer(_) | Approve(_) | Reject(_) | Tell(_) | Retry(_) | Cancel(_) | Delete(_) | Gc(_)
+            Answer(_)
+                | Approve(_)
+                | Reject(_)
+                | Tell(_)
+                | Retry(_)
+                | Cancel(_)
+                | Skip(_)
+                | Delete(_)
+                | Gc(_)
         )
     }
 
@@ -106,6 +120,7 @@ impl ClientCommand {
             Self::Wait(name) => return start::wait(context, &name.run).await,
             Self::Retry(args) => return steer::retry(context, args).await,
             Self::Mission(command) => return command.run(context).await,
+            Self::Check(args) => return check::check(context, &args).await,
             Self::Doctor => return doctor::doctor(context).await,
             Self::Verify(args) => return verify::verify(context, args).await,
             Self::Gc(args) => return tidy::gc(context, args).await,
@@ -121,6 +136,7 @@ impl ClientCommand {
             Self::Reject(args) => word::reject(context, args).await,
             Self::Tell(args) => word::tell(context, args).await,
             Self::Cancel(args) => steer::cancel(context, args).await,
+            Self::Skip(args) => skip::skip(context, args).await,
             Self::Export(args) => export::export(context, args).await,
             Self::Delete(args) => tidy::delete(context, args).await,
             Self::Executors(args) => executors::executors(context, args).await,

@@ -54,6 +54,22 @@ async fn start(context: &Context, args: &PlanArgs) -> Result<(Api, SubmitRunResp
 /// Shows the settings in force, and submits the plan.
 pub async fn launch(context: &Context, plan: &Plan) -> Result<(Api, SubmitRunResponse, Interrupt)> {
     output::note(view::plan::in_force(plan));
+    hand_in(context, plan, Scope::Whole).await
+}
+
+/// How much of a plan is to be run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Whole,
+    OnlyChecks,
+}
+
+/// Submits the plan. From then on, Ctrl-C is the caller's to handle.
+pub async fn hand_in(
+    context: &Context,
+    plan: &Plan,
+    scope: Scope,
+) -> Result<(Api, SubmitRunResponse, Interrupt)> {
     let api = context.api()?;
     // A local run's environment is filed under its id beforehand. Another server chooses for itself.
     let id = api.data_dir().map(|_| random_id()).unwrap_or_default();
@@ -64,7 +80,7 @@ pub async fn launch(context: &Context, plan: &Plan) -> Result<(Api, SubmitRunRes
         let look = if id.is_empty() { "list".to_owned() } else { format!("status {id}") };
         format!("the run may have started; `{}` tells", context.hints.command(&look))
     };
-    match interrupt.unless_pressed(send(&api, &id, plan)).await {
+    match interrupt.unless_pressed(send(&api, &id, plan, scope)).await {
         Some(Ok(reply)) => Ok((api, reply, interrupt)),
         Some(Err(error)) if Exit::of(&error) == Exit::Unreachable => Err(error.context(in_doubt())),
         Some(Err(error)) => Err(error),
@@ -72,7 +88,7 @@ pub async fn launch(context: &Context, plan: &Plan) -> Result<(Api, SubmitRunRes
     }
 }
 
-async fn send(api: &Api, id: &str, plan: &Plan) -> Result<SubmitRunResponse> {
+async fn send(api: &Api, id: &str, plan: &Plan, scope: Scope) -> Result<SubmitRunResponse> {
     let home = leave_environment(api, id)?;
     // Only a local run gets this shell's keys.
     let keys = home.is_some().then(std::env::vars_os);
@@ -82,6 +98,7 @@ async fn send(api: &Api, id: &str, plan: &Plan) -> Result<SubmitRunResponse> {
         run_id: id.into(),
         person: person(),
         credentials_id: keys.map(credentials_id).unwrap_or_default(),
+        check_only: scope == Scope::OnlyChecks,
         ..Default::default()
     };
     let reply = api.call(request, RunClient::submit_run).await;

@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::RunName;
 use crate::context::Context;
-use crate::view::report::Detail;
+use crate::view::section::Detail;
 
 #[derive(Debug, Args)]
 pub struct StatusArgs {

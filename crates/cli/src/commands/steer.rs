@@ -15,6 +15,7 @@ use crate::exit::Exit;
 use crate::follow::{Interrupt, follow};
 use crate::view::hints::quote;
 use crate::view::line::{Line, Tone};
+use crate::view::model::has_stopped;
 use crate::view::words::count;
 use crate::{args, output};
 
@@ -62,8 +63,7 @@ pub async fn retry(context: &Context, args: RetryArgs) -> Result<Exit> {
     let earlier =
         home.as_ref().map(|home| home.left_environment(&before.id)).transpose()?.flatten();
     // A run with nothing to reopen keeps the environment that it is using.
-    let halted = |task: &Task| matches!(task.state(), TaskState::Failed | TaskState::Cancelled);
-    if before.tasks.iter().any(halted) {
+    if before.tasks.iter().any(has_stopped) {
         start::leave_environment(&api, &before.id)?;
     }
     let budget = Budget { usd: args.budget, tokens: args.budget_tokens, jobs: args.budget_jobs };
@@ -117,7 +117,7 @@ pub async fn cancel(context: &Context, args: CancelArgs) -> Result<()> {
 }
 
 /// How many jobs of cancelled tasks are still in flight after a short wait.
-async fn wait_for_jobs(api: &Api, id: &str) -> Result<usize> {
+pub async fn wait_for_jobs(api: &Api, id: &str) -> Result<usize> {
     let (deadline, mut backoff) = (Instant::now() + STOP_WAIT, Backoff::default());
     loop {
         let tasks = api.run(id).await?.tasks;

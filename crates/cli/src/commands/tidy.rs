@@ -98,7 +98,7 @@ pub async fn gc(context: &Context, args: GcArgs) -> Result<Exit> {
 }
 
 /// Deletes a run, and waits until it is gone.
-async fn remove(
+pub async fn remove(
     context: &Context,
     api: &Api,
     name: &str,

@@ -16,7 +16,8 @@ use crate::exit::Exit;
 use crate::output;
 use crate::view::line::{Line, Tone};
 use crate::view::model::RunView;
-use crate::view::report::{Detail, report};
+use crate::view::report::report;
+use crate::view::section::Detail;
 use crate::view::tree::Canvas;
 
 /// Ctrl-C. From the moment that this is made, it no longer ends the process.
@@ -60,7 +61,9 @@ pub async fn attend(
         if output::is_terminal() && !context.json {
             live::follow(context, api, id, version).await?;
         } else {
-            plain::follow(context, api, id, version).await?;
+            // With --json, standard output is for the JSON alone.
+            let say = |lines| if context.json { aside(lines) } else { output::print(lines) };
+            plain::follow(api, id, version, say).await?;
         }
         api.view(id).await
     };
@@ -81,6 +84,16 @@ pub async fn attend(
         }
         _ => Ok(Some(view)),
     }
+}
+
+/// Waits until a run is still, and speaks only of what holds it up.
+pub async fn quietly(api: &Api, id: &str) -> Result<()> {
+    plain::follow(api, id, 0, |_| Ok(())).await
+}
+
+fn aside(lines: Vec<Line>) -> Result<()> {
+    output::note(lines);
+    Ok(())
 }
 
 /// Shows how a run that is still has ended, or what it waits for.

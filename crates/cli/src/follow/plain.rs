@@ -8,7 +8,6 @@ use futures::TryStreamExt;
 use retake_proto::v1::{Run, RunState, WatchRunResponse};
 
 use crate::api::{Api, Extent, Update};
-use crate::context::Context;
 use crate::output;
 use crate::view::event::{Weight, describe};
 use crate::view::line::{Line, Tone};
@@ -19,14 +18,12 @@ use crate::view::{report, words};
 const SILENCE: Duration = Duration::from_secs(5);
 
 /// Returns when the run has ended, or can only go on with a person's word.
-pub async fn follow(context: &Context, api: &Api, id: &str, mut version: u64) -> Result<()> {
-    let say = |lines: Vec<Line>| {
-        if !context.json {
-            return output::print(lines);
-        }
-        output::note(lines);
-        Ok(())
-    };
+pub async fn follow(
+    api: &Api,
+    id: &str,
+    mut version: u64,
+    say: impl Fn(Vec<Line>) -> Result<()>,
+) -> Result<()> {
     let mut updates = pin!(api.watch(id, version, Extent::End));
     let (mut is_away, mut may_be_stalled, mut has_spoken) = (false, true, false);
     loop {

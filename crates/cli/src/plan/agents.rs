@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use retake_core::plan::{Agent, AgentKind, Arbiter, EnvValue, Plan, Settings, TaskSpec};
+use retake_core::plan::{Agent, AgentKind, Arbiter, EnvValue, Plan, Review, Settings, TaskSpec};
 
 use crate::programs;
 
-/// Looks for the program of every agent that is sure to be started, and says which is missing.
+/// Looks for the program of every agent that the plan has work for, and says which is missing.
 pub fn find_programs(plan: &Plan) -> Result<(), String> {
     let mut names = BTreeSet::new();
     collect(&plan.root, &Settings::default(), &mut names);
@@ -65,16 +65,20 @@ fn collect(task: &TaskSpec, inherited: &Settings, names: &mut BTreeSet<String>) 
     task.tasks.iter().for_each(|subtask| collect(subtask, &settings, names));
 }
 
-/// The agents that a task is sure to start.
+/// The agents that build and review a task, and that review its conflicts' resolutions.
 fn agents_of<'a>(task: &TaskSpec, settings: &'a Settings) -> impl Iterator<Item = &'a String> {
-    let review = &settings.review;
     let builder = (!task.prompt.is_empty()).then_some(&None);
+    let reviewers = [&*settings.review, settings.review_of_resolution()].map(reviewers);
+    let agents = reviewers.into_iter().flatten().chain(builder);
+    agents.map(|agent| agent.as_ref().unwrap_or(&settings.agent))
+}
+
+fn reviewers(review: &Review) -> impl Iterator<Item = &Option<String>> {
     let arbiter = match &review.arbiter {
         Arbiter::Agent { agent, .. } if !review.evaluators.is_empty() => Some(agent),
         _ => None,
     };
-    let agents = review.evaluators.iter().map(|it| &it.agent).chain(arbiter).chain(builder);
-    agents.map(|agent| agent.as_ref().unwrap_or(&settings.agent))
+    review.evaluators.iter().map(|it| &it.agent).chain(arbiter)
 }
 
 fn is_missing(agent: &Agent) -> bool {

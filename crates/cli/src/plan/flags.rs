@@ -45,9 +45,12 @@ pub struct Flags {
     /// A task fails at this many rejections [default: 3]
     #[arg(long, value_name = "N")]
     max_attempts: Option<u32>,
-    /// How long an agent, or all the checks, may take [default: 1h]
+    /// How long an agent may take [default: 1h]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// How long all the checks may take [default: as --timeout]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    check_timeout: Option<Duration>,
 }
 
 impl Flags {
@@ -62,6 +65,7 @@ impl Flags {
             approve_subtasks: self.approve_subtasks.then_some(true),
             max_attempts: self.max_attempts,
             timeout: self.timeout,
+            check_timeout: self.check_timeout,
             ..Overrides::default()
         };
         let root = &mut plan.root;

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use retake_core::plan::{self, MAX_PLAN_BYTES, Plan, PlanError, PlanFile, Preset};
+use retake_core::plan::{self, MAX_PLAN_BYTES, Plan, PlanError, PlanFile, Preset, Settings};
 
 pub use self::flags::Flags;
 use self::repository::Workplace;
@@ -40,6 +40,8 @@ pub enum Purpose {
     RunHere,
     RunElsewhere,
     Validate,
+    /// Running only its `setup` and checks.
+    Check,
 }
 
 impl Purpose {
@@ -51,6 +53,7 @@ impl Purpose {
     /// Refuses, or warns of, what is wrong with a plan's agents.
     pub fn admit(self, plan: &Plan) -> Result<()> {
         match (self, agents::find_programs(plan)) {
+            (Purpose::Check, _) => return Ok(()),
             (Purpose::RunHere, Err(missing)) => return Err(bad_input(missing)),
             (Purpose::Validate, Err(missing)) => output::warn(missing),
             _ => {}
@@ -70,9 +73,10 @@ impl PlanArgs {
 
     /// The plan, complete and valid.
     pub fn load(&self, purpose: Purpose) -> Result<Plan> {
-        let plan = match &self.plan {
-            Some(file) => self.load_file(file)?,
-            None => self.load_prompt(self.prompt.as_deref().unwrap_or_default(), Path::new("."))?,
+        let plan = match (&self.plan, &self.prompt) {
+            (Some(file), _) => self.load_file(file)?,
+            (None, Some(prompt)) => self.load_prompt(prompt, Path::new("."))?,
+            (None, None) => self.load_settings(Path::new("."))?,
         };
         purpose.admit(&plan)?;
         Ok(plan)
@@ -102,6 +106,22 @@ impl PlanArgs {
             return Err(bad_input("the prompt is empty: say what the agent is to do"));
         }
         in_repository(plan, &self.flags, dir, "-p works on the repository that you are in")
+    }
+
+    /// Only the flags and the repository's defaults, for a command that needs no task.
+    fn load_settings(&self, dir: &Path) -> Result<Plan> {
+        let mut plan = Plan::default();
+        // A plan is not valid without something to do.
+        plan.root.prompt = "Nothing.".into();
+        let plan = in_repository(plan, &self.flags, dir, "run this in one, or name a plan")?;
+        let settings = Settings::default().with(&plan.root.overrides);
+        if settings.setup.is_empty() && settings.checks.is_empty() {
+            return Err(bad_input(
+                "there is nothing to check: give --check or --setup, name a plan, \
+                 or put `checks` in .retake.yaml",
+            ));
+        }
+        Ok(plan)
     }
 }
 

@@ -72,6 +72,9 @@ fn only_the_programs_that_will_be_started_here_must_be_here() {
         format!("{agents}prompt: x\nagent: sh\nreview: {{evaluators: [{{name: a, agent: gone}}]}}");
     assert!(refusal(&repo, &reviewed).contains("`/no/such`"));
     load(&repo, &reviewed, Purpose::RunElsewhere).unwrap();
+    let conflicts = reviewed.replace("\nreview:", "\nrepo: .\nconflict_review:");
+    assert!(refusal(&repo, &conflicts).contains("`/no/such`"));
+    load(&repo, &conflicts, Purpose::Check).unwrap();
     let unused = format!("{agents}agent: gone\ntasks: [{{key: a, prompt: x, agent: sh}}]");
     load(&repo, &unused, Purpose::RunHere).unwrap();
 }

@@ -123,6 +123,7 @@ fn task_moved(moved: &TaskMoved) -> (Weight, Line) {
         TaskState::Failed => {
             (Weight::Setback, quoting(Line::of(Tone::Bad, "failed"), &moved.reason))
         }
+        TaskState::Cancelled if moved.skipped => (Weight::Progress, plain("skipped")),
         TaskState::Cancelled => (Weight::Progress, plain("cancelled")),
         TaskState::Waiting => {
             let what = match moved.wait_reason() {
@@ -165,6 +166,7 @@ fn job_ended(ended: &JobEnded, task: Option<&Task>) -> (Weight, Line) {
             (Weight::Progress, quoting(plain("built"), &first_line(&built.summary, MAX_QUOTE)))
         }
         Some(Outcome::Checked(checked)) => match &checked.failed {
+            None if !checked.flaky.is_empty() => flaky(&checked.flaky),
             None => (Weight::Progress, plain("checks passed")),
             Some(check) => quiet(quoting(plain("a check failed"), &check.command)),
         },
@@ -172,6 +174,7 @@ fn job_ended(ended: &JobEnded, task: Option<&Task>) -> (Weight, Line) {
             (Weight::Progress, verdict(given, job(task, result.job_id)))
         }
         Some(Outcome::Prepared(base)) => quiet(at_commit(plain("pinned the base"), &base.commit)),
+        Some(Outcome::Merged(merged)) if !merged.flaky.is_empty() => flaky(&merged.flaky),
         Some(Outcome::Merged(merged)) => quiet(at_commit(plain("merged"), &merged.commit)),
         Some(Outcome::Published(published)) => {
             (Weight::Progress, Line::of(Tone::Good, "published ").plain(&published.branch))
@@ -181,6 +184,11 @@ fn job_ended(ended: &JobEnded, task: Option<&Task>) -> (Weight, Line) {
     };
     let cost = words::dollars(result.usage.as_ref()).map(|money| format!(" ({money})"));
     (weight, line.faint(cost.unwrap_or_default()))
+}
+
+fn flaky(commands: &[String]) -> (Weight, Line) {
+    let line = Line::of(Tone::Attention, "a flaky check failed, and then passed");
+    (Weight::Progress, quoting(line, &commands.join(", ")))
 }
 
 fn verdict(verdict: &Verdict, job: Option<&JobRecord>) -> Line {
@@ -211,6 +219,7 @@ fn word_given(word: &Word) -> Line {
         WordKind::Reject => "rejected",
         WordKind::Tell | WordKind::Unspecified => "said",
         WordKind::Retry => "retried",
+        WordKind::Cancel if word.skip => "skipped it",
         WordKind::Cancel => "cancelled",
         WordKind::Delete => "deleted the run",
     };

@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use retake_core::{Tokens, Usage};
-use retake_proto::v1::{Run, RunState, Task, TaskState, WaitReason};
+use retake_proto::v1::{Run, Task, WaitReason};
 
+use super::advice::{self, Suggestion};
 use super::line::{Line, Tone};
-use super::model::RunView;
 use super::table::Table;
 
 /// How this user calls `retake`.
@@ -37,7 +36,7 @@ impl Hints {
     }
 
     /// Commands, each with what it is for as a shell comment if there is room for that.
-    pub fn list(&self, steps: impl IntoIterator<Item = (String, &'static str)>) -> Vec<Line> {
+    pub fn list(&self, steps: impl IntoIterator<Item = Suggestion>) -> Vec<Line> {
         let (mut bare, mut table) = (Vec::new(), Table::default());
         for (words, purpose) in steps {
             let command = Line::of(Tone::Busy, format!("  {}", self.command(&words)));
@@ -51,7 +50,7 @@ impl Hints {
 
     /// How to follow or stop a run that goes on.
     pub fn while_running(&self, id: &str) -> Vec<Line> {
-        self.list([(format!("wait {id}"), "follow it"), (format!("cancel {id}"), "stop it")])
+        self.list(advice::while_running(id))
     }
 
     /// How to give a waiting task its word.
@@ -67,67 +66,6 @@ impl Hints {
             _ => vec![approve, reject],
         })
     }
-
-    /// What a person may want to do with a run in this state.
-    pub fn next(&self, view: &RunView) -> Vec<Line> {
-        let (run, id) = (view.run(), &view.run().id);
-        let logs = (format!("logs {id}"), "read what the agents did");
-        match run.state() {
-            RunState::Running | RunState::Waiting => self.while_running(id),
-            RunState::Completed if run.branch.is_empty() => self.list([logs]),
-            RunState::Completed => self.list([
-                (format!("diff {id}"), "read the change"),
-                logs,
-                (format!("export {id} --branch NAME --squash"), "for a pull request"),
-                (format!("reject {id} --feedback TEXT"), "ask for another round"),
-            ]),
-            RunState::Failed => self.list(after_failure(view)),
-            RunState::Cancelled => self.list([
-                (format!("retry {id}"), "go on from where it stopped"),
-                (format!("delete {id}"), "discard it"),
-            ]),
-            RunState::Deleting | RunState::Unspecified => Vec::new(),
-        }
-    }
-}
-
-fn after_failure(view: &RunView) -> Vec<(String, &'static str)> {
-    let id = &view.run().id;
-    let mut steps = Vec::new();
-    let mut retry = (format!("retry {id}"), "go on; see also --feedback");
-    if let Some(task) = view.by_interest().find(|task| task.state() == TaskState::Failed) {
-        let at = format!("{id} {}", quote(&task.path));
-        steps.push((format!("logs {at}"), "read what happened"));
-        if !task.commit.is_empty() && task.commit != task.base_commit {
-            steps.push((format!("diff {at}"), "read the work that was kept"));
-        }
-        if task.rejection.is_some() {
-            steps.push((format!("approve {at} --override"), "land it anyway"));
-        }
-        if let Some(flag) = spent_budget(view, task) {
-            retry = (format!("retry {id} {flag}"), "go on, with a higher total");
-        }
-    }
-    steps.push(retry);
-    steps
-}
-
-/// The flag that raises a spent budget over `task`. Without it, a retry would fail at once.
-fn spent_budget(view: &RunView, task: &Task) -> Option<&'static str> {
-    let mut lineage = std::iter::successors(Some(task), |task| view.at(view.parent(task)?));
-    lineage.find_map(|over| {
-        let (budget, used) = (over.budget?, over.total_usage.unwrap_or_default());
-        let tokens = Usage::from(used).tokens.map(Tokens::total);
-        if budget.usd.is_some() && used.cost_usd >= budget.usd {
-            Some("--budget USD")
-        } else if budget.tokens.is_some() && tokens >= budget.tokens {
-            Some("--budget-tokens N")
-        } else {
-            // No reply counts a subtree's jobs.
-            budget.jobs.filter(|max| task.failure.ends_with(&format!(" of {max} jobs)")))?;
-            Some("--budget-jobs N")
-        }
-    })
 }
 
 /// `word` as a POSIX shell reads it back.

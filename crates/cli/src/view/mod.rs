@@ -1,11 +1,17 @@
 //! What the API's replies look like to a person. Nothing here does I/O.
 
+pub mod advice;
+mod caveats;
+pub mod check;
 pub mod event;
 pub mod hints;
+pub mod landed;
 pub mod line;
+pub mod message;
 pub mod model;
 pub mod plan;
 pub mod report;
+pub mod section;
 pub mod table;
 pub mod tree;
 pub mod words;

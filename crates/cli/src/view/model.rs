@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use retake_proto::v1::{Run, RunState, Task, TaskState};
+use retake_core::TaskId;
+use retake_proto::v1::{Phase, Run, RunState, Task, TaskState};
 
 /// A run and its tasks. An update costs what it changes, whatever the size of the tree.
 #[derive(Debug, Default)]
@@ -76,6 +77,18 @@ impl RunView {
         self.task(task.parent_id).map(|parent| parent.anchor_id)
     }
 
+    /// The current attempts above a task, nearest first.
+    pub fn above(&self, task: &Task) -> impl Iterator<Item = &Task> + use<'_> {
+        let parent = |task: &Task| self.at(self.parent(task)?);
+        std::iter::successors(parent(task), move |task| parent(task))
+    }
+
+    /// Whether the run is still here because its refs could not be removed.
+    pub fn has_failed_deletion(&self) -> bool {
+        let last_job = self.at(TaskId::ROOT.0).and_then(|root| root.jobs.last());
+        last_job.is_some_and(|job| job.phase() == Phase::Cleanup)
+    }
+
     /// How many positions there are.
     pub fn positions(&self) -> usize {
         self.current.len()
@@ -95,6 +108,11 @@ impl RunView {
 /// Whether only a person can make anything more happen to a run.
 pub fn has_ended(run: &Run) -> bool {
     !matches!(run.state(), RunState::Running | RunState::Waiting)
+}
+
+/// Whether a task has failed or was cancelled, so that `retry` would reopen it.
+pub fn has_stopped(task: &Task) -> bool {
+    matches!(task.state(), TaskState::Failed | TaskState::Cancelled) && !task.skipped
 }
 
 fn interest(task: &Task) -> u8 {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use humantime::format_duration;
 use retake_core::plan::{Arbiter, Budget, Check, Plan, Review, Settings, TaskSpec};
 
 use super::line::{Line, Tone};
@@ -12,18 +13,44 @@ use super::words::{self, count};
 /// What the root works on and under, and how many tasks differ.
 pub fn in_force(plan: &Plan) -> Vec<Line> {
     let settings = Settings::default().with(&plan.root.overrides);
-    let base = plan.base.as_ref().map(|base| format!(" at {}", abbreviated(base)));
-    let repo = plan.repo.as_ref().map(|repo| format!("{repo}{}", base.unwrap_or_default()));
     let own = |has_own: fn(&TaskSpec) -> bool| match below(&plan.root, has_own) {
         0 => String::new(),
         tasks => format!(" (set otherwise in {})", count(tasks, "task")),
     };
+    // Settings that few plans have are shown only where they make a difference.
+    let rare = |name, value: String, is_set: fn(&TaskSpec) -> bool, differs: bool| {
+        let is_shown = differs || is_set(&plan.root) || below(&plan.root, is_set) > 0;
+        (name, if is_shown { value } else { String::new() }, own(is_set))
+    };
+    let resolution = settings.review_of_resolution();
     let rows = [
-        ("Repository", repo.unwrap_or_else(|| "none, so nothing lands".into()), String::new()),
+        (
+            "Repository",
+            repository(plan).unwrap_or_else(|| "none, so nothing lands".into()),
+            String::new(),
+        ),
         ("Agent", settings.agent.clone(), own(|task| task.overrides.agent.is_some())),
         ("Setup", settings.setup.to_string(), own(|task| task.overrides.setup.is_some())),
         ("Checks", checks(&settings.checks), own(|task| task.overrides.checks.is_some())),
+        rare(
+            "Check time",
+            format!("at most {}", format_duration(settings.time_for_checks())),
+            |task| task.overrides.check_timeout.is_some(),
+            false,
+        ),
+        rare(
+            "Confirm",
+            confirmation(settings.confirm_checks).into(),
+            |task| task.overrides.confirm_checks.is_some(),
+            false,
+        ),
         ("Review", review(&settings.review), own(|task| task.overrides.review.is_some())),
+        rare(
+            "Conflicts",
+            format!("review of a resolution: {}", review(resolution)),
+            |task| task.overrides.conflict_review.is_some(),
+            !plan.root.tasks.is_empty() && *resolution != *settings.review,
+        ),
         ("Budget", budget(&plan.root.budget), String::new()),
     ];
     let mut table = Table::default();
@@ -31,6 +58,17 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
         table.row([Line::of(Tone::Faint, name), Line::of(Tone::Plain, value).faint(remark)]);
     }
     table.lines()
+}
+
+/// What `retake check` is at.
+pub fn checking(plan: &Plan) -> Line {
+    let what = repository(plan).unwrap_or_else(|| "the plan".into());
+    Line::of(Tone::Faint, format!("Checking {what}"))
+}
+
+fn repository(plan: &Plan) -> Option<String> {
+    let base = plan.base.as_ref().map(|base| format!(" at {}", abbreviated(base)));
+    plan.repo.as_ref().map(|repo| format!("{repo}{}", base.unwrap_or_default()))
 }
 
 /// Every task, with what it does not inherit.
@@ -60,7 +98,14 @@ fn particulars(task: &TaskSpec, is_root: bool) -> Vec<String> {
     let settings = [
         own.agent.as_ref().map(|agent| format!("agent: {agent}")),
         own.checks.as_ref().map(|it| format!("checks: {}", checks(it))),
+        own.check_timeout.map(|time| format!("check_timeout: {}", format_duration(time))),
+        own.confirm_checks.map(|confirms| format!("confirm_checks: {confirms}")),
         own.review.as_ref().map(|it| format!("review: {}", review(it))),
+        own.conflict_review
+            .iter()
+            .flatten()
+            .next()
+            .map(|it| format!("conflict_review: {}", review(it))),
         (!task.budget.is_unlimited()).then(|| format!("budget: {}", budget(&task.budget))),
     ];
     let traits = [
@@ -80,8 +125,15 @@ fn abbreviated(base: &str) -> &str {
 }
 
 fn checks(checks: &[Check]) -> String {
-    let quoted: Vec<_> = checks.iter().map(|check| format!("`{}`", check.command.trim())).collect();
+    let quote = |check: &Check| {
+        words::code(&check.command) + if check.exclusive { " (exclusive)" } else { "" }
+    };
+    let quoted: Vec<_> = checks.iter().map(quote).collect();
     if quoted.is_empty() { "none".into() } else { quoted.join(", ") }
+}
+
+fn confirmation(confirms: bool) -> &'static str {
+    if confirms { "a failed check is run once more" } else { "a failed check counts at once" }
 }
 
 fn review(review: &Review) -> String {

@@ -1,31 +1,16 @@
 //! Where a run stands, in full: what `status` prints, and `run` at its end.
 
 use retake_proto::Timestamp;
-use retake_proto::v1::{Finding, Run, RunState, Severity, Task, TaskSpec, TaskState, WaitReason};
+use retake_proto::v1::{FailureCause, Run, RunState, Task, TaskSpec, TaskState, WaitReason};
 
+use super::advice;
+use super::caveats::{BaseFailures, caveats};
 use super::hints::Hints;
 use super::line::{Line, Tone, block};
 use super::model::{RunView, has_ended};
+use super::section::{Detail, excerpt, findings, name, section, titled};
 use super::tree::{self, Canvas};
 use super::words::{self, count, task_name};
-
-/// How much of each part a report shows.
-#[derive(Clone, Copy, Debug)]
-pub struct Detail {
-    /// Rows of the tree.
-    pub rows: usize,
-    /// Tasks in a section, and findings of a rejection.
-    items: usize,
-    /// Lines of one text.
-    lines: usize,
-}
-
-impl Detail {
-    /// What a person reads at a glance.
-    pub const BRIEF: Self = Self { rows: 60, items: 10, lines: 10 };
-    /// Everything.
-    pub const FULL: Self = Self { rows: usize::MAX, items: usize::MAX, lines: usize::MAX };
-}
 
 /// The run in one line.
 pub fn headline(run: &Run, now: &Timestamp) -> Line {
@@ -33,6 +18,7 @@ pub fn headline(run: &Run, now: &Timestamp) -> Line {
     let end = run.update_time.filter(|_| has_ended(run)).unwrap_or(*now);
     let facts = [
         Some(format!("{}/{} done", progress.completed_positions, progress.positions)),
+        (progress.skipped_positions > 0).then(|| format!("{} skipped", progress.skipped_positions)),
         run.create_time.map(|start| words::between(&start, &end)),
         words::dollars(run.usage.as_ref()).map(|_| words::cost(run)),
         (run.active_subagents > 0).then(|| count(run.active_subagents, "active subagent")),
@@ -47,30 +33,37 @@ pub fn report(view: &RunView, canvas: &Canvas, detail: Detail, hints: &Hints) ->
     let run = view.run();
     let current = |state| view.tasks().filter(move |task| task.current && task.state() == state);
     let rejected = view.tasks().filter(|task| task.rejection.is_some());
-    let unchanged = current(TaskState::Completed).filter(|task| task.unchanged);
-    let parts = [
+    let unchanged = current(TaskState::Completed).filter(|task| task.unchanged && !task.skipped);
+    let base = BaseFailures::of(view);
+    let way = [
         [vec![headline(run, &canvas.now)], tree::draw(view, canvas)].concat(),
-        section("Rejected", rejected, detail, |task| rejection(task, detail)),
-        section("Failed", current(TaskState::Failed), detail, |task| {
-            [vec![name(task)], excerpt("    ", &task.failure, detail)].concat()
-        }),
+        section("Rejected", rejected, detail, |task| rejection(task, &base, detail)),
+        section("Failed", current(TaskState::Failed), detail, |task| failure(task, &base, detail)),
+        base.section(detail),
         section("Changed nothing", unchanged, detail, |task| vec![name(task)]),
+    ];
+    let end = [
         stall(view).into_iter().collect(),
         section("Waiting for you", view.waiting(), detail, |task| {
             [request(task), hints.for_waiting(run, task)].concat()
         }),
         outcome(view, detail),
-        titled("Next", hints.next(view)),
+        titled("Next", hints.list(advice::next(view))),
     ];
-    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    let parts = way.into_iter().chain(caveats(view, detail)).chain(end);
+    let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
     parts.join(&Line::default())
 }
 
 /// Why nothing happens, if the run has jobs to do and none in flight.
 pub fn stall(view: &RunView) -> Option<Line> {
     view.run().progress.filter(|progress| progress.running_jobs == 0 && progress.ready_jobs > 0)?;
-    let task = view.by_interest().find(|task| task.state() == TaskState::Ready)?;
-    let why = &task.waiting.as_ref()?.detail;
+    // Other ready tasks only wait behind these.
+    let (task, why) = view.by_interest().find_map(|task| {
+        let waiting = task.waiting.as_ref()?;
+        let needs_a_slot = matches!(waiting.reason(), WaitReason::Executor | WaitReason::RateLimit);
+        needs_a_slot.then_some((task, &waiting.detail))
+    })?;
     Some(Line::of(Tone::Attention, format!("{} waits for ", task_name(&task.path))).plain(why))
 }
 
@@ -118,77 +111,35 @@ fn proposal(tasks: &[TaskSpec], indent: &str) -> Vec<Line> {
     lines
 }
 
-fn name(task: &Task) -> Line {
-    Line::of(Tone::Strong, format!("  {}", task_name(&task.path)))
-}
-
-fn titled(title: &str, mut lines: Vec<Line>) -> Vec<Line> {
-    if !lines.is_empty() {
-        lines.insert(0, Line::of(Tone::Strong, title));
-    }
-    lines
-}
-
-fn section<'a>(
-    title: &str,
-    mut tasks: impl Iterator<Item = &'a Task>,
-    detail: Detail,
-    describe: impl Fn(&Task) -> Vec<Line>,
-) -> Vec<Line> {
-    let mut lines: Vec<_> = tasks.by_ref().take(detail.items).flat_map(describe).collect();
-    lines.extend(left_out("  ", tasks.count(), "more task"));
-    titled(title, lines)
-}
-
-fn left_out(indent: &str, number: usize, noun: &str) -> Option<Line> {
-    let text = format!("{indent}… {} (see `status --all`)", count(number, noun));
-    (number > 0).then(|| Line::of(Tone::Faint, text))
-}
-
-/// The first line of a text and its end, which is where a failing command says why.
-fn excerpt(indent: &str, text: &str, detail: Detail) -> Vec<Line> {
-    let mut lines = Vec::from(block(indent, Tone::Plain, text));
-    if lines.len() > detail.lines {
-        let cut = 1..lines.len() + 2 - detail.lines;
-        lines.splice(cut.clone(), left_out(indent, cut.len(), "line"));
-    }
-    lines
-}
-
-fn rejection(task: &Task, detail: Detail) -> Vec<Line> {
+fn rejection(task: &Task, base: &BaseFailures, detail: Detail) -> Vec<Line> {
     let Some(rejection) = &task.rejection else { return Vec::new() };
     let title = name(task).plain(format!(", attempt {}: ", task.attempt));
     let mut lines = vec![title.append(words::rejection(rejection))];
-    let findings = rejection.findings.iter().take(detail.items);
-    lines.extend(findings.flat_map(|found| finding(found, detail)));
-    let rest = rejection.findings.len().saturating_sub(detail.items);
-    lines.extend(left_out("    ", rest, "more finding"));
+    // The base's output is shown once, in a section of its own.
+    let repeats_the_base = base.met_by(task).is_some_and(|failed| {
+        failed.on_base.as_ref().is_some_and(|on_base| on_base.output == failed.output)
+    });
+    if !repeats_the_base {
+        lines.extend(findings(&rejection.findings, detail));
+    }
     lines
 }
 
-fn finding(finding: &Finding, detail: Detail) -> Vec<Line> {
-    let place = match (finding.file.as_str(), finding.line) {
-        ("", _) => String::new(),
-        (file, 0) => format!("{file}: "),
-        (file, line) => format!("{file}:{line}: "),
+fn failure(task: &Task, base: &BaseFailures, detail: Detail) -> Vec<Line> {
+    // One that the base stopped outright would only repeat the section on the base.
+    let is_base = task.failure_cause() == FailureCause::Base && task.rejection.is_none();
+    let why = match base.met_by(task).filter(|_| is_base) {
+        Some(failed) => &format!("{} fails on the base too", words::code(&failed.command)),
+        None => &task.failure,
     };
-    let severity = match finding.severity() {
-        Severity::Minor => "minor",
-        Severity::Critical => "critical",
-        Severity::Major | Severity::Unspecified => "",
-    };
-    let tags: Vec<_> = [&finding.source, severity].into_iter().filter(|t| !t.is_empty()).collect();
-    let tags = if tags.is_empty() { String::new() } else { format!("[{}] ", tags.join(", ")) };
-    let (first, rest) = finding.text.split_once('\n').unwrap_or((&finding.text, ""));
-    let first = Line::of(Tone::Faint, format!("    - {tags}")).plain(place).plain(first);
-    [vec![first], excerpt("      ", rest.trim_start_matches('\n'), detail)].concat()
+    [vec![name(task)], excerpt("    ", why, detail)].concat()
 }
 
 fn outcome(view: &RunView, detail: Detail) -> Vec<Line> {
     let run = view.run();
     // Most often the run's reason only repeats that of a task.
-    let is_told =
-        view.tasks().any(|it| !it.failure.is_empty() && run.reason.ends_with(&it.failure));
+    let is_told = !view.has_failed_deletion()
+        && view.tasks().any(|task| task.current && task.state() == TaskState::Failed);
     let mut lines = if is_told { Vec::new() } else { excerpt("", &run.reason, detail) };
     if !run.branch.is_empty() {
         let landed = match run.state() {
@@ -224,7 +175,7 @@ fn spending(run: &Run) -> Line {
 
 #[cfg(test)]
 mod tests {
-    use retake_proto::v1::{Rejection, RejectionCause, Waiting};
+    use retake_proto::v1::{Finding, Rejection, RejectionCause, Waiting};
 
     use super::*;
     use crate::view::fixtures::{fix_attempt, run, task, text};

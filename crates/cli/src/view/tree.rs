@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use retake_core::text::first_line;
 use retake_proto::Timestamp;
-use retake_proto::v1::{Decision, Phase, Task, TaskState, WaitReason, Waiting};
+use retake_proto::v1::{Decision, Phase, Task, TaskState, WaitCause, WaitReason, Waiting};
 
 use super::line::{Line, Tone};
-use super::model::RunView;
+use super::model::{RunView, has_ended};
 use super::table::Table;
 use super::words;
 
@@ -72,7 +72,7 @@ pub fn draw(view: &RunView, canvas: &Canvas) -> Vec<Line> {
 fn choose(view: &RunView, rows: usize) -> BTreeSet<u32> {
     let mut shown = BTreeSet::new();
     for task in view.by_interest() {
-        let lineage = std::iter::successors(Some(task), |task| view.at(view.parent(task)?));
+        let lineage = [task].into_iter().chain(view.above(task));
         let missing = lineage.map(|task| task.anchor_id).take_while(|at| !shown.contains(at));
         let missing: Vec<_> = missing.take(rows - shown.len()).collect();
         shown.extend(missing);
@@ -87,9 +87,11 @@ fn row(view: &RunView, task: &Task, branch: &str, canvas: &Canvas) -> [Line; 6] 
     let key = task.path.rsplit('/').next().unwrap_or_default();
     let name = Line::of(Tone::Faint, branch).append(mark(task, canvas)).plain(" ");
     let start = view.task(task.anchor_id).and_then(|first| first.start_time);
-    let elapsed = start.map(|start| words::between(&start, &task.end_time.unwrap_or(canvas.now)));
+    // The tasks above a failed one never end, but their run does.
+    let end = task.end_time.or(view.run().update_time.filter(|_| has_ended(view.run())));
+    let elapsed = start.map(|start| words::between(&start, &end.unwrap_or(canvas.now)));
     let attempt = (task.attempt > 1).then(|| format!("attempt {}", task.attempt));
-    let bound = if view.run().progress.is_some_and(|it| it.unpriced_jobs > 0) { "≥" } else { "" };
+    let bound = if task.unpriced_jobs > 0 { "≥" } else { "" };
     let cost = words::dollars(task.total_usage.as_ref()).map(|money| format!("{bound}{money}"));
     let faint = |text: Option<String>| Line::of(Tone::Faint, text.unwrap_or_default());
     [
@@ -105,6 +107,7 @@ fn row(view: &RunView, task: &Task, branch: &str, canvas: &Canvas) -> [Line; 6] 
 fn mark(task: &Task, canvas: &Canvas) -> Line {
     let turn = SPINNER[canvas.now.nanos.unsigned_abs() as usize / 100_000_000 % SPINNER.len()];
     let (tone, mark) = match task.state() {
+        _ if task.skipped => (Tone::Faint, "–"),
         TaskState::Running => (Tone::Busy, if canvas.animated { turn } else { "●" }),
         TaskState::Ready | TaskState::Blocked => (Tone::Busy, "○"),
         TaskState::Pending | TaskState::Unspecified => (Tone::Faint, "·"),
@@ -118,6 +121,7 @@ fn mark(task: &Task, canvas: &Canvas) -> Line {
 
 fn status(task: &Task, now: &Timestamp) -> Line {
     match (task.state(), &task.waiting) {
+        _ if task.skipped => Line::of(Tone::Attention, "skipped"),
         (TaskState::Completed, _) if task.unchanged => Line::of(Tone::Attention, "no change"),
         (TaskState::Completed, _) if task.commit.is_empty() => Line::of(Tone::Good, "completed"),
         (TaskState::Completed, _) => Line::of(Tone::Good, "landed"),
@@ -147,18 +151,27 @@ fn activity(task: &Task) -> Line {
 
 fn wait(task: &Task, waiting: &Waiting, now: &Timestamp) -> Line {
     let faint = |text: &str| Line::of(Tone::Faint, first_line(text, MAX_REASON));
+    let keys = waiting.paths.iter().filter_map(|path| path.rsplit('/').next());
+    let keys = keys.collect::<Vec<_>>().join(", ");
+    let pause = |why: &str| {
+        let left = waiting.end_time.map(|end| format!(" for {}", words::between(now, &end)));
+        Line::of(Tone::Attention, why).faint(left.unwrap_or_default())
+    };
+    match waiting.cause() {
+        WaitCause::Batch => return faint(&format!("landing with {keys}")),
+        WaitCause::Resolution => return faint(&format!("waits for the conflict of {keys}")),
+        WaitCause::Base => return faint(&format!("waits for {keys} to mend a check")),
+        WaitCause::BudgetShare => return faint("waits for a share of the budget"),
+        WaitCause::NewerExecutor => return Line::of(Tone::Attention, "needs a newer executor"),
+        WaitCause::Outage => return pause("provider outage, paused"),
+        WaitCause::Unspecified => {}
+    }
     match waiting.reason() {
         WaitReason::Answer => Line::of(Tone::Attention, "has a question"),
         WaitReason::Approval => Line::of(Tone::Attention, "needs approval"),
         WaitReason::SubtaskApproval => Line::of(Tone::Attention, "subtasks need approval"),
-        WaitReason::RateLimit => {
-            let left = waiting.end_time.map(|end| format!(" for {}", words::between(now, &end)));
-            Line::of(Tone::Attention, "rate limited").faint(left.unwrap_or_default())
-        }
-        WaitReason::Needs => {
-            let keys = waiting.paths.iter().filter_map(|path| path.rsplit('/').next());
-            faint(&format!("needs {}", keys.collect::<Vec<_>>().join(", ")))
-        }
+        WaitReason::RateLimit => pause("rate limited"),
+        WaitReason::Needs => faint(&format!("needs {keys}")),
         WaitReason::Parent => faint("not started"),
         WaitReason::Subtasks => faint("waits for subtasks"),
         WaitReason::LandingTurn => faint("waits to land"),
@@ -169,7 +182,7 @@ fn wait(task: &Task, waiting: &Waiting, now: &Timestamp) -> Line {
 
 #[cfg(test)]
 mod tests {
-    use retake_proto::v1::{Evaluation, JobRecord, Verdict};
+    use retake_proto::v1::{Evaluation, JobRecord, Run, RunState, Usage, Verdict};
 
     use super::*;
     use crate::view::fixtures::{fix_attempt, run, task, text};
@@ -198,6 +211,51 @@ mod tests {
              │  └─ ● routes  evaluating ✓·  attempt 2\n\
              └─ · docs       needs api\n"
         );
+    }
+
+    #[test]
+    fn a_wait_is_told_by_its_cause() {
+        for (reason, cause, expected) in [
+            (WaitReason::LandingTurn, WaitCause::Unspecified, "waits to land"),
+            (WaitReason::LandingTurn, WaitCause::Batch, "landing with db"),
+            (WaitReason::LandingTurn, WaitCause::Resolution, "waits for the conflict of db"),
+            (WaitReason::Needs, WaitCause::Base, "waits for db to mend a check"),
+            (WaitReason::Executor, WaitCause::BudgetShare, "waits for a share of the budget"),
+            (WaitReason::Executor, WaitCause::NewerExecutor, "needs a newer executor"),
+            (WaitReason::RateLimit, WaitCause::Outage, "provider outage, paused for 1m30s"),
+        ] {
+            let (reason, cause, paths) = (reason.into(), cause.into(), vec!["api/db".into()]);
+            let end_time = Some(Timestamp { seconds: 90, nanos: 0 });
+            let waiting = Some(Waiting { reason, cause, paths, end_time, ..Waiting::default() });
+            let task = Task { waiting, ..task(2, 1, "api/a", TaskState::Ready) };
+            assert_eq!(status(&task, &Timestamp::default()).to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn the_time_of_an_unfinished_task_stops_when_its_run_has_failed() {
+        let at = |seconds| Timestamp { seconds, nanos: 0 };
+        let root = Task { start_time: Some(at(0)), ..task(1, 0, ".", TaskState::Blocked) };
+        let shown = |state: RunState| {
+            let run = Run { state: state.into(), update_time: Some(at(7)), ..run([root.clone()]) };
+            text(&draw(&RunView::new(run), &Canvas { now: at(50), ..canvas(10, 80) }))
+        };
+        assert!(shown(RunState::Failed).ends_with(" 7s\n"));
+        assert!(shown(RunState::Running).ends_with(" 50s\n"));
+    }
+
+    #[test]
+    fn a_cost_is_a_lower_bound_only_where_a_job_reported_none() {
+        let priced = |id, unpriced_jobs| Task {
+            total_usage: Some(Usage { cost_usd: Some(1.0), tokens: None }),
+            unpriced_jobs,
+            ..task(id, id - 1, "t", TaskState::Completed)
+        };
+        let mut run = run([priced(1, 1), priced(2, 0)]);
+        run.progress.as_mut().unwrap().unpriced_jobs = 1;
+        let lines = draw(&RunView::new(run), &canvas(10, 80));
+        assert!(lines[0].to_string().ends_with(" ≥$1.00"));
+        assert!(lines[1].to_string().ends_with(" $1.00"));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use retake_core::Money;
 use retake_proto::Timestamp;
 use retake_proto::time::to_micros;
-use retake_proto::v1::{Phase, Rejection, RejectionCause, Run, RunState, Usage};
+use retake_proto::v1::{Finding, Phase, Rejection, RejectionCause, Run, RunState, Task, Usage};
 
 use super::line::{Line, Tone};
 
@@ -23,6 +23,29 @@ pub fn short(commit: &str) -> &str {
 /// A task's path in a sentence, where a lone dot would be lost.
 pub fn task_name(path: &str) -> &str {
     if path == "." { "(root)" } else { path }
+}
+
+/// `a, b, c`, or with more than `most` tasks, `a, b and 5 more`.
+pub fn paths(tasks: &[&Task], most: usize) -> String {
+    let named: Vec<_> = tasks.iter().take(most).map(|task| task_name(&task.path)).collect();
+    match tasks.len() - named.len() {
+        0 => named.join(", "),
+        rest => format!("{} and {rest} more", named.join(", ")),
+    }
+}
+
+/// A shell command in a sentence.
+pub fn code(command: &str) -> String {
+    format!("`{}`", command.trim())
+}
+
+/// Where a finding is, as it stands before the finding's text.
+pub fn place(finding: &Finding) -> String {
+    match (finding.file.as_str(), finding.line) {
+        ("", _) => String::new(),
+        (file, 0) => format!("{file}: "),
+        (file, line) => format!("{file}:{line}: "),
+    }
 }
 
 /// A phase as a noun, as agents see it in `RETAKE_PHASE`.
@@ -52,10 +75,7 @@ pub fn rejection(rejection: &Rejection) -> Line {
         RejectionCause::Conflict => "merge conflict",
         _ if rejection.reason.is_empty() => "rejected",
         RejectionCause::Review | RejectionCause::Person | RejectionCause::Unspecified => {
-            let (who, why) = rejection
-                .reason
-                .split_at(rejection.reason.find(':').unwrap_or(rejection.reason.len()));
-            return Line::of(Tone::Bad, who).plain(why);
+            return Line::of(Tone::Bad, &rejection.reason);
         }
     };
     let separator = if rejection.reason.is_empty() { "" } else { ": " };

@@ -154,6 +154,27 @@ fn validate_shows_a_good_plan_and_runs_nothing() {
 }
 
 #[test]
+fn validate_shows_how_checks_run_and_who_reviews_a_conflict() {
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    let plan = sandbox.plan(
+        "
+        repo: repo
+        checks: [lint, {command: serve, exclusive: true}]
+        confirm_checks: false
+        review: standard
+        tasks: [{key: a, prompt: Go., check_timeout: 90s, conflict_review: none}]",
+    );
+    sandbox.retake(&["validate", &plan, "--check-timeout", "10m"]).ok().says(&[
+        "check_timeout: 1m 30s; conflict_review: none",
+        "Checks      `lint`, `serve` (exclusive)\n",
+        "Check time  at most 10m (set otherwise in 1 task)\n",
+        "Confirm     a failed check counts at once\n",
+        "Conflicts   review of a resolution: 1 evaluator (review) (set otherwise in 1 task)\n",
+    ]);
+}
+
+#[test]
 fn an_unknown_run_task_or_flag_exits_with_2() {
     let sandbox = Sandbox::new();
     sandbox.retake(&["status", "last"]).exits(2);
