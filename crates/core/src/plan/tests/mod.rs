@@ -5,6 +5,7 @@ mod limits;
 mod properties;
 mod reading;
 mod refusals;
+mod settings;
 mod subtasks;
 
 use super::PlanError;

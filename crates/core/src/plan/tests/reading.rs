@@ -25,7 +25,10 @@ setup_timeout: 90
 retries: 1
 max_attempts: 4
 max_conflicts: 6
-checks: ["npm test"]
+checks: ["npm test", { command: npm run e2e, exclusive: true }]
+check_timeout: 10m
+confirm_checks: false
+conflict_review: none
 review:
   evaluators:
     - { name: correctness, agent: strong, prompt: Does it work? }
@@ -62,7 +65,8 @@ fn full_settings() -> Settings {
         retries: 1,
         max_attempts: 4,
         max_conflicts: 6,
-        checks: ["npm test".into()].into(),
+        checks: ["npm test".into(), Check { command: "npm run e2e".into(), exclusive: true }]
+            .into(),
         check_timeout: Duration::from_secs(600),
         confirm_checks: false,
         review: Review { evaluators: vec![evaluator], arbiter, conflict_default: None }.into(),
@@ -147,6 +151,9 @@ fn loose_spellings_mean_the_same_as_strict_ones() {
         ("checks: cargo test", "checks: [cargo test]"),
         ("checks: [true]", "checks: ['true']"),
         ("checks:", ""),
+        ("checks: [make]", "checks: [{command: make, exclusive: false}]"),
+        ("checks: [{command: make}]", "checks: [{command: make, exclusive: false}]"),
+        ("conflict_review: LIGHT", "conflict_review: {evaluators: [{name: review}]}"),
         ("agents: {a: {command: true}}", "agents: {a: {kind: command, command: 'true'}}"),
         ("agents: {a: {kind: Codex}}", "agents: {a: {kind: codex, program: codex}}"),
         ("agents: {claude: {model: m}}", "agents: {claude: {kind: claude, model: m}}"),
@@ -163,10 +170,7 @@ fn loose_spellings_mean_the_same_as_strict_ones() {
             "review: {preset: light, arbiter: {agent: codex}}",
             "review: {evaluators: review, arbiter: {agent: codex}}",
         ),
-        (
-            "review: standard",
-            "review: {evaluators: [correctness, tests, security, design], arbiter: {}}",
-        ),
+        ("review: standard", "review: {preset: standard}"),
         ("approval: Yes", "approval: true"),
         ("timeout: 1h30m", "timeout: 5400"),
         (

@@ -204,6 +204,58 @@ fn reviews_that_cannot_decide_are_refused() {
 }
 
 #[test]
+fn a_review_of_resolutions_keeps_the_rules_of_any_review() {
+    refuses(&[
+        ("conflict_review: ligth", "conflict_review", "did you mean `light`?"),
+        ("conflict_review: [a]", "conflict_review", "preset, evaluators, arbiter"),
+        (
+            "conflict_review: {evaluators: [{name: a, agent: x}]}",
+            "conflict_review.evaluators[0].agent",
+            "unknown agent",
+        ),
+        ("conflict_review: {arbiter: {}}", "conflict_review.arbiter", "nothing would be reviewed"),
+        ("review: {conflict_default: light}", "review.conflict_default", "unknown field"),
+    ]);
+}
+
+#[test]
+fn reviews_that_were_never_text_cannot_nest_without_end() {
+    let validated = |conflict_default: Review| {
+        let mut plan = parse("prompt: p").unwrap();
+        let review =
+            Review { conflict_default: Some(conflict_default.into()), ..Review::default() };
+        plan.root.overrides.review = Some(review.into());
+        plan.validate()
+    };
+    let standard = Review::from(Preset::Standard);
+    assert_eq!(validated(standard.clone()), Ok(()));
+    let deeper = Review { conflict_default: Some(standard.into()), ..Review::default() };
+    let error = validated(deeper).unwrap_err();
+    assert_eq!(error.field, "review.conflict_default");
+    assert!(error.cause.contains("remove its own `conflict_default`"), "{error}");
+}
+
+#[test]
+fn checks_that_cannot_run_as_written_are_refused() {
+    refuses(&[
+        ("checks: {command: make}", "checks", "expected a list"),
+        ("checks: [{exclusive: true}]", "checks[0]", "empty"),
+        ("checks: [{command: [a]}]", "checks[0].command", "expected text"),
+        ("checks: [{command: a, exclusive: maybe}]", "checks[0].exclusive", "true or false"),
+        (
+            "checks: [{command: a, exclusiv: true}]",
+            "checks[0].exclusiv",
+            "did you mean `exclusive`?",
+        ),
+        ("checks: [{comand: a, exclusive: true}]", "checks[0].comand", "did you mean `command`?"),
+        ("checks: [a, b, {command: a, exclusive: true}]", "checks[0]", "also listed as exclusive"),
+        ("confirm_checks: twice", "confirm_checks", "true or false"),
+        ("check_timeout: soon", "check_timeout", "not a duration"),
+        ("check_timeout: 30d1s", "check_timeout", "30 days"),
+    ]);
+}
+
+#[test]
 fn settings_out_of_range_are_refused() {
     refuses(&[
         ("timeout: 0", "timeout", "zero"),

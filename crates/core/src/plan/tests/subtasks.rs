@@ -24,9 +24,19 @@ fn a_list_and_a_mapping_with_tasks_mean_the_same() {
 }
 
 #[test]
+fn an_agent_can_add_an_exclusive_check() {
+    let tasks = read("[{key: a, prompt: p, checks: [{command: make, exclusive: true}]}]").unwrap();
+    let check = Check { command: "make".into(), exclusive: true };
+    assert_eq!(tasks[0].overrides.checks, Some([check].into()));
+}
+
+#[test]
 fn an_agent_cannot_change_how_its_work_is_judged_at_any_depth() {
     for (field, value) in [
         ("review", "none"),
+        ("conflict_review", "none"),
+        ("confirm_checks", "false"),
+        ("check_timeout", "1h"),
         ("setup", "x"),
         ("timeout", "1h"),
         ("idle_timeout", "0"),

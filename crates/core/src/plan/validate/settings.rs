@@ -7,7 +7,7 @@ use super::Checked;
 use super::values::{argument, at_most, command, each, fits, name, require, within};
 use crate::Money;
 use crate::plan::error::Under;
-use crate::plan::{Agent, Arbiter, Budget, MAX_PROMPT_BYTES, Overrides, PlanError, Review};
+use crate::plan::{Agent, Arbiter, Budget, Check, MAX_PROMPT_BYTES, Overrides, PlanError, Review};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3_600);
 const MAX_EVALUATORS: usize = 16;
@@ -52,7 +52,7 @@ pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
     given(&set.retries, |&n| within(n, 0..=100)).under("retries")?;
     given(&set.max_attempts, |&n| within(n, 1..=50)).under("max_attempts")?;
     given(&set.max_conflicts, |&n| within(n, 1..=40)).under("max_conflicts")?;
-    given(&set.checks, |checks| each(checks, |check| command(&check.command))).under("checks")?;
+    given(&set.checks, |given| checks(given)).under("checks")?;
     given(&set.review, |given| review(given, agents)).under("review")?;
     given(&set.conflict_review.clone().flatten(), |given| review(given, agents))
         .under("conflict_review")?;
@@ -117,6 +117,28 @@ fn timeout(timeout: &Duration) -> Checked {
     require(*timeout <= MAX_TIMEOUT, "this is over the limit of 30 days; shorten it")
 }
 
+fn checks(checks: &[Check]) -> Checked {
+    // A stored plan names its exclusive checks by their commands.
+    let exclusive: HashSet<_> =
+        checks.iter().filter(|check| check.exclusive).map(|check| &check.command).collect();
+    each(checks, |check| {
+        command(&check.command)?;
+        require(
+            check.exclusive || !exclusive.contains(&check.command),
+            "this command is also listed as exclusive; remove one of the two",
+        )
+    })
+}
+
+/// It may be a preset, which brings one more. A longer chain could be too deep to read back.
+fn conflict_default(default: &Review, agents: &Agents) -> Checked {
+    require(
+        default.conflict_default.as_ref().is_none_or(|next| next.conflict_default.is_none()),
+        "these reviews nest too deeply; remove its own `conflict_default`",
+    )?;
+    review(default, agents)
+}
+
 fn review(review: &Review, agents: &Agents) -> Checked {
     at_most(review.evaluators.len(), MAX_EVALUATORS, "evaluators").under("evaluators")?;
     let mut names = HashSet::new();
@@ -133,7 +155,7 @@ fn review(review: &Review, agents: &Agents) -> Checked {
         "without `evaluators` nothing would be reviewed; add some, or say `review: none`",
     )
     .under("arbiter")?;
-    given(&review.conflict_default, |it| self::review(it, agents)).under("conflict_default")?;
+    given(&review.conflict_default, |it| conflict_default(it, agents)).under("conflict_default")?;
     match &review.arbiter {
         Arbiter::All | Arbiter::Majority => Ok(()),
         Arbiter::Agent { agent, prompt: text, .. } => {
