@@ -8,11 +8,29 @@ from pathlib import Path
 from grpc import StatusCode
 
 import retake
-from retake.v1.event_pb2 import RUN_STATE_CANCELLED, RUN_STATE_COMPLETED, RUN_STATE_WAITING
+from retake.v1.event_pb2 import (
+    RUN_STATE_CANCELLED,
+    RUN_STATE_COMPLETED,
+    RUN_STATE_FAILED,
+    RUN_STATE_WAITING,
+    TASK_STATE_CANCELLED,
+    TASK_STATE_COMPLETED,
+)
 from retake.v1.plan_pb2 import Agent, Plan, TaskSpec
+from retake.v1.run_pb2 import TASK_ACTION_SKIP
 from retake.v1.run_service_pb2 import CancelTaskRequest, ListRunsRequest
 
 TLS = retake.Tls(ca=Path(os.environ["TEST_TLS_CA"]).read_bytes())
+
+# `stuck` fails its check, and `next` needs it.
+STUCK = """
+agent: script
+agents: { script: { command: "true" } }
+tasks:
+  - { key: stuck, prompt: Go., checks: ["false"], max_attempts: 1 }
+  - { key: next, prompt: Go., needs: [stuck] }
+  - { key: apart, prompt: Go. }
+"""
 
 
 def plan(label: str = "none", *, approval: bool = False) -> Plan:
@@ -41,6 +59,57 @@ class Blocking(unittest.TestCase):
         self.client.call(self.client.stub.CancelTask, CancelTaskRequest(run_id=run.id))
         self.assertEqual(self.client.wait(run.id).state, RUN_STATE_CANCELLED)
 
+    def test_a_task_is_skipped_once_with_those_that_need_it(self) -> None:
+        run, request_id = self.client.submit(STUCK), uuid.uuid4().hex
+        self.assertEqual(self.client.wait(run.id).state, RUN_STATE_FAILED)
+        self.assertIn(TASK_ACTION_SKIP, list(self.client.tasks(run.id))[1].actions)
+        for _ in range(2):
+            after = self.client.skip(run.id, "stuck", reason="Not tonight.", request_id=request_id)
+            self.assertEqual(after.progress.skipped_positions, 2)
+        with self.assertRaises(retake.RetakeError) as got:
+            self.client.skip(run.id, "stuck")
+        self.assertEqual(got.exception.code, StatusCode.FAILED_PRECONDITION)
+        self.assertEqual(self.client.wait(run.id).state, RUN_STATE_COMPLETED)
+        skipped = [task for task in self.client.tasks(run.id) if task.skipped]
+        self.assertEqual([task.path for task in skipped], ["stuck", "next"])
+        self.assertEqual([(it.skip, it.text) for it in skipped[0].words], [(True, "Not tonight.")])
+
+    def test_a_skipped_tasks_dependents_can_be_kept(self) -> None:
+        run = self.client.wait(self.client.submit(STUCK).id)
+        self.client.skip(run.id, "stuck", keep_dependents=True)
+        self.assertEqual(self.client.wait(run.id).state, RUN_STATE_COMPLETED)
+        states = [task.state for task in self.client.tasks(run.id)]
+        self.assertEqual(states[1:3], [TASK_STATE_CANCELLED, TASK_STATE_COMPLETED])
+
+    def test_a_run_that_only_checks_starts_no_agent(self) -> None:
+        passing = plan()
+        passing.root.checks.values.append("true")
+        cases: list[tuple[str | Plan, int]] = [
+            (passing, RUN_STATE_COMPLETED),
+            (STUCK, RUN_STATE_FAILED),
+        ]
+        for source, state in cases:
+            run = self.client.wait(self.client.submit(source, check_only=True).id)
+            self.assertEqual((run.check_only, run.state, run.progress.agent_jobs), (True, state, 0))
+
+    def test_a_plans_settings_for_checks_and_conflicts_reach_the_run(self) -> None:
+        given = plan()
+        given.root.exclusive_checks.append("true")
+        given.root.check_timeout.seconds = 90
+        given.root.confirm_checks = False
+        given.root.conflict_review.preset = "light"
+        with self.assertRaises(retake.InvalidRequestError) as got:
+            self.client.submit(given)
+        self.assertEqual(got.exception.field, "exclusive_checks[0]")
+        given.root.checks.values.append("true")
+        run = self.client.submit(given)
+        first, *_ = self.client.watch(run.id)
+        stored = first.run_submitted.plan.root
+        self.assertEqual(list(stored.exclusive_checks), ["true"])
+        self.assertEqual((stored.check_timeout.seconds, stored.confirm_checks), (90, False))
+        self.assertEqual([it.name for it in stored.conflict_review.evaluators], ["review"])
+        self.assertEqual(self.client.get(run.id).state, RUN_STATE_COMPLETED)
+
     def test_a_wrong_token_is_refused(self) -> None:
         with retake.Client(token="wrong") as client, self.assertRaises(retake.RetakeError) as got:
             client.get("last")
@@ -65,6 +134,17 @@ class Blocking(unittest.TestCase):
 
 
 class Async(unittest.IsolatedAsyncioTestCase):
+    async def test_a_plan_is_checked_and_its_stuck_task_is_skipped(self) -> None:
+        async with retake.AsyncClient() as client:
+            run = await client.wait((await client.submit(STUCK, check_only=True)).id)
+            self.assertEqual((run.check_only, run.state), (True, RUN_STATE_FAILED))
+            run = await client.wait((await client.submit(STUCK)).id)
+            await client.skip(run.id, "stuck", reason="Not tonight.", keep_dependents=True)
+            self.assertEqual((await client.wait(run.id)).state, RUN_STATE_COMPLETED)
+            skipped = [task async for task in client.tasks(run.id) if task.skipped]
+            said = [(task.path, task.words[0].text) for task in skipped]
+            self.assertEqual(said, [("stuck", "Not tonight.")])
+
     async def test_lists_are_read_to_their_end(self) -> None:
         label = uuid.uuid4().hex
         async with retake.AsyncClient(os.environ["TEST_TLS_SERVER"], tls=TLS) as client:

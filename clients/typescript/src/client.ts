@@ -84,14 +84,28 @@ export class Client {
     }
   }
 
-  /** Starts a run of a plan, which as text is YAML or JSON. One request id starts one run. */
+  /**
+   * Starts a run of a plan, which as text is YAML or JSON. One request id starts one run.
+   * With `checkOnly`, the run starts no agent: it runs `setup` and the checks on the base.
+   */
   async submit(
     plan: string | MessageInitShape<typeof PlanSchema>,
-    options: { requestId?: string } & Abortable = {},
+    options: { requestId?: string; checkOnly?: boolean } & Abortable = {},
   ): Promise<Run> {
     const source: Request<"submitRun">["source"] =
       typeof plan === "string" ? { case: "planText", value: plan } : { case: "plan", value: plan };
-    return runOf(await this.call("submitRun", { source, requestId: options.requestId }, options));
+    const { requestId, checkOnly } = options;
+    return runOf(await this.call("submitRun", { source, requestId, checkOnly }, options));
+  }
+
+  /** Drops a task for good, and unless `keepDependents`, those that need it. */
+  async skip(
+    runId: string,
+    path: string,
+    options: { reason?: string; keepDependents?: boolean; requestId?: string } & Abortable = {},
+  ): Promise<Run> {
+    const { reason, keepDependents, requestId } = options;
+    return runOf(await this.call("skipTask", { runId, path, reason, keepDependents, requestId }, options));
   }
 
   /** A run, without its tasks. */

@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { test, type TestContext } from "node:test";
 
-import { Client, Code, RunState, type ClientOptions } from "retake-client";
+import { Client, Code, RunState, TaskAction, TaskState, type ClientOptions } from "retake-client";
 
 function connect(t: TestContext, options?: ClientOptions): Client {
   const client = new Client(options);
@@ -17,6 +17,16 @@ function plan(label = "none", approval = false) {
   const tasks = ["a", "b"].map((key) => ({ key, prompt: "Go." }));
   return { labels: { test: label }, agents: { script: { command: "true" } }, root: { agent: "script", tasks, approval } };
 }
+
+/** `stuck` fails its check, and `next` needs it. */
+const STUCK = `
+agent: script
+agents: { script: { command: "true" } }
+tasks:
+  - { key: stuck, prompt: Go., checks: ["false"], max_attempts: 1 }
+  - { key: next, prompt: Go., needs: [stuck] }
+  - { key: apart, prompt: Go. }
+`;
 
 async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
   const found = [];
@@ -45,6 +55,60 @@ test("a watch can be left or aborted, and a run that waits can be cancelled", as
   await assert.rejects(all(client.watch(id, { signal: AbortSignal.timeout(100) })), /Timeout|Abort/);
   await client.call("cancelTask", { runId: id });
   assert.equal((await client.wait(id)).state, RunState.CANCELLED);
+});
+
+test("a task is skipped once, with those that need it", async (t) => {
+  const client = connect(t);
+  const { id } = await client.submit(STUCK);
+  assert.equal((await client.wait(id)).state, RunState.FAILED);
+  assert.ok((await all(client.tasks(id)))[1].actions.includes(TaskAction.SKIP));
+  const options = { reason: "Not tonight.", requestId: randomUUID() };
+  assert.equal((await client.skip(id, "stuck", options)).progress?.skippedPositions, 2);
+  assert.equal((await client.skip(id, "stuck", options)).progress?.skippedPositions, 2);
+  await assert.rejects(client.skip(id, "stuck"), { code: Code.FAILED_PRECONDITION });
+  assert.equal((await client.wait(id)).state, RunState.COMPLETED);
+  const skipped = (await all(client.tasks(id))).filter((task) => task.skipped);
+  assert.deepEqual(skipped.map((task) => task.path), ["stuck", "next"]);
+  assert.deepEqual(skipped[0].words.map((word) => [word.skip, word.text]), [[true, "Not tonight."]]);
+});
+
+test("a skipped task's dependents can be kept", async (t) => {
+  const client = connect(t);
+  const { id } = await client.submit(STUCK);
+  await client.wait(id);
+  await client.skip(id, "stuck", { keepDependents: true });
+  assert.equal((await client.wait(id)).state, RunState.COMPLETED);
+  const [, stuck, next] = await all(client.tasks(id));
+  assert.deepEqual([stuck.state, next.state], [TaskState.CANCELLED, TaskState.COMPLETED]);
+});
+
+test("a run that only checks starts no agent", async (t) => {
+  const client = connect(t);
+  for (const [check, state] of [["true", RunState.COMPLETED], ["false", RunState.FAILED]] as const) {
+    const { root, ...rest } = plan();
+    const { id } = await client.submit({ ...rest, root: { ...root, checks: { values: [check] } } }, { checkOnly: true });
+    const run = await client.wait(id);
+    assert.deepEqual([run.checkOnly, run.state, run.progress?.agentJobs], [true, state, 0n]);
+  }
+});
+
+test("a plan's settings for checks and conflicts reach the run", async (t) => {
+  const client = connect(t);
+  const { root, ...rest } = plan();
+  const settings = {
+    exclusiveChecks: ["true"],
+    checkTimeout: { seconds: 90n },
+    confirmChecks: false,
+    conflictReview: { preset: "light" },
+  };
+  await assert.rejects(client.submit({ ...rest, root: { ...root, ...settings } }), { field: "exclusive_checks[0]" });
+  const { id } = await client.submit({ ...rest, root: { ...root, ...settings, checks: { values: ["true"] } } });
+  const [{ kind }] = await all(client.watch(id));
+  assert.equal(kind.case, "runSubmitted");
+  const stored = kind.value.plan?.root;
+  assert.deepEqual([stored?.exclusiveChecks, stored?.checkTimeout?.seconds, stored?.confirmChecks], [["true"], 90n, false]);
+  assert.deepEqual(stored?.conflictReview?.evaluators.map(({ name }) => name), ["review"]);
+  assert.equal((await client.get(id)).state, RunState.COMPLETED);
 });
 
 test("a wrong token is refused", async (t) => {

@@ -62,9 +62,34 @@ class AsyncClient:
             except grpc.RpcError as failure:
                 await asyncio.sleep(backoff.after(failure))
 
-    async def submit(self, plan: str | Plan, *, request_id: str = "") -> Run:
-        """Starts a run of a plan, which as text is YAML or JSON. One id starts one run."""
-        return (await self.call(self.stub.SubmitRun, submission(plan, request_id))).run
+    async def submit(
+        self, plan: str | Plan, *, request_id: str = "", check_only: bool = False
+    ) -> Run:
+        """Starts a run of a plan, which as text is YAML or JSON. One id starts one run.
+
+        With `check_only`, the run starts no agent: it runs `setup` and the checks on the base.
+        """
+        request = submission(plan, request_id, check_only)
+        return (await self.call(self.stub.SubmitRun, request)).run
+
+    async def skip(
+        self,
+        run_id: str,
+        path: str,
+        *,
+        reason: str = "",
+        keep_dependents: bool = False,
+        request_id: str = "",
+    ) -> Run:
+        """Drops a task for good, and unless `keep_dependents`, those that need it."""
+        request = api.SkipTaskRequest(
+            run_id=run_id,
+            path=path,
+            reason=reason,
+            keep_dependents=keep_dependents,
+            request_id=request_id,
+        )
+        return (await self.call(self.stub.SkipTask, request)).run
 
     async def get(self, run_id: str) -> Run:
         """A run, without its tasks."""

@@ -51,7 +51,7 @@ def repeatable(request: Request) -> Request:
     return request
 
 
-def submission(plan: str | Plan, request_id: str) -> SubmitRunRequest:
+def submission(plan: str | Plan, request_id: str, check_only: bool) -> SubmitRunRequest:
     if isinstance(plan, str):
-        return SubmitRunRequest(plan_text=plan, request_id=request_id)
-    return SubmitRunRequest(plan=plan, request_id=request_id)
+        return SubmitRunRequest(plan_text=plan, request_id=request_id, check_only=check_only)
+    return SubmitRunRequest(plan=plan, request_id=request_id, check_only=check_only)

@@ -68,9 +68,32 @@ class Client:
             except grpc.RpcError as failure:
                 time.sleep(backoff.after(failure))
 
-    def submit(self, plan: str | Plan, *, request_id: str = "") -> Run:
-        """Starts a run of a plan, which as text is YAML or JSON. One id starts one run."""
-        return self.call(self.stub.SubmitRun, submission(plan, request_id)).run
+    def submit(self, plan: str | Plan, *, request_id: str = "", check_only: bool = False) -> Run:
+        """Starts a run of a plan, which as text is YAML or JSON. One id starts one run.
+
+        With `check_only`, the run starts no agent: it runs `setup` and the checks on the base.
+        """
+        request = submission(plan, request_id, check_only)
+        return self.call(self.stub.SubmitRun, request).run
+
+    def skip(
+        self,
+        run_id: str,
+        path: str,
+        *,
+        reason: str = "",
+        keep_dependents: bool = False,
+        request_id: str = "",
+    ) -> Run:
+        """Drops a task for good, and unless `keep_dependents`, those that need it."""
+        request = api.SkipTaskRequest(
+            run_id=run_id,
+            path=path,
+            reason=reason,
+            keep_dependents=keep_dependents,
+            request_id=request_id,
+        )
+        return self.call(self.stub.SkipTask, request).run
 
     def get(self, run_id: str) -> Run:
         """A run, without its tasks."""
