@@ -9,6 +9,9 @@ const { chromium } = require("playwright-core");
 /** How long anything may take. Only a failing test waits for it. */
 const PATIENCE = 60_000;
 
+/** How the page shows the text that the tests call `HOSTILE`. */
+const SHOWN = String.raw`<img src=x onerror=alert(1)><script>alert(2)<\script>\x1b[31m\x07\u{202e}`;
+
 /** Runs `script` with a page and this process's arguments. A script error or a breach of the policy fails it. */
 async function browse(script) {
   const browser = await chromium.launch({
@@ -51,6 +54,17 @@ function tab(page, name) {
   return page.getByRole("navigation", { name: "About the attempt" }).getByRole("link", { name }).click();
 }
 
+/** Chooses a task in the tree, and waits until its attempt is shown. */
+async function choose(page, title) {
+  await page.getByRole("tree").getByText(title, { exact: true }).click();
+  await sees(page, "#attempt h2", title);
+}
+
+/** Waits until the attempt has just these buttons. */
+function offers(page, ...names) {
+  return sees(page, "#attempt .actions", new RegExp(`^${names.join("")}$`));
+}
+
 /** Opens a dialog from the attempt's button, writes in it, and confirms it. */
 async function act(page, name, text) {
   await page.locator("#attempt").getByRole("button", { name }).click();
@@ -71,4 +85,4 @@ async function hold(name) {
   while (!fs.existsSync(`${gate}.open`)) await sleep(20);
 }
 
-module.exports = { act, assert, browse, hold, openGate, sees, tab };
+module.exports = { act, assert, browse, choose, hold, offers, openGate, sees, SHOWN, tab };

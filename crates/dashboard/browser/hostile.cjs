@@ -1,8 +1,6 @@
 // Looks at every place where an agent's or a plan's text is shown.
 
-const { assert, browse, sees, tab } = require("./browser.cjs");
-
-const SHOWN = String.raw`<img src=x onerror=alert(1)><script>alert(2)<\script>\x1b[31m\x07\u{202e}`;
+const { assert, browse, sees, SHOWN, tab } = require("./browser.cjs");
 
 browse(async (page, address) => {
   const showsAsText = async (selector, place) => {

@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = files![
     "js/api.js",
     "js/app.js",
     "js/attempt/actions.js",
+    "js/attempt/caveats.js",
     "js/attempt/diff.js",
     "js/attempt/log.js",
     "js/attempt/overview.js",

@@ -154,6 +154,105 @@ fn a_person_approves_subtasks_overrides_a_check_and_sees_a_rate_limit() {
 }
 
 #[test]
+fn a_person_skips_failed_tasks_and_the_run_goes_on() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    let repo = sandbox.repo();
+    sandbox.agent("builder", r#"echo done >"${RETAKE_TASK##*/}""#);
+    let run = sandbox.run(
+        "{title: Everything, repo: repo, agent: builder, max_attempts: 1, tasks: [
+          {key: broken, prompt: Broken, checks: [test ! -e broken]},
+          {key: dependent, prompt: Dependent, needs: [broken]},
+          {key: group, title: Group, tasks: [
+            {key: inner, prompt: Inner}, {key: bad, prompt: Bad, checks: [test ! -e bad]}]},
+          {key: optional, prompt: Optional, checks: [test ! -e optional]},
+          {key: kept, prompt: Kept, needs: [optional]}]}",
+    );
+    let id = run.failed().id;
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "skip", &[&address]).finish().ok();
+    let run = sandbox.wait(&id).completed();
+    assert_eq!(repo.show(&run.branch, "kept"), "done");
+    let skipped: Vec<_> = run.tasks.iter().filter(|it| it.skipped).map(|it| &*it.path).collect();
+    assert_eq!(skipped, ["broken", "dependent", "group", "group/inner", "group/bad", "optional"]);
+}
+
+#[test]
+fn a_task_that_lands_in_a_siblings_job_is_shown_at_work() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.agent("builder", r#"hold "$RETAKE_TASK"; echo done >"$RETAKE_TASK""#);
+    sandbox.program(
+        "suite",
+        "if [ -e a ] && [ -e b ]; then hold single; fi
+        if [ -e c ] && [ -e d ]; then echo checking c and d; hold batch; fi",
+    );
+    let keys = ["a", "b", "c", "d"];
+    let tasks = keys.map(|key| format!("{{key: {key}, prompt: Task {key}}}")).join(", ");
+    let id =
+        sandbox.submit(&format!("{{repo: repo, agent: builder, checks: suite, tasks: [{tasks}]}}"));
+    for key in keys {
+        sandbox.gate(key).reached(1);
+    }
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "batch", &[&address]).finish().ok();
+    sandbox.wait(&id).completed();
+}
+
+#[test]
+fn a_task_that_waits_for_its_base_to_be_mended_names_who_mends_it() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.agent(
+        "builder",
+        r#"[ "$RETAKE_TASK" = first ] || hold second
+        if [ "$RETAKE_ATTEMPT" = 2 ]; then hold mend; touch mended; fi
+        echo done >"$RETAKE_TASK""#,
+    );
+    let id = sandbox.submit(
+        "{repo: repo, agent: builder, checks: test -e mended,
+          tasks: [{key: first, prompt: First}, {key: second, prompt: Second}]}",
+    );
+    sandbox.gate("mend").reached(1);
+    sandbox.gate("second").open();
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "base", &[&address]).finish().ok();
+    sandbox.wait(&id).completed();
+}
+
+#[test]
+fn a_task_shows_what_its_result_leaves_open() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.write("hostile", HOSTILE);
+    let text = r#"$(cat "$SANDBOX/hostile")"#;
+    sandbox.claude("init; result 1.25");
+    sandbox.agent(
+        "builder",
+        &format!(r#"echo done >"$RETAKE_TASK"; retake report summary "Not done: {text}""#),
+    );
+    sandbox.agent(
+        "critic",
+        &format!(r#"retake report verdict approve --finding "[minor] finding {text}""#),
+    );
+    sandbox.program("second-try", r#"! mkdir "$SANDBOX/tried""#);
+    sandbox.program("always-fails", &format!(r#"printf 'base %s\n' "{text}"; false"#));
+    let run = sandbox.run(
+        "{title: Everything, repo: repo, agent: builder, tasks: [
+          {key: partial, prompt: Partial, checks: ['second-try # <img src=x>'],
+           review: {evaluators: [{name: critic, agent: critic}]}},
+          {key: blameless, prompt: Blameless, max_attempts: 1, checks: ['always-fails # <img src=x>']},
+          {key: priced, prompt: Priced, agent: claude}]}",
+    );
+    run.failed();
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "caveats", &[&address]).finish().ok();
+}
+
+#[test]
 fn a_large_tree_and_a_long_log_are_shown_in_part() {
     let Some(browser) = browser() else { return };
     let sandbox = Sandbox::new();

@@ -83,6 +83,15 @@ fn outline(mut task: Task) -> Task {
         // It would go stale, since a subtask's events do not concern its ancestors.
         total_usage: None,
         words: Vec::new(),
+        // The run's heading offers the root's. Other tasks' would go stale.
+        actions: if task.parent_id == 0 { task.actions } else { Vec::new() },
+        landed_commit: String::new(),
+        base_failure: None,
+        base_advice: String::new(),
+        flaky_checks: Vec::new(),
+        waived_checks: Vec::new(),
+        undone: String::new(),
+        open_findings: Vec::new(),
         ..task
     }
 }

@@ -8,6 +8,7 @@ export const ICONS = {
   done: `${RING}M5.3 8.2l1.9 1.9 3.5-3.9`,
   failed: `${RING}M5.9 5.9l4.2 4.2m0-4.2-4.2 4.2`,
   stopped: `${RING}M5.5 8h5`,
+  skipped: `${RING}M5.2 8h5.4M8.4 5.7 10.7 8l-2.3 2.3`,
   paused: `${RING}M6.5 6v4m3-4v4`,
   person: `${RING}M8 4.9v3.6m0 2.5v.1`,
   question: `${RING}M6.3 6.4a1.75 1.75 0 1 1 2.6 1.5c-.6.4-.9.7-.9 1.2m0 2v.1`,
@@ -46,6 +47,11 @@ export function meter(shares, whole) {
 /** @param {string} label @param {Child} value @param {Child} [more] */
 export function figure(label, value, more) {
   return h("div.figure", {}, h("dt", {}, label), h("dd", {}, h("strong", {}, value), h("small", {}, more)));
+}
+
+/** @param {Child} title @param {Child[]} content */
+export function part(title, ...content) {
+  return h("section", {}, h("h3", {}, title), content);
 }
 
 /** A row of links, of which one is chosen. @param {string} label @param {[Child, string, boolean][]} links */

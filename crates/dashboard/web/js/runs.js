@@ -35,9 +35,14 @@ function search() {
 /** @param {Run} run */
 function runRow(run) {
   const status = runStatus(run);
-  const { positions = 0, completedPositions = 0 } = run.progress ?? {};
+  const { positions = 0, completedPositions = 0, skippedPositions = 0 } = run.progress ?? {};
   const labels = Object.entries(run.labels ?? {}).map(([key, value]) => h("span.tag", {}, `${key}=${value}`));
-  const namespace = run.namespace !== "default" && run.namespace;
+  const about = facts(
+    h("code", {}, run.id),
+    run.namespace !== "default" && run.namespace,
+    run.creator,
+    skippedPositions > 0 && `${skippedPositions.toLocaleString("en")} skipped`,
+  );
   return h(
     "a.run-row",
     { href: runLink(run.id) },
@@ -45,14 +50,20 @@ function runRow(run) {
       "span.what",
       {},
       h("strong", {}, run.title ?? run.id),
-      h("span.about", {}, facts(h("code", {}, run.id), namespace, run.creator), labels),
+      h("span.about", {}, about, labels),
       run.reason && h("span.reason", {}, run.reason),
     ),
     badge(status),
     h(
       "span.progress",
       {},
-      meter([["good", completedPositions]], positions),
+      meter(
+        [
+          ["good", completedPositions],
+          ["quiet", skippedPositions],
+        ],
+        positions,
+      ),
       `${completedPositions}/${positions}`,
     ),
     h("span.amount", { title: "Cost" }, cost([run]) || "–"),

@@ -15,6 +15,7 @@ interface Run {
   usage?: Usage;
   progress?: Progress;
   needsPerson?: boolean;
+  checkOnly?: boolean;
   createTime?: string;
   updateTime?: string;
   tasks?: Task[];
@@ -23,6 +24,7 @@ interface Run {
 interface Progress {
   positions?: number;
   completedPositions?: number;
+  skippedPositions?: number;
   tasks?: number;
   readyJobs?: number;
   runningJobs?: number;
@@ -44,7 +46,7 @@ interface Task {
   title?: string;
   state: string;
   phase?: string;
-  waiting?: { reason: string; detail?: string; paths?: string[]; endTime?: string };
+  waiting?: { reason: string; cause?: string; detail?: string; paths?: string[]; endTime?: string };
   failure?: string;
   rejection?: Rejection;
   baseCommit?: string;
@@ -57,12 +59,27 @@ interface Task {
   usage?: Usage;
   budget?: { usd?: number; tokens?: string; jobs?: string };
   jobs?: Job[];
-  words?: { person?: string; kind: string; text?: string; subject?: string }[];
+  words?: { person?: string; kind: string; skip?: boolean; text?: string; subject?: string }[];
   startTime?: string;
   endTime?: string;
   prompt?: string;
   abridged?: boolean;
   proposedSubtasks?: TaskSpec[];
+  actions?: string[];
+  skipped?: boolean;
+  unpricedJobs?: string;
+  resolution?: boolean;
+  baseFailure?: FailedCheck;
+  baseAdvice?: string;
+  flakyChecks?: string[];
+  waivedChecks?: string[];
+  undone?: string;
+  openFindings?: Finding[];
+}
+
+interface FailedCheck {
+  command: string;
+  onBase?: { commit?: string; output?: string };
 }
 
 interface TaskSpec {
@@ -82,7 +99,8 @@ interface Job {
   agentKind?: string;
   startTime: string;
   endTime?: string;
-  failure?: { kind?: string; message?: string };
+  failure?: { kind?: string; cause?: string; message?: string };
+  companionIds?: number[];
   usage?: Usage;
   taskSessionId?: string;
 }
@@ -164,6 +182,7 @@ interface Replies {
   RejectTask: unknown;
   TellTask: unknown;
   RetryTask: unknown;
+  SkipTask: unknown;
   CancelTask: unknown;
 }
 

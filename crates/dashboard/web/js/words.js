@@ -21,6 +21,14 @@ const REJECTED = {
   REJECTION_CAUSE_PERSON: "Sent back by a person",
 };
 
+/** The causes that say more than a job's kind of failure. @type {Record<string, string>} */
+const JOB_FAILURES = {
+  FAILURE_CAUSE_OUTAGE: "Provider outage",
+  FAILURE_CAUSE_CONTEXT_OVERFLOW: "Conversation too long",
+  FAILURE_CAUSE_SHARE_SPENT: "Share of the budget spent",
+  FAILURE_CAUSE_BAD_CREDENTIALS: "Bad credentials",
+};
+
 /** `PHASE_BUILD` is `build`. @param {string | undefined} value @param {string} prefix */
 export function bare(value, prefix) {
   return (value ?? "").replace(`${prefix}_`, "").replaceAll("_", " ").toLowerCase();
@@ -52,11 +60,18 @@ export function total(amounts) {
   return amounts.reduce((sum, amount) => (amount === undefined ? sum : (sum ?? 0) + amount), undefined);
 }
 
+/** A sum of costs, marked if it lacks jobs that reported none.
+ * @param {{ usd: number | undefined, hasUnpricedJobs: boolean }} sum */
+export function spent({ usd, hasUnpricedJobs }) {
+  return (usd !== undefined && hasUnpricedJobs ? "≥ " : "") + dollars(usd);
+}
+
 /** @param {Run[]} runs */
 export function cost(runs) {
-  const usd = total(runs.map((run) => run.usage?.costUsd));
-  const isPart = usd !== undefined && runs.some((run) => run.progress?.unpricedJobs);
-  return (isPart ? "≥ " : "") + dollars(usd);
+  return spent({
+    usd: total(runs.map((run) => run.usage?.costUsd)),
+    hasUnpricedJobs: runs.some((run) => run.progress?.unpricedJobs),
+  });
 }
 
 /** @param {number} number */
@@ -109,7 +124,14 @@ export function date(time) {
 
 /** @param {Job} job */
 export function jobName(job) {
-  return `${capital(bare(job.phase, "PHASE"))}${job.evaluator ? `: ${job.evaluator}` : ""}`;
+  const detail = job.companionIds ? `${job.companionIds.length + 1} tasks together` : job.evaluator;
+  return `${capital(bare(job.phase, "PHASE"))}${detail ? `: ${detail}` : ""}`;
+}
+
+/** @param {NonNullable<Job["failure"]>} failure */
+export function jobFailure({ kind, cause, message }) {
+  const name = JOB_FAILURES[cause ?? ""] ?? capital(bare(kind, "FAILURE_KIND") || "crashed");
+  return message ? `${name}: ${message}` : name;
 }
 
 /** @param {Rejection | undefined} rejection */
@@ -147,13 +169,14 @@ export function taskStatus(task) {
   switch (task.state) {
     case "TASK_STATE_COMPLETED":
       if (task.rejection) return status("bad", "again", rejected(task.rejection));
+      if (task.skipped) return status("quiet", "skipped", "Skipped with its parent");
       return status("good", "done", task.unchanged ? "No change" : task.commit ? "Landed" : "Completed");
     case "TASK_STATE_FAILED":
       return status("bad", "failed", "Failed");
     case "TASK_STATE_REJECTED":
       return status("bad", "again", rejected(task.rejection));
     case "TASK_STATE_CANCELLED":
-      return status("quiet", "stopped", "Cancelled");
+      return task.skipped ? status("quiet", "skipped", "Skipped") : status("quiet", "stopped", "Cancelled");
     case "TASK_STATE_RUNNING":
       return status("busy", "running", DOING[bare(task.phase, "PHASE")] ?? "Running");
     default:
@@ -161,9 +184,29 @@ export function taskStatus(task) {
   }
 }
 
+/** Whether a sibling's job is merging and checking it. @param {Task} task */
+export function isInBatch(task) {
+  return task.waiting?.cause === "WAIT_CAUSE_BATCH";
+}
+
 /** @param {Task["waiting"]} waiting */
 function waitStatus(waiting) {
   const keys = (waiting?.paths ?? []).map((path) => path.split("/").at(-1)).join(", ");
+  const left = `${span(at(waiting?.endTime) - Date.now())} left`;
+  switch (waiting?.cause) {
+    case "WAIT_CAUSE_BATCH":
+      return status("busy", "running", `Landing with ${keys}`);
+    case "WAIT_CAUSE_RESOLUTION":
+      return status("quiet", "waiting", `Waits for the conflict of ${keys}`);
+    case "WAIT_CAUSE_BASE":
+      return status("quiet", "waiting", `Waits for ${keys} to mend the base`);
+    case "WAIT_CAUSE_BUDGET_SHARE":
+      return status("quiet", "waiting", "Waits for budget");
+    case "WAIT_CAUSE_NEWER_EXECUTOR":
+      return status("attention", "paused", "Needs a newer executor");
+    case "WAIT_CAUSE_OUTAGE":
+      return status("attention", "paused", `Provider outage: ${left}`);
+  }
   switch (waiting?.reason) {
     case "WAIT_REASON_ANSWER":
       return status("attention", "question", "Has a question");
@@ -172,7 +215,7 @@ function waitStatus(waiting) {
     case "WAIT_REASON_SUBTASK_APPROVAL":
       return status("attention", "person", "Proposes subtasks");
     case "WAIT_REASON_RATE_LIMIT":
-      return status("attention", "paused", `Rate limit: ${span(at(waiting.endTime) - Date.now())} left`);
+      return status("attention", "paused", `Rate limit: ${left}`);
     case "WAIT_REASON_NEEDS":
       return status("quiet", "pending", `Needs ${keys}`);
     case "WAIT_REASON_SUBTASKS":

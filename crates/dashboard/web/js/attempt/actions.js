@@ -1,11 +1,9 @@
-// A person's word: answer, approve, reject, tell, retry and cancel.
+// A person's word: answer, approve, reject, tell, retry, skip and cancel.
 
 import { call, explain, refresh } from "../api.js";
 import { h, keep, redraw } from "../dom.js";
 import { submitted } from "../parts.js";
 import { short } from "../words.js";
-
-/** @import { Position } from "../run/model.js" */
 
 /**
  * @typedef {object} Action
@@ -32,7 +30,12 @@ function textField(label, required) {
   );
 }
 
-/** @satisfies {Record<string, Action>} */
+/** @param {string} name @param {string} label */
+function option(name, label) {
+  return h("label.option", {}, h("input", { type: "checkbox", name }), label);
+}
+
+/** Named as in `TaskAction`, in the order of their buttons. @satisfies {Record<string, Action>} */
 const ACTIONS = {
   approve: {
     method: "ApproveTask",
@@ -65,15 +68,7 @@ const ACTIONS = {
     label: "Tell",
     look: "primary",
     effect: () => "Its agent gets this at its next turn, and its reviewers see it too.",
-    fields: [
-      textField("Guidance", true),
-      h(
-        "label.option",
-        {},
-        h("input", { type: "checkbox", name: "now" }),
-        "Interrupt it now. Its work so far is kept",
-      ),
-    ],
+    fields: [textField("Guidance", true), option("now", "Interrupt it now. Its work so far is kept")],
     request: ({ text, now }) => ({ text, interrupt: Boolean(now) }),
   },
   retry: {
@@ -100,6 +95,18 @@ const ACTIONS = {
       agent,
       budget: usd ? { usd: Number(usd) } : undefined,
     }),
+  },
+  skip: {
+    method: "SkipTask",
+    label: "Skip",
+    look: "danger",
+    effect: () =>
+      "The run goes on without it, its subtasks and the tasks that need it. This cannot be undone.",
+    fields: [
+      textField("Why, for the reviewers and the report (optional)", false),
+      option("keep", "Keep the tasks that need it. They start without it"),
+    ],
+    request: ({ text, keep }) => ({ reason: text, keepDependents: Boolean(keep) }),
   },
   cancel: {
     method: "CancelTask",
@@ -202,21 +209,13 @@ export function answerForm(run, task) {
   );
 }
 
-/** Those that make sense for a current attempt. The server has the last word. @param {Run} run @param {Position} position @param {Task} task */
-export function actionButtons(run, position, task) {
-  /** @type {(keyof typeof ACTIONS)[]} */
-  let names = ["tell", "cancel"];
-  if (task.state === "TASK_STATE_COMPLETED") {
-    const canReopen = position.parent
-      ? position.parent.current.state === "TASK_STATE_BLOCKED"
-      : run.state === "RUN_STATE_COMPLETED";
-    names = canReopen ? ["reject"] : [];
-  } else if (task.state === "TASK_STATE_FAILED" && task.rejection) names = ["retry", "override"];
-  else if (
-    ["TASK_STATE_FAILED", "TASK_STATE_CANCELLED"].includes(task.state) ||
-    run.state === "RUN_STATE_FAILED"
-  )
-    names = ["retry"];
-  else if (task.waiting?.reason.endsWith("APPROVAL")) names = ["approve", "reject", ...names];
-  return names.map((name) => actionButton(name, run, task));
+/** Whether the server says that it would take this action. @param {Task} task @param {keyof typeof ACTIONS | "answer"} name */
+export function allows(task, name) {
+  return task.actions?.includes(`TASK_ACTION_${name.toUpperCase()}`) ?? false;
+}
+
+/** @param {Run} run @param {Task} task */
+export function actionButtons(run, task) {
+  const names = /** @type {(keyof typeof ACTIONS)[]} */ (Object.keys(ACTIONS));
+  return names.filter((name) => allows(task, name)).map((name) => actionButton(name, run, task));
 }

@@ -111,7 +111,8 @@ function whole(run, task) {
 /** A roll-up that has not built on its subtasks has no patch that holds them. @param {Attempt} attempt */
 function ofSubtasks({ run, position, task }) {
   const landed = subtree(position).filter(
-    (it) => it !== position && it.current.state === "TASK_STATE_COMPLETED",
+    (it) =>
+      it !== position && it.current.state === "TASK_STATE_COMPLETED" && (task.skipped || !it.current.skipped),
   );
   const built = landed.filter((it) => builds(it.current).length > 0);
   if (built.length === 0)

@@ -4,6 +4,7 @@ import { call, Poller } from "../api.js";
 import { h, keep, redraw } from "../dom.js";
 import { empty, facts, pending } from "../parts.js";
 import { adjust, here, param } from "../route.js";
+import { jobsOf } from "../run/model.js";
 import { bytes, jobName } from "../words.js";
 
 /** @import { Attempt } from "./panel.js" */
@@ -199,14 +200,14 @@ function isBuild(job) {
 }
 
 /** @param {Attempt} attempt */
-export function logTab({ run, task }) {
-  const { job, chooser } = chooseJob(task.jobs ?? [], isBuild);
+export function logTab({ run, position, task }) {
+  const { job, chooser } = chooseJob(jobsOf(position, task), isBuild);
   return job ? output(run, job, chooser) : empty("No job has run yet");
 }
 
 /** @param {Attempt} attempt */
-export function checksTab({ run, task }) {
-  const jobs = task.jobs?.filter((job) => ["PHASE_CHECK", "PHASE_LAND"].includes(job.phase)) ?? [];
+export function checksTab({ run, position, task }) {
+  const jobs = jobsOf(position, task).filter((job) => ["PHASE_CHECK", "PHASE_LAND"].includes(job.phase));
   const telling = task.rejection?.cause === "REJECTION_CAUSE_MERGED_CHECK" ? "PHASE_LAND" : "PHASE_CHECK";
   const { job, chooser } = chooseJob(jobs, (it) => it.phase === telling);
   return job ? output(run, job, chooser) : empty("No check has run on this attempt");

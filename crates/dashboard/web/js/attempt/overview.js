@@ -2,9 +2,23 @@
 
 import { call, live } from "../api.js";
 import { h } from "../dom.js";
-import { facts, icon } from "../parts.js";
+import { facts, icon, part } from "../parts.js";
 import { here } from "../route.js";
-import { bare, capital, compact, dollars, jobName, rejected, short, tokens, took } from "../words.js";
+import { jobsOf } from "../run/model.js";
+import {
+  bare,
+  compact,
+  dollars,
+  isInBatch,
+  jobFailure,
+  jobName,
+  rejected,
+  short,
+  spent,
+  tokens,
+  took,
+} from "../words.js";
+import { caveats } from "./caveats.js";
 import { findingView } from "./review.js";
 
 /** @import { Attempt } from "./panel.js" */
@@ -19,11 +33,6 @@ const SAID = {
   cancel: "cancelled",
   delete: "deleted",
 };
-
-/** @param {Child} title @param {Child[]} content */
-function part(title, ...content) {
-  return h("section", {}, h("h3", {}, title), content);
-}
 
 /** @param {Rejection} rejection */
 function rejectionView({ reason, findings = [] }) {
@@ -46,7 +55,7 @@ function toMend({ run, task }) {
 }
 
 /** @param {NonNullable<Task["words"]>[number]} word */
-function wordView({ person, kind, text, subject }) {
+function wordView({ person, kind, skip, text, subject }) {
   const did = bare(kind, "WORD_KIND");
   return h(
     "li.word",
@@ -55,7 +64,7 @@ function wordView({ person, kind, text, subject }) {
       "p",
       {},
       h("strong", {}, person ?? "Someone"),
-      ` ${SAID[did]} `,
+      ` ${skip ? "skipped" : SAID[did]} `,
       did !== "answer" && subject && h("code", {}, short(subject)),
     ),
     did === "answer" && h("p.prose.quiet", {}, subject),
@@ -97,12 +106,7 @@ function jobRow(task, job) {
     h("span.amount.quiet", {}, tokens(usage)),
     h("span.amount", {}, dollars(usage?.costUsd)),
     h("span.amount.quiet", {}, took(job)),
-    failure &&
-      h(
-        "span.prose.failure",
-        {},
-        `${capital(bare(failure.kind, "FAILURE_KIND") || "crashed")}: ${failure.message ?? ""}`,
-      ),
+    failure && h("span.prose.failure", {}, jobFailure(failure)),
   );
 }
 
@@ -116,17 +120,23 @@ function limits({ usd, tokens, jobs }) {
 /** @param {Attempt} attempt */
 export function overviewTab(attempt) {
   const { task, position } = attempt;
-  const { jobs = [], words = [], waiting, rejection } = task;
+  const { words = [], waiting, rejection } = task;
+  const jobs = jobsOf(position, task);
   const about = facts(
     jobs.some((job) => job.agentKind) && `agent ${task.agent}`,
     task.commit && h("code", { title: task.commit }, short(task.commit)),
-    position.usd !== undefined && `${dollars(position.usd)} with all attempts and subtasks`,
+    position.usd !== undefined && `${spent(position)} with all attempts and subtasks`,
     task.budget && `budget ${limits(task.budget)}`,
   );
   return [
-    waiting && task.state !== "TASK_STATE_WAITING" && part("Waits for", h("p.prose", {}, waiting.detail)),
+    waiting &&
+      task.state !== "TASK_STATE_WAITING" &&
+      !isInBatch(task) &&
+      part("Waits for", h("p.prose", {}, waiting.detail)),
     task.proposedSubtasks && part("Proposed subtasks", h("ul.box", {}, proposalViews(task.proposedSubtasks))),
-    task.summary && part("Summary", h("p.prose", {}, task.summary)),
+    task.summary &&
+      part(task.resolution ? "How it mended the merge" : "Summary", h("p.prose", {}, task.summary)),
+    caveats(task),
     rejection && part(rejected(rejection), rejectionView(rejection)),
     task.supersedesId && toMend(attempt),
     task.prompt && part("Asked for", h("p.prose.clamp", {}, task.prompt.slice(0, 2000))),

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { badge, icon, pending } from "../parts.js";
 import { here, param } from "../route.js";
 import { capital, taskStatus } from "../words.js";
-import { actionButtons, answerForm } from "./actions.js";
+import { actionButtons, allows, answerForm } from "./actions.js";
 import { changesTab } from "./diff.js";
 import { checksTab, logTab, promptTab } from "./log.js";
 import { overviewTab } from "./overview.js";
@@ -60,7 +60,7 @@ function callout({ run, task }) {
       {},
       h("h3", {}, "The agent asks"),
       h("p.prose", {}, waiting.detail),
-      answerForm(run, task),
+      allows(task, "answer") && answerForm(run, task),
     );
   }
   return (
@@ -88,7 +88,8 @@ export function attemptPanel(run, position) {
     position.attempts.find((task) => `${task.attempt}` === param("attempt")) ?? position.current;
   const load = (/** @type {AbortSignal} */ signal) =>
     call("GetTask", { runId: run.id, taskId: outline.id }, signal);
-  const { value, error } = live(`task ${run.id} ${outline.id}`, load, 30_000, outline);
+  // A position is made anew at each change to the run, since other tasks decide this one's actions too.
+  const { value, error } = live(`task ${run.id} ${outline.id}`, load, 30_000, position);
   const attempt = value && { run, position, task: value.task };
   const tab = Object.hasOwn(TABS, param("tab")) ? param("tab") : "overview";
   const header = h(
@@ -100,9 +101,7 @@ export function attemptPanel(run, position) {
       {},
       h("code.path", {}, outline.path === "." ? "the root" : outline.path),
       attemptLinks(position, outline),
-      attempt &&
-        outline === position.current &&
-        h("div.actions", {}, actionButtons(run, position, attempt.task)),
+      attempt && outline === position.current && h("div.actions", {}, actionButtons(run, attempt.task)),
     ),
   );
   const body = attempt ? TABS[tab]?.(attempt) : pending(error);

@@ -19,6 +19,8 @@ const STALE_AFTER = 5000;
  * @property {Position[]} children
  * @property {number} depth
  * @property {number | undefined} usd Of all attempts, with all subtasks.
+ * @property {boolean} hasUnpricedJobs Whether `usd` lacks jobs that reported no cost.
+ * @property {Job[]} batches The land jobs of siblings that took one of its attempts along.
  */
 
 export class RunModel {
@@ -44,12 +46,14 @@ export class RunModel {
   }
 
   async #step() {
-    const known = this.#version;
+    const [known, skipped] = [this.#version, this.run?.progress?.skippedPositions];
     this.#version = 0;
     this.#version = known ? await this.#follow(known) : await this.#read();
     const isStale = this.#tasks.size <= SMALL_RUN && Date.now() - this.#readAt > STALE_AFTER;
     // New subtasks have no events until they start.
     if (isStale || this.#tasks.size < (this.run?.progress?.tasks ?? 0)) this.#version = 0;
+    // Subtasks that had landed in a skipped task have no event for being dropped with it.
+    if (known && skipped !== this.run?.progress?.skippedPositions) this.#version = 0;
     return this.run && hasEnded(this.run) ? 2000 : 200;
   }
 
@@ -101,7 +105,16 @@ function arrange(tasks) {
     } else {
       const parent = positions.get(task.path.slice(0, Math.max(0, task.path.lastIndexOf("/"))) || ".");
       const depth = parent ? parent.depth + 1 : 0;
-      const position = { attempts: [task], current: task, parent, children: [], depth, usd: undefined };
+      const position = {
+        attempts: [task],
+        current: task,
+        parent,
+        children: [],
+        depth,
+        usd: undefined,
+        hasUnpricedJobs: false,
+        batches: [],
+      };
       parent?.children.push(position);
       positions.set(task.path, position);
     }
@@ -112,8 +125,20 @@ function arrange(tasks) {
       ...it.attempts.map((task) => task.usage?.costUsd),
       ...it.children.map((child) => child.usd),
     ]);
+    // A task's count includes its subtasks', but is not sent again when only they have changed.
+    it.hasUnpricedJobs =
+      Boolean(it.current.unpricedJobs) || it.children.some((child) => child.hasUnpricedJobs);
   }
+  const byId = new Map(tasks.map((task) => [task.id, positions.get(task.path)]));
+  for (const job of tasks.flatMap((task) => task.jobs ?? []))
+    job.companionIds?.forEach((id) => byId.get(id)?.batches.push(job));
   return new Map(ordered.map((position) => [position.current.path, position]));
+}
+
+/** An attempt's own jobs, and those that took it along, oldest first. @param {Position} position @param {Task} task */
+export function jobsOf(position, task) {
+  const batches = position.batches.filter((job) => job.companionIds?.includes(task.id));
+  return [...(task.jobs ?? []), ...batches].sort((a, b) => a.id - b.id);
 }
 
 /** A position and all below it, in the tree's order. @param {Position | undefined} top @param {Position[]} all */

@@ -1,12 +1,12 @@
 // One run: how it stands, its tree or its timeline, and the chosen attempt.
 
-import { actionButton, actionDialog } from "../attempt/actions.js";
+import { actionButton, actionDialog, allows } from "../attempt/actions.js";
 import { attemptPanel } from "../attempt/panel.js";
 import { h, keep, visible } from "../dom.js";
 import { badge, choices, empty, facts, figure, icon, meter, pending, searchBox } from "../parts.js";
 import { adjust, here, param, runLink } from "../route.js";
 import { pleaRow } from "../runs.js";
-import { cost, count, date, elapsed, hasEnded, runStatus, tokens } from "../words.js";
+import { capital, cost, count, date, elapsed, hasEnded, isInBatch, runStatus, tokens } from "../words.js";
 import { RunModel } from "./model.js";
 import { Timeline } from "./timeline.js";
 import { columns, positionLink, summaryCells, Tree } from "./tree.js";
@@ -33,7 +33,7 @@ function survey(positions) {
   const [waiting, failed] = [having("WAITING"), having("FAILED")];
   /** @type {[Tone, number][]} */
   const shares = [
-    ["busy", having("RUNNING").length],
+    ["busy", having("RUNNING").length + tasks.filter(isInBatch).length],
     ["attention", waiting.length],
     ["bad", failed.length],
   ];
@@ -49,10 +49,10 @@ function heading(run, root) {
     repo && h("span", { title: run.repo }, repo),
     run.namespace !== "default" && run.namespace,
     run.creator && `by ${run.creator}`,
+    run.checkOnly && "only checks the base",
     run.branch && h("span.branch", {}, icon("branch"), h("code", {}, run.branch)),
   );
-  const canRetry = ["RUN_STATE_FAILED", "RUN_STATE_CANCELLED"].includes(run.state ?? "");
-  const action = canRetry ? "retry" : !hasEnded(run) && "cancel";
+  const action = /** @type {const} */ (["cancel", "retry"]).find((name) => root && allows(root, name));
   return h(
     "div.heading",
     {},
@@ -62,7 +62,7 @@ function heading(run, root) {
       {},
       about,
       labels,
-      root && action && actionButton(action, run, root, `${canRetry ? "Retry" : "Cancel"} run`),
+      root && action && actionButton(action, run, root, `${capital(action)} run`),
     ),
   );
 }
@@ -72,6 +72,7 @@ function figures(run, shares) {
   const {
     positions = 0,
     completedPositions = 0,
+    skippedPositions = 0,
     runningJobs = 0,
     readyJobs = 0,
     tasks = 0,
@@ -80,7 +81,12 @@ function figures(run, shares) {
   return h(
     "dl.figures",
     {},
-    figure("Done", done, meter([["good", completedPositions], ...shares], positions)),
+    figure(
+      "Done",
+      done,
+      meter([["good", completedPositions], ...shares, ["quiet", skippedPositions]], positions),
+    ),
+    skippedPositions > 0 && figure("Skipped", skippedPositions.toLocaleString("en")),
     hasEnded(run)
       ? figure("Fix attempts", tasks - positions, "")
       : figure("Running", count(runningJobs, "job"), `${readyJobs} queued`),

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { meter } from "../parts.js";
 import { go, here } from "../route.js";
 import { at, bare, capital, dollars, hasEnded, jobName, span, taskStatus, took, total } from "../words.js";
+import { jobsOf } from "./model.js";
 
 /** @import { Position } from "./model.js" */
 
@@ -165,13 +166,13 @@ export class Timeline {
       {},
       this.#gaps(),
       lives,
-      position.attempts.map((task) => this.#bars(task)),
+      position.attempts.map((task) => this.#bars(task, jobsOf(position, task))),
     );
   }
 
-  /** @param {Task} task */
-  #bars(task) {
-    return sideBySide(task.jobs ?? []).flatMap((lanes) =>
+  /** @param {Task} task @param {Job[]} jobs */
+  #bars(task, jobs) {
+    return sideBySide(jobs).flatMap((lanes) =>
       lanes.map((job, lane) => {
         const style = {
           ...extent(this.#place(job.startTime), this.#place(job.endTime)),

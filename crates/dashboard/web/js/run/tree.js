@@ -3,7 +3,7 @@
 import { h, redraw } from "../dom.js";
 import { empty, icon } from "../parts.js";
 import { adjust, here, param } from "../route.js";
-import { count, dollars, taskStatus, took } from "../words.js";
+import { count, spent, taskStatus, took } from "../words.js";
 
 /** @import { Position } from "./model.js" */
 
@@ -43,9 +43,9 @@ export class Tree {
     if (basis.every((it, index) => it === this.#basis[index])) return;
     const wanted = new Set();
     for (const position of [...positions.values()].reverse()) {
-      const { path, title, state } = position.current;
+      const { path, title, state, skipped } = position.current;
       const isNamed = !text || `${path} ${title}`.toLowerCase().includes(text);
-      const matches = isNamed && !(isOpenOnly && state === "TASK_STATE_COMPLETED");
+      const matches = isNamed && !(isOpenOnly && (state === "TASK_STATE_COMPLETED" || skipped));
       if (matches || wanted.has(position)) wanted.add(position).add(position.parent);
     }
     for (const it of positions.values()) {
@@ -169,7 +169,8 @@ export function columns() {
 }
 
 /** @param {Position} position */
-export function summaryCells({ attempts, current, usd }) {
+export function summaryCells(position) {
+  const { attempts, current } = position;
   const status = taskStatus(current);
   const pips = attempts.slice(-MAX_PIPS).map((task) => h("span.pip", { class: taskStatus(task).tone }));
   const label = count(attempts.length, "attempt");
@@ -181,7 +182,7 @@ export function summaryCells({ attempts, current, usd }) {
       attempts.length > MAX_PIPS && attempts.length,
       pips,
     ),
-    h("span.amount.usd", {}, dollars(usd)),
+    h("span.amount.usd", {}, spent(position)),
     h("span.amount.time.quiet", {}, took({ startTime: attempts[0]?.startTime, endTime: current.endTime })),
   ];
 }
