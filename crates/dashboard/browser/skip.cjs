@@ -34,5 +34,5 @@ browse(async (page, address) => {
   await page.getByRole("button", { name: "Unfinished" }).click();
   await sees(page, ".empty", "No task matches");
   await page.getByRole("link", { name: "Runs", exact: true }).click();
-  await sees(page, ".run-row", "5 skipped");
+  await sees(page, ".run-row", "6 skipped");
 });

@@ -134,7 +134,7 @@ fn a_fix_attempt_gets_the_summary_the_base_a_failure_of_setup_and_all_of_the_out
         "builder",
         r#"case $RETAKE_ATTEMPT in
              1) touch long; retake report summary 'Add a long thing' ;;
-             2) cp "$(grep -o '/.*check-output.txt' $RETAKE_PROMPT_FILE)" $SANDBOX/output
+             2) cp "$(grep -o '/.*check-output.txt' $RETAKE_PROMPT_FILE)" $SANDBOX/all-of-it
                 mv long bad-dependency ;;
              3) mv bad-dependency good ;;
            esac"#,
@@ -147,7 +147,7 @@ fn a_fix_attempt_gets_the_summary_the_base_a_failure_of_setup_and_all_of_the_out
 
     let starts = sandbox.starts();
     assert_holds(&starts[1].prompt, &["Add a long thing", &repo.rev("HEAD")]);
-    assert_eq!(sandbox.read("output").lines().count(), 100_000);
+    assert_eq!(sandbox.read("all-of-it").lines().count(), 100_000);
     assert_holds(&starts[2].prompt, &["not fully set up", "no such package"]);
 }
 
@@ -172,7 +172,7 @@ fn a_session_that_overflowed_starts_anew_from_the_work_so_far() {
         r#"init
         if [ -e half ] && [ ! $resumed ]; then touch whole; result; exit; fi
         touch half
-        end '"subtype":"success","is_error":true,"api_error_status":400,"result":"Prompt is too long"'
+        end '"subtype":"success","is_error":true,"terminal_reason":"prompt_too_long","result":"Prompt is too long"'
         exit 1"#,
     );
     let run = sandbox.run("{repo: repo, prompt: Go.}").completed();

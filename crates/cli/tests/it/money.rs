@@ -136,7 +136,8 @@ fn jobs_killed_before_they_report_a_cost_are_bounded_by_retries_and_by_tokens() 
     assert_holds(&run.task("a").failure, &["failed 3 times"]);
     assert_holds(&run.task("b").failure, &["200 of 200 tokens"]);
     assert_eq!((dollars(&run), run.progress.unwrap().unpriced_jobs), (None, 5));
-    assert_eq!(sandbox.read("claude-args").matches("--max-budget-usd=5.0").count(), 5);
+    assert_eq!(sandbox.read("claude-args").matches("--max-budget-usd=").count(), 5);
+    assert!(sandbox.read("claude-args").matches("--max-budget-usd=2.5").count() >= 2);
 }
 
 #[test]

@@ -296,7 +296,9 @@ fn claude_code_is_stopped_in_mid_turn_at_the_budget() {
         let sandbox = Sandbox::new();
         let api = sandbox.real_agents(programs, |_| Reply::shell("true"));
         let run = sandbox.run("{prompt: Never stop., budget: {usd: 0.01}}").failed();
-        assert_holds(&run.task(".").failure, &["stopped at a cap", "budget"]);
+        assert_holds(&run.task(".").failure, &["budget is spent"]);
+        let job = run.task(".").jobs[0].failure.as_ref().unwrap();
+        assert_holds(&job.message, &["stopped at a cap", "budget"]);
         let cost = run.usage.unwrap().cost_usd.unwrap();
         let one_request = cost / api.requests().len() as f64;
         assert!((0.01..0.01 + one_request).contains(&cost), "{cost}");

@@ -33,12 +33,13 @@ fn claude_code_builds_is_rejected_fixes_and_lands_without_touching_the_clone() {
 
         let [first, fix] = run.attempts(".")[..] else { panic!("{:#?}", run.tasks) };
         assert_eq!((first.state(), fix.state()), (TaskState::Rejected, TaskState::Completed));
-        for task in [first, fix] {
+        // The second round has no finding, and so no arbiter.
+        for (task, arbiters) in [(first, 1), (fix, 0)] {
             let names: Vec<_> = task.evaluations.iter().map(|it| &it.evaluator).collect();
             assert_eq!(names, ["correctness", "tests", "security", "design"]);
             let count = |phase| task.jobs.iter().filter(|job| job.phase() == phase).count();
             let phases = [Phase::Build, Phase::Check, Phase::Evaluate, Phase::Arbitrate];
-            assert_eq!(phases.map(count), [1, 1, 4, 1], "{:#?}", task.jobs);
+            assert_eq!(phases.map(count), [1, 1, 4, arbiters], "{:#?}", task.jobs);
         }
         assert_eq!(first.rejection.as_ref().unwrap().cause(), RejectionCause::Review);
         assert!(run.usage.unwrap().cost_usd.unwrap() > 0.0);

@@ -34,6 +34,7 @@ use crate::run::{ApplyError, Halt, Phase, Run, Stage};
 use crate::{JobId, TaskId, Time};
 
 /// What can happen to a run.
+#[expect(clippy::large_enum_variant, reason = "one is made for each decision, and never stored")]
 pub enum Input<'a> {
     /// A job ended, or was given up.
     Result(JobResult),

@@ -98,7 +98,9 @@ impl Run {
         let from = std::mem::replace(&mut task.stage, to.clone());
         task.earlier_jobs = task.jobs.len();
         task.halted_in = to.is_halted().then(|| from.clone());
-        task.end_time = to.has_ended().then_some(time);
+        if !(from.is_halted() && *to == Stage::Skipped) {
+            task.end_time = to.has_ended().then_some(time);
+        }
         if matches!(to, Stage::Blocked | Stage::Ready(_)) {
             task.start_time.get_or_insert(time);
             task.rejected = None;
@@ -133,7 +135,11 @@ impl Run {
             Stage::Waiting(_) => drop(self.waiting.insert(id)),
             Stage::Failed(_) | Stage::Cancelled => drop(self.halted.insert(id)),
             Stage::Completed => self.completed_positions += 1,
-            Stage::Skipped => self.skipped_positions += 1,
+            Stage::Skipped => {
+                let dropped = self.landed_below(id);
+                self.completed_positions -= dropped;
+                self.skipped_positions += 1 + dropped;
+            }
             _ => {}
         }
         if !to.failed_for(FailureCause::Base) {
@@ -153,6 +159,17 @@ impl Run {
         if *to == landing {
             self.join_line(id);
         }
+    }
+
+    /// How many positions have landed in this attempt's head, at any depth.
+    fn landed_below(&self, id: TaskId) -> usize {
+        let subtasks = self[id].subtasks.iter().filter_map(|&anchor| self.current(anchor).ok());
+        let landed = subtasks.filter(|task| task.stage == Stage::Completed);
+        landed
+            .map(|task| {
+                1 + self.attempts(task.id).map(|it| self.landed_below(it.id)).sum::<usize>()
+            })
+            .sum()
     }
 
     fn start_job(&mut self, task: TaskId, new: &Assignment, time: Time) -> Result<(), ApplyError> {

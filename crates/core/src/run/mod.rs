@@ -195,12 +195,12 @@ impl Run {
         self.positions.len()
     }
 
-    /// How many positions have a current attempt that is completed.
+    /// How many positions have a current attempt that is completed, and was not dropped by a skip.
     pub fn completed_count(&self) -> usize {
         self.completed_positions
     }
 
-    /// How many have one that was skipped.
+    /// How many have one that was skipped, or that landed in one which was.
     pub fn skipped_count(&self) -> usize {
         self.skipped_positions
     }

@@ -57,5 +57,6 @@ fn what_landed_in_a_skipped_roll_up_stays_out_of_the_result() {
     story.build("b/x", "x1");
     story.say("b", skip(false)).unwrap();
     assert!(story.run.is_dropped(story.task("b/x").id));
+    assert_eq!((story.run.completed_count(), story.run.skipped_count()), (1, 3));
     assert_eq!((story.stage("."), &story.run.head), (Stage::Ready(Phase::Publish), &commit("a1")));
 }
