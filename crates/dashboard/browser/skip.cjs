@@ -28,7 +28,7 @@ browse(async (page, address) => {
   await page.getByRole("dialog").getByRole("button", { name: "Skip" }).click();
   await sees(page, "[role=treeitem]", /Kept.*Landed/);
   await sees(page, ".heading", "Completed");
-  await sees(page, ".figure", /Skipped5/);
+  await sees(page, ".figure", /Skipped6/);
   assert.equal(await page.locator(".heading button").count(), 0);
 
   await page.getByRole("button", { name: "Unfinished" }).click();

@@ -54,6 +54,13 @@ fn carry_on(release: &Path) {
     assert_eq!((unseen.task(".").jobs.len(), unseen.usage.unwrap().cost_usd), (1, Some(2.0)));
     sandbox.retake(&["logs", &unseen.id]).ok().says(&["finished"]);
 
+    // From format 2.
+    if !release.ends_with("0.1.0") {
+        assert!(sandbox.status(id("skipping")).failed().task("bad").skipped);
+        sandbox.retake(&["skip", id("skipping"), "worse"]).ok();
+        sandbox.wait(id("skipping")).completed();
+    }
+
     for run in [reviewed, sandbox.status(&asking.id), unseen] {
         assert_eq!(sandbox.events(&run.id).len() as u64, run.version);
     }

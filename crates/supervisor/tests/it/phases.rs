@@ -61,12 +61,12 @@ fn checks_run_in_order_until_one_fails() {
 }
 
 #[test]
-fn a_failing_setup_is_a_failed_check_but_a_timeout_is_not() {
+fn a_failing_setup_is_a_failed_check_and_so_is_a_timeout() {
     let world = World::new();
     let ended = world.run(&Job { setup: "false".into(), ..world.check(&world.base, &["true"]) });
     assert_eq!(ended.checked().failed.as_ref().unwrap().command, "false");
     let slow = Job { timeout: seconds(0.2), ..world.check(&world.base, &["sleep 600"]) };
-    world.run(&slow).failed(FailureKind::TimedOut, "sleep 600");
+    assert!(world.run(&slow).checked().failed.as_ref().unwrap().output.contains("time limit"));
 }
 
 #[test]
