@@ -140,7 +140,7 @@ impl Audit {
             let before_failure =
                 commands.take_while(|it| failed.as_ref().is_none_or(|f| f.command != **it));
             let is_known = |command: &String| run.checks_of(task).any(|it| it.command == *command);
-            if failed.as_ref().is_none_or(|failed| tasks.len() == 1 && is_known(&failed.command)) {
+            if failed.as_ref().is_none_or(|failed| is_known(&failed.command)) {
                 self.checked.entry(commit.clone()).or_default().extend(before_failure.cloned());
             }
         }

@@ -3,6 +3,9 @@
 use crate::markers::names_a_commit;
 use crate::{Cache, Commit, Result};
 
+/// The length of the mode with which git begins a tree's entry.
+const MODE: usize = 6;
+
 impl Cache {
     /// Whether `resolved` differs from the conflicted `merge` only where it must: between the
     /// markers in the files that `conflicted`, or in which side's file stands where there are none.
@@ -22,10 +25,12 @@ impl Cache {
 
     fn resolves_file(&self, merge: &Commit, resolved: &Commit, path: &str) -> Result<bool> {
         let action = format!("read {path}");
-        let object = |commit: &str| {
-            let git = self.store.git().args(["rev-parse", "--verify", "--quiet"]);
-            git.arg(format!("{commit}:{path}")).find(&action)
+        // Its mode, kind and id, or nothing.
+        let entry = |commit: &str| {
+            let git = self.store.git().args(["--literal-pathspecs", "ls-tree", commit, "--", path]);
+            git.output(&action).map(|output| output.stdout)
         };
+        let chosen = entry(resolved.as_str())?;
         let content = |commit: &Commit| {
             let git = self.store.git().args(["cat-file", "blob", &format!("{commit}:{path}")]);
             // What is missing, or is a submodule, has no lines.
@@ -34,13 +39,14 @@ impl Cache {
         let marked = content(merge)?;
         if let Some(kept) = lines_outside_markers(&marked) {
             let resolved = content(resolved)?;
-            let resolved: Vec<_> = lines(&resolved).collect();
-            return Ok(resolved.len() <= lines(&marked).count() && holds_in_order(&resolved, &kept));
+            let keeps_mode = chosen.get(..MODE) == entry(merge.as_str())?.get(..MODE);
+            return Ok(keeps_mode
+                && resolved.len() <= marked.len()
+                && holds_in_order(&lines(&resolved).collect::<Vec<_>>(), &kept));
         }
-        let chosen = object(resolved.as_str())?;
-        Ok(chosen.is_none()
-            || chosen == object(&format!("{merge}^1"))?
-            || chosen == object(&format!("{merge}^2"))?)
+        Ok(chosen.is_empty()
+            || chosen == entry(&format!("{merge}^1"))?
+            || chosen == entry(&format!("{merge}^2"))?)
     }
 }
 

@@ -1,8 +1,6 @@
 //! A job of a run, as the message that its supervisor gets. It has no field that is newer than the
 //! job's format.
 
-use std::collections::BTreeMap;
-
 use retake_core::run::{CheckTerms, Job, Phase, Run};
 use retake_core::{JobId, Money, TaskId, format, prompt};
 
@@ -32,7 +30,7 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
             copy: plan.copy.clone(),
             author: (plan.author.clone()).map(|by| v1::Author { name: by.name, email: by.email }),
         }),
-        base_commit: commit_text(task.draft.base.as_ref()),
+        base_commit: commit_text(run.base_of(job)),
         setup: settings.setup.to_string(),
         timeout: Some(from_duration(terms.map_or(settings.timeout, |terms| terms.timeout))),
         checking: terms.map(|terms| checking(run, job, terms)),
@@ -129,29 +127,18 @@ fn land(run: &Run, job: &Job, commit: String, checks: Vec<String>) -> v1::LandJo
     }
 }
 
-/// The checks of all of a job's tasks. One that several have is run once.
 fn checking(run: &Run, job: &Job, terms: CheckTerms) -> v1::Checking {
-    let base = job.onto.as_ref().or(run[job.step.task].draft.base.as_ref());
-    let (mut checks, mut indices) = (Vec::new(), BTreeMap::new());
-    for task in job.tasks() {
-        for check in run.checks_of(task) {
-            let index = *indices.entry(run.check_key(task, check)).or_insert_with(|| {
-                checks.push(v1::Check {
-                    command: check.command.clone(),
-                    task_path: run.position(task).path.to_string(),
-                    task_base_commit: commit_text(run[task].draft.base.as_ref()),
-                    passes_on_base: run.has_passed(base, task, check),
-                    ..v1::Check::default()
-                });
-                checks.len() - 1
-            });
-            checks[index].exclusive |= check.exclusive;
-            checks[index].task_ids.push(task.0);
-        }
-    }
+    let task = job.step.task;
+    let base = job.onto.as_ref().or(run[task].draft.base.as_ref());
+    let checks = run.checks_of(task).enumerate().map(|(index, check)| v1::Check {
+        command: check.command.clone(),
+        exclusive: check.exclusive,
+        passes_on_base: run.has_passed(base, task, index),
+    });
     v1::Checking {
-        checks,
-        confirm: job.tasks().any(|task| run.settings(task).confirm_checks),
+        checks: checks.collect(),
+        // With no repository there is no new checkout, and what the first run left could make it pass.
+        confirm: run.settings(task).confirm_checks && run.has_repo(),
         base_commit: commit_text(base),
         round: run.reopenings,
         wait_limit: Some(from_duration(terms.wait_limit)),

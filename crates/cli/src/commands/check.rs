@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::Args;
 use clap::builder::Resettable;
 use futures::TryStreamExt;
@@ -33,9 +33,6 @@ pub async fn check(context: &Context, args: &CheckArgs) -> Result<Exit> {
     let (api, reply, mut interrupt) = start::hand_in(context, &plan, Scope::OnlyChecks).await?;
     let run = reply.run.unwrap_or_default();
     let checking = async {
-        if !run.check_only {
-            bail!("the server is too old to check a plan without running it: upgrade it");
-        }
         output::note([view::plan::checking(&plan)]);
         results(&api, &run.id).await
     };

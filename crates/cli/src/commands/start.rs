@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use retake_core::plan::Plan;
+use retake_proto::v1::SkipTaskRequest;
 use retake_proto::v1::submit_run_request::Source;
 use retake_proto::v1::{self, SubmitRunRequest, SubmitRunResponse};
 use retake_rpc::RunClient;
@@ -75,6 +76,9 @@ pub async fn hand_in(
     let id = api.data_dir().map(|_| random_id()).unwrap_or_default();
     // Only a server that has answered can have taken the run.
     api.greet().await?;
+    if matches!(scope, Scope::OnlyChecks) {
+        refuse_old_server(&api).await?;
+    }
     let mut interrupt = Interrupt::catch()?;
     let in_doubt = || {
         let look = if id.is_empty() { "list".to_owned() } else { format!("status {id}") };
@@ -86,6 +90,18 @@ pub async fn hand_in(
         Some(Err(error)) => Err(error),
         None => Err(stop(Exit::Interrupted, in_doubt())),
     }
+}
+
+/// A server from before `check_only` would overlook that, and start the plan's agents. It is known by
+/// its lack of a call that came at the same time, and that does nothing when it names no run.
+async fn refuse_old_server(api: &Api) -> Result<()> {
+    let answer = api.client().skip_task(SkipTaskRequest::default()).await;
+    let is_old = answer.is_err_and(|status| status.code() == tonic::Code::Unimplemented);
+    anyhow::ensure!(
+        !is_old,
+        "the server is too old to check a plan without running it: upgrade it"
+    );
+    Ok(())
 }
 
 async fn send(api: &Api, id: &str, plan: &Plan, scope: Scope) -> Result<SubmitRunResponse> {

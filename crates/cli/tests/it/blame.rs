@@ -68,6 +68,27 @@ fn a_missing_tool_buys_no_fix_attempt_and_retry_goes_on_once_it_is_installed() {
 }
 
 #[test]
+fn a_program_that_the_task_brings_is_not_called_missing_when_it_has_a_fault() {
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.agent(
+        "builder",
+        "if [ -e greet ]; then echo true; else echo ehco; fi >new; mv new greet; chmod +x greet",
+    );
+    let run =
+        sandbox.run("{repo: repo, agent: builder, prompt: Go., checks: 'PATH=.:$PATH greet'}");
+    assert_eq!(run.completed().task(".").attempt, 2);
+}
+
+#[test]
+fn with_no_repository_a_check_cannot_pass_on_what_its_first_run_left() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("builder", "true");
+    sandbox.program("check", "[ -e snapshot ] || { touch snapshot; false; }");
+    sandbox.run("{agent: builder, prompt: Go., checks: check, max_attempts: 1}").failed();
+}
+
+#[test]
 fn a_check_that_the_change_makes_hang_is_a_rejection_with_its_output_so_far() {
     let sandbox = Sandbox::new();
     sandbox.repo();

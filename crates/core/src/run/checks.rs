@@ -3,22 +3,23 @@
 
 use std::sync::Arc;
 
-use super::{Phase, Run, Stage};
+use super::{Job, Phase, Run, Stage};
 use crate::outcome::{Checked, FailedCheck};
 use crate::plan::Check;
 use crate::{Commit, JobId, TaskId};
 
-/// All that a check's result depends on, beside the commit. Checks with one key are the same check.
+/// All that a check's result depends on, beside the commit and the base that it is measured from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CheckKey {
-    command: String,
-    setup: Arc<str>,
+pub(super) struct CheckKey {
+    /// `setup` and the checks up to this one, since each may leave files for the next.
+    commands: Vec<String>,
     runs_on: Arc<[String]>,
-    /// The task's anchor, if the command names `RETAKE_TASK`.
+    /// The task's anchor, if one of those names `RETAKE_TASK`.
     task: Option<TaskId>,
-    /// The task's base, if the command names `RETAKE_BASE`.
-    base: Option<Commit>,
 }
+
+/// A check that a commit has passed, and the `RETAKE_BASE` that it was given.
+pub(super) type Pass = (CheckKey, Option<Commit>);
 
 impl Run {
     /// The checks that a task must pass: its own, but for those that a person has waived.
@@ -27,28 +28,55 @@ impl Run {
         self.settings(task).checks.iter().filter(|check| !waived.contains(&check.command))
     }
 
-    /// The key of a check as `task` runs it.
-    pub fn check_key(&self, task: TaskId, check: &Check) -> CheckKey {
-        let (settings, task) = (self.settings(task), &self[task]);
-        CheckKey {
-            command: check.command.clone(),
-            setup: settings.setup.clone(),
-            runs_on: settings.runs_on.clone(),
-            task: check.mentions("RETAKE_TASK").then_some(task.anchor),
-            base: task.draft.base.clone().filter(|_| check.mentions("RETAKE_BASE")),
-        }
+    /// A task's `setup`, and then its checks.
+    fn commands_of(&self, task: TaskId) -> impl Iterator<Item = &str> {
+        let checks = self.checks_of(task).map(|check| &*check.command);
+        [&*self.settings(task).setup].into_iter().chain(checks)
     }
 
-    /// Whether a job of this run has seen `commit` pass a check of `task`.
-    pub fn has_passed(&self, commit: Option<&Commit>, task: TaskId, check: &Check) -> bool {
-        let passed = commit.and_then(|commit| self.passed.get(commit));
-        passed.is_some_and(|keys| keys.contains(&self.check_key(task, check)))
+    /// The key of the last of a task's first `count` commands.
+    fn check_key(&self, task: TaskId, count: usize) -> CheckKey {
+        let commands: Vec<_> = self.commands_of(task).take(count).map(str::to_owned).collect();
+        let is_own = commands.iter().any(|it| Check::from(&**it).mentions("RETAKE_TASK"));
+        let runs_on = self.settings(task).runs_on.clone();
+        CheckKey { commands, runs_on, task: is_own.then_some(self[task].anchor) }
     }
 
-    /// The checks that a task's candidate is not known to pass.
+    /// Whether running the checks of one task on a commit is running those of the other.
+    pub(super) fn have_same_checks(&self, one: TaskId, other: TaskId) -> bool {
+        let names_base = self.commands_of(one).any(|it| Check::from(it).mentions("RETAKE_BASE"));
+        let terms =
+            |task| (self.settings(task).time_for_checks(), self.settings(task).confirm_checks);
+        self.check_key(one, usize::MAX) == self.check_key(other, usize::MAX)
+            && self.checks_of(one).eq(self.checks_of(other))
+            && terms(one) == terms(other)
+            && (!names_base || self[one].draft.base == self[other].draft.base)
+    }
+
+    fn passes_of(&self, commit: Option<&Commit>) -> &[Pass] {
+        commit.and_then(|commit| self.passed.get(commit)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a job of this run has seen `commit` pass the check of `task` with this index.
+    pub fn has_passed(&self, commit: Option<&Commit>, task: TaskId, index: usize) -> bool {
+        let key = self.check_key(task, index + 2);
+        self.passes_of(commit).iter().any(|(passed, _)| *passed == key)
+    }
+
+    /// The checks that a task's candidate is not known to pass. A script may look at what has changed
+    /// since `RETAKE_BASE`, so a pass with another base proves nothing.
     pub fn unproven_checks(&self, task: TaskId) -> impl Iterator<Item = &Check> {
-        let candidate = self[task].draft.commit.as_ref();
-        self.checks_of(task).filter(move |check| !self.has_passed(candidate, task, check))
+        let draft = &self[task].draft;
+        let passes = self.passes_of(draft.commit.as_ref());
+        let is_proven =
+            move |count| passes.contains(&(self.check_key(task, count), draft.base.clone()));
+        self.checks_of(task).zip(2..).filter(move |&(_, count)| !is_proven(count)).map(|it| it.0)
+    }
+
+    /// The commit that a job's changes are measured from. One that catches up measures from the head.
+    pub fn base_of<'a>(&'a self, job: &'a Job) -> Option<&'a Commit> {
+        let head = job.onto.as_ref().filter(|_| job.step.phase() == Phase::Check);
+        head.or(self[job.step.task].draft.base.as_ref())
     }
 
     /// The check that a task last failed, if it ends the same way on the base.
@@ -58,15 +86,20 @@ impl Run {
     }
 
     fn base_failure_key(&self, task: TaskId) -> Option<CheckKey> {
-        Some(self.check_key(task, &self.base_failure(task)?.command.as_str().into()))
+        Some(self.check_key(task, self.count_before(task, self.base_failure(task)?) + 1))
+    }
+
+    /// How many of a task's commands come before the one that failed.
+    fn count_before(&self, task: TaskId, failed: &FailedCheck) -> usize {
+        self.commands_of(task).position(|command| command == failed.command).unwrap_or(0)
     }
 
     /// Whether the parent's head has come to pass the check that `task` failed as its base does.
     pub(crate) fn is_base_mended(&self, task: TaskId) -> bool {
         let head =
             self.parent_head(task).filter(|&head| Some(head) != self[task].draft.base.as_ref());
-        let passed = head.and_then(|head| self.passed.get(head));
-        passed.zip(self.base_failure_key(task)).is_some_and(|(keys, key)| keys.contains(&key))
+        let key = self.base_failure_key(task);
+        self.passes_of(head).iter().any(|(passed, _)| Some(passed) == key.as_ref())
     }
 
     /// The unfinished positions that have kept their attempts in order to mend that same check.
@@ -103,31 +136,22 @@ impl Run {
         checked: &Checked,
     ) {
         let failed = checked.failed.as_ref();
-        let mut keys = Vec::new();
         for &task in tasks {
-            let setup = Check::from(&*self.settings(task).setup);
-            let steps = || [&setup].into_iter().chain(self.checks_of(task));
-            // They run in order, so those before the one that failed have passed.
-            let passed = match (failed, tasks) {
-                (None, _) => usize::MAX,
-                (Some(failed), [_]) => {
-                    steps().position(|it| it.command == failed.command).unwrap_or(0)
-                }
-                (Some(_), _) => 0,
-            };
-            // With no check, not even `setup` runs.
-            if self.checks_of(task).next().is_some() {
-                keys.extend(steps().take(passed).map(|check| self.check_key(task, check)));
-            }
             let own = failed.filter(|_| tasks.len() == 1);
             self.task_mut(task).failed_check = own.map(|it| (job, Arc::new(it.clone())));
         }
-        if let Some(commit) = commit.filter(|_| !keys.is_empty()) {
-            let known = self.passed.entry(commit.clone()).or_default();
-            known.extend(keys);
-            known.sort();
-            known.dedup();
-        }
+        // All have the same checks. With none, not even `setup` runs.
+        let task = tasks.first().copied().filter(|&it| self.checks_of(it).next().is_some());
+        let (Some(task), Some(commit)) = (task, commit) else { return };
+        let passed =
+            failed.map_or(self.commands_of(task).count(), |it| self.count_before(task, it));
+        let base = self.base_of(&self[job]);
+        let passes: Vec<_> =
+            (1..=passed).map(|it| (self.check_key(task, it), base.cloned())).collect();
+        let known = self.passed.entry(commit.clone()).or_default();
+        known.extend(passes);
+        known.sort();
+        known.dedup();
     }
 
     pub(super) fn note_blame(&mut self, task: TaskId, mender: TaskId) {

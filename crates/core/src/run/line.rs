@@ -68,9 +68,10 @@ impl Run {
             0 => line.queue.iter().take(MAX_BATCH).copied().collect(),
             suspects => line.suspects[..suspects.div_ceil(2)].to_vec(),
         };
-        // One checkout serves them all.
-        let place = |task| (&self.settings(task).setup, &self.settings(task).runs_on);
-        batch.retain(|&it| it != first && !self[it].changes_nothing() && place(it) == place(first));
+        // One run of the checks serves them all. Other checks could leave files that mislead them.
+        batch.retain(|&it| {
+            it != first && !self[it].changes_nothing() && self.have_same_checks(first, it)
+        });
         batch
     }
 

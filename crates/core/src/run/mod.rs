@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub use allowed::TaskAction;
 pub use apply::ApplyError;
-pub use checks::CheckKey;
+use checks::{CheckKey, Pass};
 use imbl::{OrdMap, OrdSet, Vector};
 pub use job_terms::{CheckTerms, MAX_TURNS, RESULT_GRACE};
 use line::Line;
@@ -77,7 +77,7 @@ pub struct Run {
     /// By roll-up and anchor, the attempt that conflicted at each position that has kept its place.
     places: OrdMap<(TaskId, TaskId), TaskId>,
     /// The checks that each commit is known to pass.
-    passed: OrdMap<Commit, Vec<CheckKey>>,
+    passed: OrdMap<Commit, Vec<Pass>>,
     /// By anchor, the check that each unfinished position has kept its attempts in order to mend.
     menders: OrdMap<TaskId, CheckKey>,
     held_by_base: OrdSet<TaskId>,

@@ -165,3 +165,34 @@ fn an_override_waives_only_the_checks_that_did_not_pass_and_holds_through_a_conf
     story.finish("b", passed());
     assert_eq!(story.stage("b"), Stage::Completed);
 }
+
+#[test]
+fn only_tasks_whose_checks_are_one_and_the_same_share_a_batch() {
+    let companions = |shared: &str, own: &str| {
+        let tasks = format!(
+            "[{{key: t0, prompt: P}}, {{key: t1, prompt: P}}, {{key: t2, prompt: P, {own}}}]"
+        );
+        let mut story = Story::new(&format!("{shared}\ntasks: {tasks}"));
+        (0..3).for_each(|number| story.build(&format!("t{number}"), &format!("c{number}")));
+        story.slots = 0;
+        (0..3).for_each(|number| story.finish(&format!("t{number}"), passed()));
+        story.slots = 1;
+        story.assign();
+        batch(&story).len() - 1
+    };
+    assert_eq!(companions("checks: [debug, test]", "retries: 1"), 1);
+    assert_eq!(companions("checks: [debug, test]", "checks: [release, test]"), 0);
+    assert_eq!(companions("checks: [test]", "check_timeout: 1m"), 0);
+    assert_eq!(companions("checks: [test]\nsetup: make $RETAKE_TASK", "retries: 1"), 0);
+}
+
+#[test]
+fn a_roll_up_is_checked_again_if_its_head_passed_only_against_another_base() {
+    let mut story =
+        Story::new("checks: [lint]\ntasks: [{key: a, prompt: A}, {key: b, prompt: B, needs: [a]}]");
+    for key in ["a", "b"] {
+        story.build(key, &format!("{key}1"));
+        story.finish(key, passed());
+    }
+    assert_eq!(story.stage("."), Stage::Ready(Phase::Check));
+}

@@ -111,7 +111,9 @@ fn a_resolution_is_told_from_a_change_that_does_more() {
         ("sed -i s/9/nine/ a", false),
         ("echo 1 >other", false),
         ("touch new", false),
-        ("sed -i 's/ours/1\\n2\\n3\\n4\\n5\\n6\\n7/' a", false),
+        ("sed -i \"s/ours/$(seq -s, 200)/\" a", false),
+        ("chmod +x a", false),
+        ("chmod +x bin", false),
     ] {
         let resolved = world.build(&job.cache, &commit, &format!("sed -i '/^[<=>|]/d' a; {more}"));
         let seen = job.cache.only_resolves(&commit, &resolved, &files).unwrap();

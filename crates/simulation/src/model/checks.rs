@@ -14,7 +14,7 @@ pub(super) const TEST: &str = "test";
 pub(super) const LINT: &str = "lint";
 
 impl World {
-    /// Runs the checks that `tasks` have. A job of the first format has only `commands`.
+    /// Runs the checks for `tasks`. A job of the first format has only `commands`.
     pub(super) fn check(
         &mut self,
         key: Key,
@@ -25,10 +25,7 @@ impl World {
     ) -> Checked {
         let commands: Vec<&String> = match &job.checking {
             None => commands.iter().collect(),
-            Some(checking) => (checking.checks.iter())
-                .filter(|check| check.task_ids.iter().any(|task| tasks.contains(task)))
-                .map(|check| &check.command)
-                .collect(),
+            Some(checking) => checking.checks.iter().map(|check| &check.command).collect(),
         };
         let mut checked = Checked::default();
         for command in commands {
@@ -78,7 +75,7 @@ impl World {
         if !tasks.is_empty() {
             self.push(key, &commit)?;
         }
-        let checked = match conflicted_files.is_empty() {
+        let checked = match conflicted_files.is_empty() && !tasks.is_empty() {
             true => self.check(key, job, &commit, &land.checks, &tasks),
             false => Checked::default(),
         };

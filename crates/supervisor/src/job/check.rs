@@ -15,7 +15,7 @@ use retake_proto::v1::{Check, CheckJob, Checking};
 
 use self::turns::Turns;
 use super::shell::{Failed, Script};
-use super::{Step, Supervisor, given};
+use super::{Step, Supervisor};
 
 /// `setup` or a check, and how it failed.
 struct Fault {
@@ -31,11 +31,7 @@ impl Supervisor<'_> {
 
     /// The job's checks. One of the first format has only their `commands`.
     pub(super) fn checking(&self, commands: &[String]) -> Checking {
-        let check = |command: &String| Check {
-            command: command.clone(),
-            task_ids: vec![self.job.task_id],
-            ..Check::default()
-        };
+        let check = |command: &String| Check { command: command.clone(), ..Check::default() };
         let plain =
             || Checking { checks: commands.iter().map(check).collect(), ..Checking::default() };
         self.job.checking.clone().unwrap_or_else(plain)
@@ -108,12 +104,8 @@ impl Supervisor<'_> {
         time_left: &mut Duration,
         output_file: Option<&Path>,
     ) -> Step<Option<Failed>> {
-        let task = given(&check.task_path).map(|path| ("RETAKE_TASK", path));
-        let base = given(&check.task_base_commit).map(|base| ("RETAKE_BASE", base));
-        let (deadline, variables) =
-            (Instant::now() + *time_left, task.into_iter().chain(base).collect());
-        let failed =
-            self.shell(Script { text: &check.command, dir, deadline, variables, output_file });
+        let deadline = Instant::now() + *time_left;
+        let failed = self.shell(Script { text: &check.command, dir, deadline, output_file });
         *time_left = deadline.saturating_duration_since(Instant::now());
         failed
     }

@@ -41,9 +41,8 @@ impl Supervisor<'_> {
         if !chain.merged.is_empty() {
             self.push(&cache, &chain.tip)?;
         }
-        if chain.conflicted_files.is_empty() && !chain.is_checked {
+        if !chain.merged.is_empty() && chain.conflicted_files.is_empty() && !chain.is_checked {
             let mut checking = self.checking(&land.checks);
-            checking.checks.retain(|check| check.task_ids.iter().copied().any(is_merged));
             if chain.merged.len() > 1 {
                 // Nobody is blamed until the failure has been traced to one task.
                 checking.base_commit.clear();

@@ -28,8 +28,6 @@ pub(super) struct Script<'s> {
     pub text: &'s str,
     pub dir: &'s Path,
     pub deadline: Instant,
-    /// Variables that take the place of the job's.
-    pub variables: Vec<(&'static str, &'s str)>,
     /// A file that is to have all of its output, if it fails.
     pub output_file: Option<&'s Path>,
 }
@@ -75,7 +73,7 @@ impl<'a> Supervisor<'a> {
         self.watch.check()?;
         self.note(format_args!("$ {}", script.text));
         let mut command = self.command("sh", script.dir, &Variables::new())?;
-        command.args(["-c", "--", script.text]).envs(script.variables);
+        command.args(["-c", "--", script.text]);
         // The copy only helps a later agent, so the script runs without it if need be.
         let copy = script
             .output_file

@@ -75,8 +75,7 @@ impl Supervisor<'_> {
             return Ok(None);
         }
         let (text, deadline) = (&self.job.setup, self.setup_deadline);
-        let failed =
-            self.shell(Script { text, dir, deadline, variables: Vec::new(), output_file: None })?;
+        let failed = self.shell(Script { text, dir, deadline, output_file: None })?;
         if failed.as_ref().is_some_and(|failed| failed.ending == Ending::TimedOut) {
             return Err(timed_out("checkout and `setup` ran", self.setup_timeout, "setup_timeout"));
         }

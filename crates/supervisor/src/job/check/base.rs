@@ -35,7 +35,10 @@ impl Supervisor<'_> {
         Ok(failed.filter(|it| it.ending == fault.failed.ending).map(|failed| BaseFailure {
             commit: checking.base_commit.as_str().into(),
             output: failed.output(),
-            missing_program: missing_program(&failed).map(str::to_owned),
+            missing_program: (missing_program(&failed))
+                // The change may have brought the program, which then fails in its own way.
+                .filter(|&name| missing_program(&fault.failed) == Some(name))
+                .map(str::to_owned),
         }))
     }
 
@@ -46,12 +49,14 @@ impl Supervisor<'_> {
         step: Option<usize>,
         turns: &mut Turns,
     ) -> Step<Option<Failed>> {
-        let check = step.map(|index| &checking.checks[index]);
-        let command = check.map_or("", |check| &check.command);
-        let is_own = plan::Check::from(command).mentions("RETAKE_TASK");
-        let task = check.filter(|_| is_own).map_or("", |check| &check.task_path);
-        let round = checking.round.to_string();
-        let name = name_for(&[&checking.base_commit, &round, &self.job.setup, command, task]);
+        let checks = checking.checks.iter().take(step.map_or(0, |index| index + 1));
+        let commands = [&self.job.setup].into_iter().chain(checks.map(|check| &check.command));
+        let mut parts: Vec<&str> = commands.map(String::as_str).collect();
+        let is_own = parts.iter().any(|&it| plan::Check::from(it).mentions("RETAKE_TASK"));
+        let terms = format!("{} {:?}", checking.round, self.timeout);
+        parts.extend([&*checking.base_commit, &self.job.base_commit, &terms]);
+        parts.extend(is_own.then_some(&*self.job.task_path));
+        let name = name_for(&parts);
         let record = self.checkouts()?.join(format!("base-{name}.json"));
         let _lock = self.queue_for(&record.with_extension("lock"), true, turns)?;
         if let Ok(Some(known)) = files::read_json(&record) {
