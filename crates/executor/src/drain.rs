@@ -7,8 +7,8 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use crate::local::STOP_LIMIT;
 use crate::status::{Link, Status};
-use crate::supervisor::STOP_LIMIT;
 
 /// How long results wait for a scheduler that is away.
 const AWAY_LIMIT: Duration = Duration::from_secs(10);

@@ -1,42 +1,31 @@
 //! One job's life on this executor, which goes on whatever becomes of the stream.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use fail::fail_point;
 use retake_proto::v1::JobKey;
-use retake_supervisor::TaskDir;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
-use crate::blocking;
-use crate::directory::Directory;
-use crate::disk::Disk;
-use crate::output::Shipper;
+use crate::runner::{End, Held, Unstartable};
 use crate::status::Status;
-use crate::supervisor::{End, RETRY, Supervisor, Unstartable};
 
-/// What all jobs share.
-#[derive(Clone)]
-pub(crate) struct Context {
-    pub directory: Arc<Directory>,
-    pub disk: Disk,
-    pub shipper: Shipper,
-    pub status: watch::Sender<Status>,
-}
+/// The pause before a step that the system refused is tried again.
+pub(crate) const RETRY: Duration = Duration::from_secs(1);
 
 /// Where a job's life here begins.
-pub(crate) enum Origin {
+pub(crate) enum Origin<H> {
     /// It is being started. The span lasts as long as the job is followed.
-    Assigned(JoinHandle<Result<Supervisor, Box<Unstartable>>>, tracing::Span),
-    /// It was found running, with this many bytes of frames.
-    Running(TaskDir, u64),
+    Assigned(JoinHandle<Result<H, Unstartable<H>>>, tracing::Span),
+    /// It was found running.
+    Running(H),
     /// It was found to have ended.
-    Ended(TaskDir),
+    Ended(H),
 }
 
-impl Origin {
+impl<H> Origin<H> {
     pub fn is_running(&self) -> bool {
         !matches!(self, Self::Ended(_))
     }
@@ -58,93 +47,87 @@ pub(crate) struct Signals {
 
 pub(crate) struct Life {
     pub key: JobKey,
-    pub context: Context,
+    pub status: watch::Sender<Status>,
     pub signals: Signals,
     pub events: mpsc::UnboundedSender<Event>,
 }
 
 impl Life {
-    pub async fn live(self, origin: Origin) {
+    pub async fn live(self, origin: Origin<impl Held>) {
         match origin {
-            Origin::Assigned(start, _span) => match start.await {
-                Ok(Ok(supervisor)) => self.follow(supervisor, 0).await,
-                Ok(Err(unstartable)) => self.give_up(*unstartable).await,
-                Err(error) => self.give_up(Unstartable::new(&self.key, &error.into())).await,
-            },
-            Origin::Running(dir, frames) => self.follow(Supervisor::adopt(dir), frames).await,
-            Origin::Ended(dir) => self.wind_up(dir).await,
+            Origin::Assigned(start, _span) => {
+                let broke = |error| Err(Unstartable::new(&self.key, &std::io::Error::from(error)));
+                match start.await.unwrap_or_else(broke) {
+                    Ok(job) => self.follow(job).await,
+                    Err(unstartable) => self.give_up(unstartable).await,
+                }
+            }
+            Origin::Running(job) => self.follow(job).await,
+            Origin::Ended(job) => self.wind_up(job).await,
         }
         self.events.send(Event::Over(self.key)).ok();
-        self.context.status.send_modify(|status| status.held -= 1);
+        self.status.send_modify(|status| status.held -= 1);
     }
 
-    async fn follow(&self, supervisor: Supervisor, backfill: u64) {
-        let (dir, ended) = (supervisor.dir.clone(), CancellationToken::new());
+    async fn follow(&self, job: impl Held) {
+        let ended = CancellationToken::new();
         let report = async {
-            let end = supervisor.end(&self.signals.stop).await;
+            let end = job.end(&self.signals.stop).await;
             let readable = matches!(end, End::Result(_));
             self.report(end);
             if !readable {
                 return Err(());
             }
             ended.cancel();
-            self.await_acknowledgement(&dir).await;
+            self.await_acknowledgement(&job).await;
             Ok(())
         };
         let ship = async {
-            self.context.shipper.ship(&dir, backfill, &ended).await;
+            job.ship(&ended).await;
             Ok(())
         };
         if tokio::try_join!(report, ship).is_ok() {
-            remove(dir).await;
+            self.remove(job).await;
         }
     }
 
-    async fn give_up(&self, Unstartable { result, dir }: Unstartable) {
-        // If the disk is the cause, the slots are withdrawn before the job is assigned again.
-        self.context.disk.probe().await;
-        self.report(End::Result(Box::new(result)));
-        match dir {
-            Some(dir) => self.wind_up(dir).await,
+    async fn give_up(&self, Unstartable { result, held }: Unstartable<impl Held>) {
+        self.report(End::Result(result));
+        match held {
+            Some(job) => self.wind_up(job).await,
             None => self.signals.acknowledged.cancelled().await,
         }
     }
 
-    async fn wind_up(&self, dir: TaskDir) {
+    async fn wind_up(&self, job: impl Held) {
         let ended = CancellationToken::new();
         ended.cancel();
-        let ship = self.context.shipper.ship(&dir, u64::MAX, &ended);
-        tokio::join!(self.await_acknowledgement(&dir), ship);
-        remove(dir).await;
+        tokio::join!(self.await_acknowledgement(&job), job.ship(&ended));
+        self.remove(job).await;
     }
 
     fn report(&self, end: End) {
         self.events.send(Event::Ended(self.key.clone(), end)).ok();
-        self.context.status.send_modify(|status| status.running -= 1);
+        self.status.send_modify(|status| status.running -= 1);
     }
 
-    async fn await_acknowledgement(&self, dir: &TaskDir) {
+    async fn await_acknowledgement(&self, job: &impl Held) {
         self.signals.acknowledged.cancelled().await;
         fail_point!("executor.before-acknowledge");
-        let dir = dir.clone();
-        if let Err(error) = blocking(move || dir.acknowledge()).await {
+        if let Err(error) = job.acknowledge().await {
             debug!(job = %self.key, %error, "a restart would send the result again");
         }
         fail_point!("executor.after-acknowledge");
     }
-}
 
-async fn remove(dir: TaskDir) {
-    fail_point!("executor.before-remove");
-    let attempt = || {
-        let dir = dir.clone();
-        blocking(move || dir.remove())
-    };
-    if let Err(error) = attempt().await {
-        warn!(job = %dir.key(), %error, "cannot remove a task directory; trying until it can be");
-        while attempt().await.is_err() {
-            tokio::time::sleep(RETRY).await;
+    async fn remove(&self, job: impl Held) {
+        fail_point!("executor.before-remove");
+        if let Err(error) = job.remove().await {
+            warn!(job = %self.key, %error, "cannot remove a task directory; trying until it can be");
+            while job.remove().await.is_err() {
+                tokio::time::sleep(RETRY).await;
+            }
         }
+        fail_point!("executor.after-remove");
     }
-    fail_point!("executor.after-remove");
 }

@@ -3,28 +3,28 @@
 //! A job's stage moves only when this table is asked for news. So a job that was running in the
 //! evidence is still running in the `Hello`, and its result comes on the stream.
 
-use std::collections::{HashMap, HashSet};
-use std::io::{self, ErrorKind};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::sync::Arc;
 
 use retake_proto::v1::{Evidence, Job, JobKey, JobResult};
 use retake_rpc::telemetry::traces;
-use retake_supervisor::TaskDir;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, error, info_span, warn};
 
-use crate::blocking;
-use crate::job::{Context, Event, Life, Origin, Signals};
-use crate::supervisor::{self, End, Supervisor, Unstartable};
+use crate::job::{Event, Life, Origin, Signals};
+use crate::runner::{End, Found, Runner, Unstartable};
+use crate::status::Status;
 
-pub(crate) struct Jobs {
-    context: Context,
-    entries: HashMap<JobKey, Entry>,
-    /// Task directories of a newer format, which are left as they are.
-    newer: HashSet<JobKey>,
+pub(crate) struct Jobs<R> {
+    runner: Arc<R>,
+    status: watch::Sender<Status>,
+    entries: BTreeMap<JobKey, Entry>,
+    /// Jobs of a newer format, which are left as they are.
+    newer: BTreeSet<JobKey>,
     stop_all: CancellationToken,
     starts: TaskTracker,
     lives: JoinSet<()>,
@@ -43,19 +43,13 @@ enum Stage {
     Acknowledged,
 }
 
-/// What a task directory holds when this process first sees it.
-enum Found {
-    Running { frames: u64, stopping: bool },
-    Ended(End),
-    Acknowledged,
-}
-
-impl Jobs {
-    pub fn new(context: Context, stop_all: CancellationToken) -> Self {
+impl<R: Runner> Jobs<R> {
+    pub fn new(runner: Arc<R>, status: watch::Sender<Status>, stop_all: CancellationToken) -> Self {
         Self {
-            context,
-            entries: HashMap::new(),
-            newer: HashSet::new(),
+            runner,
+            status,
+            entries: BTreeMap::new(),
+            newer: BTreeSet::new(),
             stop_all,
             starts: TaskTracker::new(),
             lives: JoinSet::new(),
@@ -74,39 +68,34 @@ impl Jobs {
         let (run, task) = (&job.run_id, &job.task_path);
         let span = info_span!(target: traces::TARGET, "job", run, task, job = job.job_id);
         traces::continue_from(&span, &job.traceparent);
-        let directory = Arc::clone(&self.context.directory);
-        let draining = self.context.status.borrow().draining;
-        let start = self.starts.spawn_blocking(move || {
+        let (runner, draining) = (self.runner.clone(), self.status.borrow().draining);
+        let start = self.starts.spawn(async move {
             if draining {
-                let cause = io::Error::other("it is draining");
-                return Err(Box::new(Unstartable::new(&job.key(), &cause)));
+                return Err(Unstartable::new(&job.key(), &io::Error::other("it is draining")));
             }
-            Supervisor::start(&directory, &job)
+            runner.start(job).await
         });
         self.hold(key, Stage::Running, Origin::Assigned(start, span));
     }
 
-    /// Returns when no assignment can still create a task directory.
+    /// Returns when no assignment can still become a job that a scan would miss.
     pub async fn finish_starts(&self) {
         self.starts.close();
         self.starts.wait().await;
         self.starts.reopen();
     }
 
-    /// Brings the table up to date, and adopts every task directory that is not in it.
+    /// Brings the table up to date, and adopts every job that is not in it.
     pub async fn scan(&mut self) -> io::Result<()> {
         while let Ok(event) = self.events.1.try_recv() {
             self.note(event);
         }
-        let home = self.context.directory.home.clone();
-        let mut dirs = blocking(move || home.task_dirs()).await?;
-        self.newer.retain(|key| dirs.iter().any(|dir| dir.key() == key));
-        dirs.retain(|dir| !self.entries.contains_key(dir.key()) && !self.newer.contains(dir.key()));
-        let find_all = move || Ok(Vec::from_iter(dirs.into_iter().map(|dir| (find(&dir), dir))));
-        for (found, dir) in blocking(find_all).await? {
-            self.adopt(dir, found);
+        let found = self.runner.find(self.entries.keys().cloned().collect()).await?;
+        self.newer.retain(|key| found.iter().any(|(other, ..)| other == key));
+        for (key, found, job) in found {
+            self.adopt(key, found, job);
         }
-        self.context.status.send_if_modified(|status| std::mem::take(&mut status.unscanned));
+        self.status.send_if_modified(|status| std::mem::take(&mut status.unscanned));
         Ok(())
     }
 
@@ -161,35 +150,35 @@ impl Jobs {
         entries.for_each(|(_, entry)| entry.signals.stop.cancel());
     }
 
-    fn adopt(&mut self, dir: TaskDir, found: Found) {
-        let key = dir.key().clone();
+    fn adopt(&mut self, key: JobKey, found: Found, job: R::Held) {
         match found {
-            Found::Running { frames, stopping } => {
-                let signals = self.hold(key, Stage::Running, Origin::Running(dir, frames));
+            Found::Running { stopping } => {
+                let signals = self.hold(key, Stage::Running, Origin::Running(job));
                 if stopping {
                     signals.stop.cancel();
                 }
             }
             Found::Ended(End::Result(result)) => {
-                self.hold(key, Stage::Ended(result), Origin::Ended(dir));
+                self.hold(key, Stage::Ended(result), Origin::Ended(job));
             }
+            Found::Ended(End::Newer) if self.newer.contains(&key) => {}
             Found::Ended(End::Newer) => self.leave_alone(key),
             Found::Acknowledged => {
-                self.hold(key, Stage::Acknowledged, Origin::Ended(dir)).acknowledged.cancel();
+                self.hold(key, Stage::Acknowledged, Origin::Ended(job)).acknowledged.cancel();
             }
         }
     }
 
-    fn hold(&mut self, key: JobKey, stage: Stage, origin: Origin) -> Signals {
+    fn hold(&mut self, key: JobKey, stage: Stage, origin: Origin<R::Held>) -> Signals {
         let signals =
             Signals { stop: self.stop_all.child_token(), acknowledged: CancellationToken::new() };
-        self.context.status.send_modify(|status| {
+        self.status.send_modify(|status| {
             status.held += 1;
             status.running += usize::from(origin.is_running());
         });
         self.entries.insert(key.clone(), Entry { stage, signals: signals.clone() });
-        let (context, events) = (self.context.clone(), self.events.0.clone());
-        self.lives.spawn(Life { key, context, signals: signals.clone(), events }.live(origin));
+        let (status, events) = (self.status.clone(), self.events.0.clone());
+        self.lives.spawn(Life { key, status, signals: signals.clone(), events }.live(origin));
         signals
     }
 
@@ -228,23 +217,5 @@ impl Entry {
             self.stage = Stage::Acknowledged;
             self.signals.acknowledged.cancel();
         }
-    }
-}
-
-/// This blocks.
-fn find(dir: &TaskDir) -> Found {
-    if dir.job().is_err_and(|error| error.kind() == ErrorKind::Unsupported) {
-        return Found::Ended(End::Newer);
-    }
-    if dir.is_acknowledged() {
-        return Found::Acknowledged;
-    }
-    match supervisor::examine(dir) {
-        Ok(Some(end)) => Found::Ended(end),
-        // One that cannot be read now is waited for, like one that runs.
-        Ok(None) | Err(_) => Found::Running {
-            frames: dir.frames().metadata().map_or(0, |file| file.len()),
-            stopping: dir.stop_requested(),
-        },
     }
 }

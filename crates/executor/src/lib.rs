@@ -2,28 +2,25 @@
 //! reports what their task directories say.
 //!
 //! It runs no job itself, holds no database credentials, and decides nothing about a task. All that
-//! matters is on its disk, so it may be killed at any moment.
+//! matters is kept by its [`Runner`], so it may be killed at any moment.
 
 mod connection;
-mod directory;
-mod disk;
 mod drain;
-mod executor;
-mod frames;
-mod growth;
-mod identity;
 mod job;
 mod jobs;
-mod output;
-mod runs;
+mod local;
+mod pace;
+mod runner;
+mod service;
 mod status;
 mod stream;
-mod supervisor;
 
 use std::io;
 use std::path::PathBuf;
 
-pub use executor::{Config, Executor, Handle};
+pub use local::{Config, Executor};
+pub use runner::{End, Found, Held, Runner, Unstartable};
+pub use service::{Handle, Service};
 
 /// Why an executor cannot start, or cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -49,11 +46,4 @@ pub enum Error {
         /// What it said.
         reason: String,
     },
-}
-
-/// Does file work off the async threads.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

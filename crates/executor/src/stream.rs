@@ -1,7 +1,6 @@
 //! One Work stream, from its `Hello` to its end.
 
 use std::convert::Infallible;
-use std::time::Duration;
 
 use fail::fail_point;
 use retake_proto::v1::{
@@ -13,53 +12,46 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 use tracing::{debug, info};
 
-use crate::connection::{Break, Connection};
+use crate::connection::{Break, Connection, Peer};
+use crate::runner::{End, Runner};
 use crate::status::Link;
-use crate::supervisor::End;
 
-/// How many heartbeats may go unanswered. They are counted, not timed, so that the time for which
-/// this process was suspended is not held against the scheduler.
-const UNANSWERED: u32 = 5;
-/// However quick the heartbeats are, a scheduler has this long to answer.
-const LEAST_PATIENCE: Duration = Duration::from_secs(3);
-
-pub(crate) struct Stream<'a> {
-    connection: &'a mut Connection,
+pub(crate) struct Stream<'a, R> {
+    connection: &'a mut Connection<R>,
     /// Bounded by one result for each job, and by the heartbeats that may go unanswered.
     requests: mpsc::UnboundedSender<WorkRequest>,
     responses: Streaming<WorkResponse>,
     /// The slots in the latest heartbeat.
     offered: u32,
-    /// The heartbeat intervals since the latest answer.
+    /// The heartbeat intervals since the latest answer. They are counted, not timed, so that the time
+    /// for which this process was suspended is not held against the scheduler.
     silent: u32,
 }
 
-impl<'a> Stream<'a> {
-    pub async fn open(connection: &'a mut Connection, number: u64) -> Result<Self, Break> {
-        connection.runs.start_over();
-        let heartbeat = heartbeat(connection);
+impl<'a, R: Runner> Stream<'a, R> {
+    pub async fn open(connection: &'a mut Connection<R>, number: u64) -> Result<Self, Break> {
+        let heartbeat = heartbeat(connection, true);
         let (offered, adopted) = (heartbeat.slots, heartbeat.jobs.len());
         let hello = Hello {
-            executor_id: connection.executor.id.clone(),
+            executor_id: connection.offer.id.clone(),
             connection: number,
-            labels: connection.executor.labels.clone(),
+            labels: connection.offer.labels.clone(),
             heartbeat: Some(heartbeat),
-            job_format: retake_proto::JOB_FORMAT,
+            job_format: connection.runner.format(),
         };
         let (requests, outgoing) = mpsc::unbounded_channel();
         requests.send(WorkRequest { message: Some(work_request::Message::Hello(hello)) }).ok();
-        let call = connection.scheduler.work(UnboundedReceiverStream::new(outgoing));
-        let response = time::timeout(patience(connection.heartbeat), call).await;
-        let responses =
-            response.map_err(|_| Break::Silent)?.map_err(Break::scheduler)?.into_inner();
-        info!(executor = connection.executor.name, slots = offered, adopted, "connected");
+        let mut scheduler = connection.scheduler.work();
+        let call = scheduler.work(UnboundedReceiverStream::new(outgoing));
+        let responses = Peer::Scheduler.answer(connection.pace, call).await?;
+        info!(executor = connection.offer.name, slots = offered, adopted, "connected");
         connection.status.send_modify(|status| status.link = link(offered));
         Ok(Self { connection, requests, responses, offered, silent: 0 })
     }
 
     /// Handles it until it breaks. Nothing here waits for the disk.
     pub async fn handle(mut self) -> Result<Infallible, Break> {
-        let (interval, slots) = (self.connection.heartbeat, self.connection.executor.slots);
+        let (interval, slots) = (self.connection.pace.heartbeat(), self.connection.offer.slots);
         let mut ticks = time::interval_at(Instant::now() + interval, interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut status = self.connection.status.subscribe();
@@ -68,21 +60,23 @@ impl<'a> Stream<'a> {
             let slots_changed =
                 async { status.wait_for(|it| it.slots(slots) != offered).await.is_ok() };
             tokio::select! {
+                biased;
+                _ = ticks.tick() => {
+                    if interval * self.silent >= self.connection.pace.patience() {
+                        return Err(Break::Silent(Peer::Scheduler));
+                    }
+                    self.silent += 1;
+                    self.beat();
+                }
                 response = self.responses.message() => {
-                    self.receive(response.map_err(Break::scheduler)?.ok_or(Break::Closed)?);
+                    let response = response.map_err(|status| Break::Call(Peer::Scheduler, status));
+                    self.receive(response?.ok_or(Break::Closed)?);
                 }
                 end = self.connection.jobs.next_end() => match end {
                     End::Result(result) => self.report(*result),
                     End::Newer => return Err(Break::Unreadable),
                 },
                 true = slots_changed => self.beat(),
-                _ = ticks.tick() => {
-                    if interval * self.silent >= patience(interval) {
-                        return Err(Break::Silent);
-                    }
-                    self.silent += 1;
-                    self.beat();
-                }
             }
         }
     }
@@ -99,10 +93,10 @@ impl<'a> Stream<'a> {
     }
 
     fn follow(&mut self, Directions { unwanted_jobs, deleted_run_ids, heard_slots }: Directions) {
-        self.silent = 0;
+        (self.silent, self.connection.pace.silences) = (0, 0);
         self.connection.jobs.stop(&unwanted_jobs);
         self.connection.jobs.stop_runs(&deleted_run_ids);
-        self.connection.runs.delete(deleted_run_ids);
+        self.connection.runner.delete_runs(deleted_run_ids);
         if heard_slots == Some(self.offered) {
             self.set_link();
         }
@@ -111,7 +105,7 @@ impl<'a> Stream<'a> {
     fn report(&mut self, result: JobResult) {
         // A result frees a slot, which must not be filled if it has just been withdrawn.
         if slots(self.connection) != self.offered {
-            let mut heartbeat = heartbeat(self.connection);
+            let mut heartbeat = heartbeat(self.connection, false);
             heartbeat.jobs.push(result.key());
             self.send_heartbeat(heartbeat);
         }
@@ -122,7 +116,7 @@ impl<'a> Stream<'a> {
     }
 
     fn beat(&mut self) {
-        let heartbeat = heartbeat(self.connection);
+        let heartbeat = heartbeat(self.connection, false);
         self.send_heartbeat(heartbeat);
     }
 
@@ -146,22 +140,18 @@ impl<'a> Stream<'a> {
     }
 }
 
-fn heartbeat(connection: &mut Connection) -> Heartbeat {
+fn heartbeat(connection: &Connection<impl Runner>, is_first: bool) -> Heartbeat {
     Heartbeat {
         slots: slots(connection),
         jobs: connection.jobs.running(),
-        run_ids: connection.runs.next_page(),
+        run_ids: connection.runner.runs_to_ask_about(is_first),
     }
 }
 
-fn slots(connection: &Connection) -> u32 {
-    connection.status.borrow().slots(connection.executor.slots)
+fn slots<R>(connection: &Connection<R>) -> u32 {
+    connection.status.borrow().slots(connection.offer.slots)
 }
 
 fn link(offered: u32) -> Link {
     if offered > 0 { Link::Offering } else { Link::Withdrawn }
-}
-
-fn patience(heartbeat: Duration) -> Duration {
-    LEAST_PATIENCE.max(heartbeat * UNANSWERED)
 }

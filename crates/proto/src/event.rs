@@ -8,7 +8,7 @@ use retake_core::event::{
     Submission, Word, WordKind,
 };
 use retake_core::run::{Ask, Halt, Phase, RunState, Stage};
-use retake_core::{JobId, Money, TaskId, format};
+use retake_core::{JobId, Money, TaskId, Time, format};
 
 use crate::convert::{Malformed, all, commit, commit_text, enums, try_all};
 use crate::result::cause_code;
@@ -33,14 +33,15 @@ const WORD_KINDS: [(WordKind, v1::WordKind); 8] = [
     (WordKind::Delete, v1::WordKind::Delete),
 ];
 
-/// The events of one commit, as the store keeps them.
-pub fn encode_events(events: &[Event]) -> Vec<u8> {
-    v1::EventBatch { events: all(events) }.encode_to_vec()
+/// The events of one commit, as the store keeps them, after an event of the `previous` time.
+pub fn encode_events(previous: Option<Time>, events: &[Event]) -> Vec<u8> {
+    v1::EventBatch { previous_time: previous.map(from_time), events: all(events) }.encode_to_vec()
 }
 
-/// The events of one commit. One of an unknown kind is an error, and never skipped.
-pub fn decode_events(bytes: &[u8]) -> Result<Vec<Event>, Malformed> {
-    try_all(v1::EventBatch::decode(bytes)?.events)
+/// The reverse of [`encode_events`]. An event of an unknown kind is an error, and never skipped.
+pub fn decode_events(bytes: &[u8]) -> Result<(Option<Time>, Vec<Event>), Malformed> {
+    let batch = v1::EventBatch::decode(bytes)?;
+    Ok((batch.previous_time.map(to_time), try_all(batch.events)?))
 }
 
 impl From<&Event> for v1::Event {

@@ -11,19 +11,20 @@ use retake_proto::v1::{
 use retake_rpc::{Backoff, describe, is_transient};
 use tonic::Status;
 
-use crate::{Recovery, TICK, metrics, pause_after};
+use crate::{Recovery, metrics, pause_after};
 
 const AT_ONCE: usize = 64;
 
 impl Recovery {
     pub(crate) async fn keep_draining(&self) {
-        let mut backoff = Backoff::default();
+        let mut backoff = Backoff::up_to(self.config.tick);
         let mut refused = HashSet::new();
         loop {
             match self.drain(&refused).await {
                 Ok(still_refused) => {
-                    (refused, backoff) = (still_refused, Backoff::default());
-                    let _ = tokio::time::timeout(TICK, self.arrived.notified()).await;
+                    refused = still_refused;
+                    backoff.reset();
+                    let _ = tokio::time::timeout(self.config.tick, self.arrived.notified()).await;
                 }
                 Err(status) => pause_after("deliver pending results", &status, &mut backoff).await,
             }

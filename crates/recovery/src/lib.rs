@@ -6,7 +6,7 @@
 
 mod drain;
 mod metrics;
-pub mod pending;
+mod pending;
 mod service;
 mod sweep;
 
@@ -22,26 +22,39 @@ use retake_rpc::{
 use tokio::sync::Notify;
 use tonic::Status;
 
-/// How often the queue is drained, and the store swept, when nothing asks for it sooner.
-const TICK: Duration = Duration::from_secs(1);
+/// How recovery keeps time.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    /// An executor that is silent for this long, while a scheduler can be reached, loses its jobs.
+    pub lease: Duration,
+    /// How often the queue is drained, and the store swept, when nothing asks for it sooner.
+    pub tick: Duration,
+}
+
+impl Config {
+    /// With the usual tick.
+    pub fn with_lease(lease: Duration) -> Self {
+        Self { lease, tick: Duration::from_secs(1) }
+    }
+}
 
 /// One replica of the recovery service.
 #[derive(Clone)]
 pub struct Recovery {
     store: StoreClient,
     scheduler: DeliveryClient,
-    lease: Duration,
+    config: Config,
     /// Says that the queue has something new.
     arrived: Arc<Notify>,
 }
 
 impl Recovery {
-    /// An executor that is silent for `lease`, while a scheduler can be reached, loses its jobs.
-    pub fn new(store: &Channel, scheduler: &Channel, lease: Duration) -> Self {
+    /// A replica that works on the store and the scheduler behind these channels.
+    pub fn new(store: &Channel, scheduler: &Channel, config: Config) -> Self {
         Self {
             store: store.store(),
             scheduler: scheduler.delivery(),
-            lease,
+            config,
             arrived: Arc::default(),
         }
     }

@@ -1,6 +1,6 @@
 //! What goes into the queue of pending results. These functions do no I/O.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use prost::Message;
 use retake_core::JobId;
@@ -10,7 +10,7 @@ use retake_proto::v1::{self, JobKey, JobRow, PendingResult, ReconcileRequest, Sw
 
 /// What follows from an executor's evidence.
 #[derive(Debug, Default)]
-pub struct Reconciled {
+pub(crate) struct Reconciled {
     /// To be queued before the executor is answered.
     pub results: Vec<PendingResult>,
     /// Jobs whose supervisors live, and should not.
@@ -18,9 +18,9 @@ pub struct Reconciled {
 }
 
 /// Holds an executor's evidence against the jobs that the store has in flight on it.
-pub fn reconcile(request: ReconcileRequest, in_flight: &[JobRow]) -> Reconciled {
+pub(crate) fn reconcile(request: ReconcileRequest, in_flight: &[JobRow]) -> Reconciled {
     let mut reconciled = Reconciled::default();
-    let mut on_disk = HashMap::new();
+    let mut on_disk = BTreeMap::new();
     for v1::Evidence { job, alive, result } in request.evidence {
         let key = job.unwrap_or_default();
         let evidence = match (&result, alive) {
@@ -28,7 +28,6 @@ pub fn reconcile(request: ReconcileRequest, in_flight: &[JobRow]) -> Reconciled 
             (None, true) => Evidence::Alive,
             (None, false) => Evidence::Abandoned,
         };
-        // Also for a job that has been given up, since what it cost still counts.
         reconciled.results.extend(result.map(|result| pending(key.clone(), result, false)));
         on_disk.insert(key, evidence);
     }
@@ -43,12 +42,11 @@ pub fn reconcile(request: ReconcileRequest, in_flight: &[JobRow]) -> Reconciled 
     }
     let strays = on_disk.into_iter().filter(|(_, evidence)| *evidence == Evidence::Alive);
     reconciled.unwanted.extend(strays.map(|(key, _)| key));
-    reconciled.unwanted.sort_by(|a, b| (&a.run_id, a.job_id).cmp(&(&b.run_id, b.job_id)));
     reconciled
 }
 
 /// The failures of the jobs that a sweep found due.
-pub fn expired(swept: SweepResponse) -> Vec<PendingResult> {
+pub(crate) fn expired(swept: SweepResponse) -> Vec<PendingResult> {
     let fail = |rows: Vec<JobRow>, failure: fn() -> Failure| {
         rows.into_iter().map(move |row| presumed(row.job.unwrap_or_default(), failure()))
     };
@@ -105,7 +103,7 @@ mod tests {
     }
 
     #[test]
-    fn a_written_result_is_queued_even_for_a_job_that_was_given_up() {
+    fn a_written_result_is_queued() {
         assert_eq!(outcome(on_disk(false, true), &[row(1, false)]), (vec![None], false));
         assert_eq!(outcome(on_disk(false, true), &[]), (vec![None], false));
     }

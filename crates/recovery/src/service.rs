@@ -8,8 +8,8 @@ use retake_proto::v1::{
     JobRow, ReconcileRequest, ReconcileResponse, RegisterRequest, RegisterResponse,
     RenewLeaseRequest,
 };
-use retake_rpc::{Caller, describe, is_transient, relayed};
-use tonic::{Request, Response, Status};
+use retake_rpc::{Caller, describe, relayed};
+use tonic::{Code, Request, Response, Status};
 
 use crate::pending::{Reconciled, reconcile};
 use crate::{Recovery, metrics};
@@ -29,7 +29,7 @@ impl RecoveryService for Recovery {
             namespaces: caller.scope().unwrap_or_default().to_vec(),
             ..executor
         });
-        let lease = Some(from_duration(self.lease));
+        let lease = Some(from_duration(self.config.lease));
         let request = ConnectExecutorRequest { executor, lease, restarted };
         let connected = self.store.clone().connect_executor(request).await.map_err(relayed)?;
         let ConnectExecutorResponse { connection, store_id } = connected.into_inner();
@@ -52,9 +52,7 @@ impl RecoveryService for Recovery {
         };
         let in_flight =
             self.store.clone().renew_lease(renewal).await.map_err(relayed)?.into_inner().jobs;
-        if caller.name().is_some() {
-            self.deliver_unproven(&caller, &mut request, &in_flight).await?;
-        }
+        self.deliver_unproven(&mut request, &in_flight).await?;
         let connection = request.connection;
         let Reconciled { results, unwanted } = reconcile(request, &in_flight);
         metrics::record_reconciled(&in_flight, connection, &results);
@@ -78,7 +76,6 @@ impl Recovery {
     /// another's job would keep out the true one.
     async fn deliver_unproven(
         &self,
-        caller: &Caller,
         request: &mut ReconcileRequest,
         in_flight: &[JobRow],
     ) -> Result<(), Status> {
@@ -89,12 +86,16 @@ impl Recovery {
             let job = evidence.job.unwrap_or_default();
             let JobKey { run_id, job_id } = job.clone();
             let result = evidence.result.map(|result| JobResult { run_id, job_id, ..result });
-            let request = DeliverRequest { result, executor_id_prefix: caller.executor_prefix() };
-            match self.scheduler.clone().deliver(request).await.map_err(relayed) {
-                Err(status) if is_transient(&status) => return Err(status),
-                Err(status) => {
+            let delivery =
+                DeliverRequest { result, executor_id_prefix: request.executor_id.clone() };
+            match self.scheduler.clone().deliver(delivery).await {
+                // A run that cannot be read must not keep the executor from all others.
+                Err(status)
+                    if matches!(status.code(), Code::DataLoss | Code::FailedPrecondition) =>
+                {
                     tracing::error!(%job, "dropped a late result: {}", describe(&status))
                 }
+                Err(status) => return Err(Status::unavailable(describe(&status))),
                 Ok(_) => {}
             }
         }

@@ -7,13 +7,13 @@ use retake_proto::v1::{
 use retake_rpc::{Backoff, describe, is_transient};
 use tonic::Status;
 
-use crate::{Recovery, TICK, metrics, pause_after, pending};
+use crate::{Recovery, metrics, pause_after, pending};
 
 impl Recovery {
     pub(crate) async fn keep_sweeping(&self) {
         let mut reachable = true;
         loop {
-            tokio::time::sleep(TICK).await;
+            tokio::time::sleep(self.config.tick).await;
             let swept = self.sweep().await;
             match (&swept, reachable) {
                 (Err(status), true) => {
@@ -30,7 +30,7 @@ impl Recovery {
     /// a scheduler answers. So neither an outage nor a sleeping machine expires anything.
     async fn sweep(&self) -> Result<(), Status> {
         self.scheduler.clone().ping(PingRequest {}).await?;
-        let request = SweepRequest { max_step: Some(from_duration(TICK * 3 / 2)) };
+        let request = SweepRequest { max_step: Some(from_duration(self.config.tick * 3 / 2)) };
         let swept = self.store.clone().sweep(request).await?.into_inner();
         metrics::count_swept(&swept);
         let expired = pending::expired(swept);
@@ -42,7 +42,7 @@ impl Recovery {
 
     /// Has the scheduler try every gate of every unfinished run, once.
     pub(crate) async fn revisit_unfinished_runs(&self) {
-        let mut backoff = Backoff::default();
+        let mut backoff = Backoff::up_to(self.config.tick);
         let mut page_token = Some(String::new());
         while let Some(token) = page_token.clone() {
             match self.revisit_page(token).await {

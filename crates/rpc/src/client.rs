@@ -1,6 +1,7 @@
 //! Calling a service, in this process or another.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::future::BoxFuture;
@@ -13,10 +14,11 @@ use retake_proto::v1::work_service_client::WorkServiceClient;
 use tonic::body::Body;
 use tonic::service::Routes;
 use tonic::{Code, Status};
+use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
 use crate::access::Call;
-use crate::dial::dial;
+use crate::dial::Dialer;
 use crate::telemetry::{Observed, traces};
 use crate::{Address, Caller, ClientTls, MAX_INTERNAL_MESSAGE, Namespace, Token};
 
@@ -51,7 +53,8 @@ pub struct Channel(Transport);
 enum Transport {
     /// Encoded as on the wire, but with no socket between.
     InProcess(Routes),
-    Remote(tonic::transport::Channel, Credentials),
+    Remote(Arc<Dialer>, Credentials),
+    Custom(BoxCloneSyncService<http::Request<Body>, http::Response<Body>, BoxError>),
 }
 
 impl Channel {
@@ -62,7 +65,27 @@ impl Channel {
 
     /// A channel to another process.
     pub fn connect_with(address: &Address, credentials: Credentials) -> Self {
-        Self(Transport::Remote(dial(address, credentials.tls.clone()), credentials))
+        Self(Transport::Remote(
+            Arc::new(Dialer::new(address, credentials.tls.clone())),
+            credentials,
+        ))
+    }
+
+    /// A channel whose calls `carry` takes to their server, as a simulated network does.
+    pub fn through<F>(
+        carry: impl Fn(http::Request<Body>) -> F + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<http::Response<Body>, BoxError>> + Send + 'static,
+    {
+        Self(Transport::Custom(BoxCloneSyncService::new(tower::service_fn(carry))))
+    }
+
+    /// Leaves a replica that does not answer: later calls, also those of clones, go to the next.
+    pub fn move_on(&self) {
+        if let Transport::Remote(dialer, _) = &self.0 {
+            dialer.hang_up();
+        }
     }
 
     pub(crate) fn in_process(routes: Routes) -> Self {
@@ -112,15 +135,16 @@ impl Service<http::Request<Body>> for Channel {
                 let observed = Observed::begin(Call::at(request.uri().path()), request.headers());
                 observed.until(routes.call(request).map(|Ok(answer)| answer)).map(Ok).boxed()
             }
-            Transport::Remote(channel, Credentials { token, namespace, .. }) => {
+            Transport::Remote(dialer, Credentials { token, namespace, .. }) => {
                 if let Some(token) = token {
                     token.present(request.headers_mut());
                 }
                 if let Some(namespace) = namespace {
                     namespace.present(request.headers_mut());
                 }
-                channel.clone().oneshot(request).err_into().boxed()
+                dialer.channel().oneshot(request).err_into().boxed()
             }
+            Transport::Custom(carry) => carry.call(request),
         }
     }
 }

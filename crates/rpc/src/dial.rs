@@ -13,7 +13,7 @@ use tonic::transport::{Channel, Endpoint};
 
 use crate::listen::with_short_path;
 use crate::server::{KEEPALIVE_INTERVAL, KEEPALIVE_TIMEOUT};
-use crate::{Address, ClientTls};
+use crate::{Address, ClientTls, lock};
 
 /// For each step of connecting to each replica.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,21 +22,44 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) trait Wire: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Wire for T {}
 
-/// A channel that keeps one connection, and after a break makes another to the next replica.
-pub(crate) fn dial(address: &Address, tls: ClientTls) -> Channel {
-    let mut replicas = address.replicas().to_vec();
-    // So that clients spread out.
-    fastrand::shuffle(&mut replicas);
-    let replicas = Arc::new(Mutex::new(replicas));
-    let connector = tower::service_fn(move |_: Uri| {
-        let (replicas, tls) = (replicas.clone(), tls.clone());
-        async move { connect_to_next(&mut replicas.lock().await, &tls).await.map(TokioIo::new) }
-    });
-    // Pings end the calls to a peer that has frozen or vanished, so calls need no deadline.
-    Endpoint::from(origin(address).unwrap_or_else(|| Uri::from_static("http://localhost")))
-        .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
-        .keep_alive_timeout(KEEPALIVE_TIMEOUT)
-        .connect_with_connector_lazy(connector)
+/// Keeps one connection, and after a break makes another to the next replica.
+pub(crate) struct Dialer {
+    endpoint: Endpoint,
+    tls: ClientTls,
+    /// The next to try is first.
+    replicas: Arc<Mutex<Vec<Address>>>,
+    current: std::sync::Mutex<Option<Channel>>,
+}
+
+impl Dialer {
+    pub(crate) fn new(address: &Address, tls: ClientTls) -> Self {
+        let mut replicas = address.replicas().to_vec();
+        // So that clients spread out.
+        fastrand::shuffle(&mut replicas);
+        let origin = origin(address).unwrap_or_else(|| Uri::from_static("http://localhost"));
+        // Pings end the calls to a peer that has frozen or vanished, so calls need no deadline.
+        let endpoint = Endpoint::from(origin)
+            .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
+            .keep_alive_timeout(KEEPALIVE_TIMEOUT);
+        Self { endpoint, tls, replicas: Arc::new(Mutex::new(replicas)), current: None.into() }
+    }
+
+    pub(crate) fn channel(&self) -> Channel {
+        lock(&self.current).get_or_insert_with(|| self.dial()).clone()
+    }
+
+    /// Has later calls use a new connection.
+    pub(crate) fn hang_up(&self) {
+        *lock(&self.current) = None;
+    }
+
+    fn dial(&self) -> Channel {
+        let (replicas, tls) = (self.replicas.clone(), self.tls.clone());
+        self.endpoint.connect_with_connector_lazy(tower::service_fn(move |_: Uri| {
+            let (replicas, tls) = (replicas.clone(), tls.clone());
+            async move { connect_to_next(&mut replicas.lock().await, &tls).await.map(TokioIo::new) }
+        }))
+    }
 }
 
 /// What requests name as their server, which a proxy may route by.
@@ -78,7 +101,10 @@ async fn connect(address: &Address, tls: &ClientTls) -> io::Result<Box<dyn Wire>
 async fn connect_tcp(authority: &Authority) -> io::Result<TcpStream> {
     let name = (host(authority), authority.port_u16().unwrap_or_default());
     let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
-    for candidate in lookup_host(name).await? {
+    let mut candidates: Vec<_> = lookup_host(name).await?.collect();
+    // One that is frozen still accepts connections, and must not be chosen every time.
+    fastrand::shuffle(&mut candidates);
+    for candidate in candidates {
         outcome = in_time(TcpStream::connect(candidate)).await;
         if outcome.is_ok() {
             break;

@@ -4,22 +4,25 @@ use prost::Message;
 use retake_core::event::{Assignment, Event, EventKind};
 use retake_core::plan::AgentKind;
 use retake_core::run::Run;
-use retake_core::{ExecutorId, JobId};
+use retake_core::{ExecutorId, JobId, Time};
 use retake_proto::time::{from_duration, from_time};
 use retake_proto::v1::{CommitRequest, Pause, RunRow, StartedJob};
 use retake_proto::{encode_events, view};
 
-/// The commit of the `events` that led to `run`, with the rows that follow from them. `connection`
-/// gives the number under which each executor that gets a job is connected.
-pub fn request(
+/// The commit of the `events` that led to `run`, with the rows that follow from them. `previous` is
+/// the time of the event before them, and `connection` gives the number under which each executor
+/// that gets a job is connected.
+pub(crate) fn request(
     run: &Run,
+    previous: Option<Time>,
     events: &[Event],
     connection: impl Fn(&ExecutorId) -> u64,
 ) -> CommitRequest {
     let mut commit = CommitRequest {
         run: Some(row(run)),
         expected_version: run.version - events.len() as u64,
-        events: encode_events(events),
+        expected_update_time: previous.map(from_time),
+        events: encode_events(previous, events),
         ..CommitRequest::default()
     };
     for event in events {

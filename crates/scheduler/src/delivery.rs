@@ -20,7 +20,7 @@ impl DeliveryService for Delivery {
         request: Request<DeliverRequest>,
     ) -> Result<Response<DeliverResponse>, Status> {
         let DeliverRequest { result, executor_id_prefix } = request.into_inner();
-        self.0.apply_from(executor_id_prefix, result.unwrap_or_default()).await.map_err(relayed)?;
+        self.0.apply(executor_id_prefix, result.unwrap_or_default()).await.map_err(relayed)?;
         Ok(Response::new(DeliverResponse {}))
     }
 

@@ -8,12 +8,15 @@ pub mod commit;
 mod delivery;
 mod fleet;
 mod runs;
+mod stream;
 mod telemetry;
 mod work;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use retake_core::Time;
+use retake_proto::time;
 use retake_proto::v1::delivery_service_server::DeliveryServiceServer;
 use retake_proto::v1::run_service_server::RunServiceServer;
 use retake_proto::v1::work_service_server::WorkServiceServer;
@@ -25,27 +28,52 @@ use crate::delivery::Delivery;
 use crate::runs::Runs;
 use crate::work::Work;
 
-/// How often a replica looks for what the others have done.
-const POLL: Duration = Duration::from_secs(1);
 /// The largest request of the public API: the largest plan, and some room.
 const MAX_REQUEST: usize = 33 << 20;
+
+/// Tells the time that events are stamped with, and that pauses end by.
+pub type Clock = fn() -> Time;
+
+/// How a scheduler keeps time.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    /// How often it looks for what other replicas have done.
+    pub poll: Duration,
+    /// The wall clock.
+    pub clock: Clock,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { poll: Duration::from_secs(1), clock: || time::to_time(time::now()) }
+    }
+}
 
 /// One replica of the scheduler.
 #[derive(Clone)]
 pub struct Scheduler {
     runs: Arc<Runs>,
     activity: Activity,
+    poll: Duration,
 }
 
 impl Scheduler {
     /// A scheduler on the store behind this channel.
-    pub fn new(store: &Channel) -> Self {
-        Self { runs: Arc::new(Runs::new(store.store())), activity: Activity::default() }
+    pub fn new(store: &Channel, Config { poll, clock }: Config) -> Self {
+        Self {
+            runs: Arc::new(Runs::new(store.store(), clock)),
+            activity: Activity::default(),
+            poll,
+        }
     }
 
-    /// Adds its three services to a server, and its metrics to the process's.
-    pub async fn host(&self, server: &mut Server) {
+    /// Adds its metrics to the process's.
+    pub fn register_metrics(&self) {
         telemetry::register(&self.runs);
+    }
+
+    /// Adds its three services to a server.
+    pub async fn host(&self, server: &mut Server) {
         let api = Front { runs: self.runs.clone(), activity: self.activity.clone() };
         server.add(RunServiceServer::new(api).max_decoding_message_size(MAX_REQUEST)).await;
         let work = WorkServiceServer::new(Work(self.runs.clone()));
@@ -66,7 +94,7 @@ impl Scheduler {
             }
             reachable = polled.is_ok();
             self.runs.trim();
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(self.poll).await;
         }
     }
 
@@ -83,8 +111,4 @@ impl Scheduler {
 /// Locks a mutex even if a holder panicked. Each guards a cache, which the store sets right.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
-fn now() -> retake_core::Time {
-    retake_proto::time::to_time(retake_proto::time::now())
 }

@@ -30,19 +30,21 @@ macro_rules! faults {
 }
 
 faults! {
-    SchedulerCrash: "a scheduler crashes", 8;
-    RecoveryCrash: "a recovery replica crashes", 15;
-    ExecutorCrash: "an executor crashes", 15;
+    SchedulerCrash: "a scheduler crashes", 3;
+    SchedulerPanic: "a decision panics", 10;
+    RecoveryCrash: "a recovery replica crashes", 6;
+    ExecutorCrash: "an executor crashes", 5;
+    ExecutorDrained: "an executor drains", 25;
     Outage: "every service is down", 15;
     StoreOutage: "the store is down", 5;
     AnswerLost: "the store's answer is lost", 15;
     CommitLost: "a commit in doubt never arrives", 20;
     CommitLate: "a commit in doubt arrives late", 60;
-    CacheDropped: "a scheduler drops a cached run", 40;
-    MessageLost: "a message is lost", 20;
-    MessageRepeated: "a message is repeated", 50;
-    MessageDelayed: "a message is held up", 15;
-    StreamBroken: "a stream breaks", 15;
+    CommitsLost: "the store loses its last commits", 300;
+    MessageLost: "a message is lost", 10;
+    MessageRepeated: "a request is repeated", 100;
+    MessageDelayed: "a message is held up", 5;
+    StreamBroken: "a stream breaks", 12;
     SupervisorLost: "a supervisor is killed", 40;
     SupervisorFrozen: "a supervisor freezes", 10;
     PushFailed: "a push fails", 50;

@@ -1,25 +1,26 @@
 //! A deterministic simulation of Retake under faults.
 //!
-//! The decisions, the assignments, the encoding of events, reconciliation and the store's SQL are the
-//! production code. What surrounds them is modelled: the processes of schedulers, recovery and
-//! executors, the network, supervisors, agents, git and people. Faults come first and then calm, in
-//! which every run must end, and a checker for each promise watches throughout.
+//! The scheduler, recovery and the executor are the production code, as are their gRPC calls and the
+//! store's SQL. What surrounds them is modelled: clocks, processes, the network, disks, supervisors,
+//! agents, git and people. Faults come first and then calm, in which every run must end, and a
+//! checker for each promise watches throughout.
 //!
-//! All of it follows from one seed. Nothing here reads a clock, starts a thread or touches a disk.
+//! All of it follows from one seed. Nothing here waits for real time, starts a thread or touches a
+//! disk. To keep it so, the services use `biased` in each `select!`, and ordered maps wherever the
+//! order shows.
 
 mod checkers;
 mod dice;
 mod model;
 mod records;
 mod totals;
+mod watch;
 mod world;
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use dice::Fault;
 pub use totals::Totals;
-use world::World;
 
 /// What came of one seed.
 #[derive(Debug)]
@@ -53,15 +54,17 @@ impl fmt::Display for Violation {
 
 /// Simulates one seed.
 pub fn simulate(seed: u64, traced: bool) -> Report {
-    let mut world = match World::new(seed, traced) {
-        Ok(world) => world,
-        Err(error) => {
-            let violation = Some(Violation { seed, checker: "store", message: error.to_string() });
-            return Report { totals: Totals::default(), trace: Vec::new(), violation };
-        }
-    };
-    if catch_unwind(AssertUnwindSafe(|| world.run())).is_err() {
-        world.judge(Err(checkers::Breach::new("no-panic", "the code panicked")));
-    }
-    world.report()
+    watch::install();
+    // The services draw their own jitter from this.
+    fastrand::seed(seed);
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    let report = runtime.map_err(|error| error.to_string()).and_then(|runtime| {
+        runtime.block_on(world::run(seed, traced)).map_err(|error| error.to_string())
+    });
+    report.unwrap_or_else(|message| Report {
+        totals: Totals::default(),
+        trace: Vec::new(),
+        violation: Some(Violation { seed, checker: "start", message }),
+    })
 }

@@ -2,27 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use retake_core::audit::Audit;
 use retake_core::event::Disposition;
 use retake_core::outcome::JobResult;
 use retake_core::plan::{Plan, Settings, TaskSpec};
 use retake_core::run::{Run, Step};
-use retake_core::{Commit, ExecutorId, Money, RunId, TaskId};
+use retake_core::{Commit, ExecutorId, Money, TaskId, Time};
 use retake_proto::v1::{self, JobKey};
 
-use crate::checkers::{bounds, findings, landing, line};
+use crate::checkers::{bounds, findings, landing, line, slots};
 
 /// A run, by the order in which it was planned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RunNumber(pub(crate) usize);
 
 impl RunNumber {
-    pub(crate) fn id(self) -> RunId {
-        self.to_string().as_str().into()
-    }
-
     pub(crate) fn of(id: &str) -> Self {
         Self(id.trim_start_matches("run").parse().unwrap_or(usize::MAX))
     }
@@ -75,6 +71,8 @@ pub(crate) struct Records {
     pub(crate) renewals: BTreeMap<ExecutorId, u64>,
     /// The newest connection under which each executor has finished reconciling.
     pub(crate) reconciled: BTreeMap<ExecutorId, u64>,
+    /// When the last pause for a rate limit ends.
+    pub(crate) last_pause: Time,
 }
 
 impl Records {
@@ -114,14 +112,17 @@ pub(crate) struct RunRecord {
     pub(crate) plan: Plan,
     /// Follows the commits that the store took.
     pub(crate) audit: Audit,
-    /// The state that the scheduler of the latest commit believed it to leave.
-    pub(crate) decided: Option<Run>,
     pub(crate) deleted: bool,
+    /// Whether its deletion has ever begun.
+    pub(crate) was_deleting: bool,
+    /// The positions that have ever been cancelled.
+    pub(crate) once_cancelled: BTreeSet<TaskId>,
     /// How often people will still retry it in the calm.
     pub(crate) retries_left: u32,
     pub(crate) findings: findings::Owed,
     pub(crate) landings: landing::Account,
     pub(crate) line: line::Account,
+    pub(crate) hunger: Option<slots::Hunger>,
     pub(crate) rounds: bounds::Rounds,
 }
 
@@ -155,7 +156,7 @@ pub(crate) struct JobRecord {
     /// How many sweeps came before it.
     pub(crate) sweeps: u64,
     /// What its executor was given, if that arrived.
-    pub(crate) assignment: Option<Rc<v1::Job>>,
+    pub(crate) assignment: Option<Arc<v1::Job>>,
     pub(crate) agent_starts: u32,
     /// The commands that succeeded in it, each after the commit that it ran on.
     pub(crate) passed: Vec<(Commit, String)>,

@@ -172,7 +172,7 @@ fn is_repeat(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Resu
 fn write_run(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Result<bool> {
     match request.expected_version {
         0 => runs::create(db, run, &request.labels),
-        expected => runs::update(db, run, expected),
+        _ => runs::update(db, run, request),
     }
 }
 

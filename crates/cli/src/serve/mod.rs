@@ -148,7 +148,8 @@ impl Host<'_> {
         let scheduler = self
             .args
             .hosts(Service::Scheduler)
-            .then(|| Scheduler::new(&self.peer(Service::Store)))?;
+            .then(|| Scheduler::new(&self.peer(Service::Store), Default::default()))?;
+        scheduler.register_metrics();
         scheduler.host(&mut self.server).await;
         Some(scheduler)
     }
@@ -158,7 +159,7 @@ impl Host<'_> {
             Recovery::new(
                 &self.peer(Service::Store),
                 &self.peer(Service::Scheduler),
-                self.args.lease,
+                retake_recovery::Config::with_lease(self.args.lease),
             )
         })?;
         recovery.host(&mut self.server).await;

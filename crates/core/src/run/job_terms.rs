@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Job, Phase, Run, Step};
 use crate::outcome::FailureCause;
 use crate::plan::{AgentKind, Arbiter, EnvValue, MAX_DEPTH, MAX_TASKS, SubtaskLimits};
-use crate::{Commit, ExecutorId, JobId, TaskId, format};
+use crate::{Commit, ExecutorId, JobId, TaskId, format, text};
 
 /// How long after its time allowance a job with no result is given up.
 pub const RESULT_GRACE: Duration = Duration::from_secs(100);
@@ -17,6 +17,7 @@ const PRUNE_EVERY: usize = 16;
 /// A job waits for its executor's other checks for as long as this many of its own may take.
 const CHECKS_AHEAD: u32 = 16;
 const SHORTEST_CHECK_WAIT: Duration = Duration::from_secs(600);
+const MAX_PROGRAM_IN_KEY: usize = 300;
 const LONGEST_DEADLINE: Duration = Duration::from_secs(365 * 24 * 3_600);
 
 /// The time that a job has for its checks.
@@ -73,8 +74,11 @@ impl Run {
             let (EnvValue::Text(value) | EnvValue::Secret(value)) = value;
             [name, value]
         });
-        let credential = fingerprint(env.chain([&self.submission.credentials_id]));
-        Some(format!("{}/{}/{credential:08x}", self.namespace(), agent.program).into())
+        // The store takes keys of a bounded length, so only the fingerprint has all of a long name.
+        let program = text::tail(&agent.program, MAX_PROGRAM_IN_KEY);
+        let long_name = Some(&agent.program).filter(|&name| *name != program);
+        let credential = fingerprint(env.chain([&self.submission.credentials_id]).chain(long_name));
+        Some(format!("{}/{program}/{credential:08x}", self.namespace()).into())
     }
 
     /// How long after its assignment a job with no result is given up.

@@ -22,7 +22,7 @@ use tracing_subscriber::{Layer, Registry};
 
 use crate::ClientTls;
 use crate::access::{Audience, Call};
-use crate::dial::dial;
+use crate::dial::Dialer;
 
 /// The `tracing` target of the spans that are exported. Nothing else is, so no log line or library
 /// can put text into a trace.
@@ -43,7 +43,7 @@ pub(super) fn provider(service: &str) -> Result<Option<SdkTracerProvider>, BoxEr
     let address = endpoint.parse().map_err(|error| format!("{ENDPOINT}: {error}"))?;
     let tls = ClientTls::load(variable("OTEL_EXPORTER_OTLP_CERTIFICATE").map(Into::into), None)?;
     let exporter =
-        SpanExporter::builder().with_tonic().with_channel(dial(&address, tls)).build()?;
+        SpanExporter::builder().with_tonic().with_channel(Dialer::new(&address, tls).channel()).build()?;
     let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| service.to_owned());
     let resource = Resource::builder().with_service_name(name).build();
     EXPORTING.store(true, Ordering::Relaxed);

@@ -16,6 +16,8 @@ use super::{Api, Reply};
 use crate::runs::{Message, Receipt};
 
 const DEFAULT_NAMESPACE: &str = "default";
+/// A plan of more bytes takes long enough to read that it must not hold up other runs.
+const LARGE_PLAN: usize = 16 << 10;
 const MAX_REQUEST_ID: usize = 128;
 
 /// What every command has: whom it is for and from.
@@ -44,9 +46,12 @@ impl Api {
             let refusal = "only a token for every namespace may choose a run_id: leave it out";
             return Err(Status::permission_denied(refusal));
         }
-        // A large plan takes long enough to read that it must not hold up other runs.
-        let plan = tokio::task::spawn_blocking(|| read_plan(source));
-        let plan = plan.await.map_err(|error| Status::internal(error.to_string()))??;
+        let plan = if source.as_ref().is_some_and(|it| it.encoded_len() > LARGE_PLAN) {
+            let plan = tokio::task::spawn_blocking(|| read_plan(source));
+            plan.await.map_err(|error| Status::internal(error.to_string()))??
+        } else {
+            read_plan(source)?
+        };
         let id = RunId::from(or_else(run_id, random_id).as_str());
         let submission = Submission {
             id: id.clone(),

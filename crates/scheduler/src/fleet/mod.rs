@@ -17,17 +17,16 @@ use retake_proto::view;
 use tonic::Status;
 
 use self::share::Rank;
-use crate::{lock, now};
+use crate::{Clock, lock};
 
 /// Who can run jobs, and who wants them run.
-#[derive(Default)]
 pub(crate) struct Fleet(Mutex<State>);
 
-#[derive(Default)]
 struct State {
+    clock: Clock,
     executors: BTreeMap<ExecutorId, Executor>,
     /// Runs that have ready jobs.
-    claims: HashMap<RunId, Claim>,
+    claims: BTreeMap<RunId, Claim>,
     /// How many slots each namespace holds.
     loads: HashMap<Arc<str>, usize>,
     pauses: HashMap<String, Time>,
@@ -59,6 +58,12 @@ struct Claim {
 }
 
 impl Fleet {
+    pub(crate) fn new(clock: Clock) -> Self {
+        let (executors, claims, loads, pauses) = Default::default();
+        let state = State { clock, executors, claims, loads, pauses, available: None, tickets: 0 };
+        Self(Mutex::new(state))
+    }
+
     /// Adds an executor with the jobs that it adopted, in place of any older stream of its.
     pub(crate) fn attach(
         &self,
@@ -116,7 +121,7 @@ impl Fleet {
             let end = state.pauses.entry(key).or_default();
             *end = to_time(end_time.unwrap_or_default()).max(*end);
         }
-        let now = now();
+        let now = (state.clock)();
         state.pauses.retain(|_, end| *end > now);
     }
 
@@ -151,7 +156,7 @@ impl Fleet {
         let gone = state.claims.keys().filter(|id| !ready.contains_key(id.as_str())).cloned();
         let moved = ready.iter().filter_map(|(id, &version)| {
             let id = RunId::from(id.as_str());
-            state.claims.get(&id).is_none_or(|claim| claim.version < version).then_some(id)
+            state.claims.get(&id).is_none_or(|claim| claim.version != version).then_some(id)
         });
         gone.chain(moved).collect()
     }
@@ -175,6 +180,7 @@ impl Fleet {
             running: run.jobs_in_flight().len(),
             first_job: run.next_job_id().0,
             taken: Vec::new(),
+            met_its_own_job: false,
         }
     }
 }
@@ -222,7 +228,7 @@ impl State {
     }
 
     fn pause_end(&self, key: &str) -> Option<Time> {
-        self.pauses.get(key).copied().filter(|&end| end > now())
+        self.pauses.get(key).copied().filter(|&end| end > (self.clock)())
     }
 
     fn next_ticket(&mut self) -> u64 {
@@ -239,6 +245,9 @@ pub(crate) struct Reservation<'a> {
     running: usize,
     first_job: u32,
     taken: Vec<(Arc<Link>, JobKey)>,
+    /// Whether an executor already holds the job that the run would number next. Either another
+    /// replica has assigned that job, or the store has lost it and it is yet to be stopped.
+    pub(crate) met_its_own_job: bool,
 }
 
 impl Reservation<'_> {
@@ -265,6 +274,10 @@ impl Slots for Reservation<'_> {
         // One stream carries all of a decision's jobs for one executor, since a commit names one.
         let (link, format) = (executor.link.clone(), executor.format);
         if self.links().any(|other| other.executor == id && other.connection != link.connection) {
+            return None;
+        }
+        if executor.jobs.contains_key(&job) {
+            self.met_its_own_job = true;
             return None;
         }
         executor.jobs.insert(job.clone(), Some(self.namespace.clone()));

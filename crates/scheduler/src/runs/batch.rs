@@ -1,14 +1,16 @@
 //! Deciding on a run's letters and committing what follows: recording results, advancing the
 //! pipeline and assigning the next jobs are one commit.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use fail::fail_point;
+use futures::FutureExt;
 use prost::Message as _;
 use retake_core::decide::{Decision, Input, Refusal, Remark, decide, submit};
 use retake_core::event::{Event, EventKind};
 use retake_core::run::Run;
-use retake_core::{JobId, RunId};
+use retake_core::{JobId, RunId, Time};
 use retake_proto::v1::work_response::Message as Outgoing;
 use retake_proto::v1::{CommitOutcome, CommitResponse, Directions, Job, JobKey};
 use retake_proto::{assignment, view};
@@ -19,25 +21,37 @@ use tracing::Instrument;
 
 use super::cell::Letter;
 use super::log::unknown_run;
+use super::ownership::is_job_of;
 use super::{Cell, Message, Runs};
 use crate::api::{in_use, refused};
 use crate::fleet::Reservation;
-use crate::{commit, now, telemetry};
+use crate::{commit, telemetry};
 
 /// How often a batch is decided again, because others committed first, before it gives up.
 const MAX_TRIES: usize = 50;
 
 /// The decisions on some letters, one after another.
 struct Batch {
+    now: Time,
+    /// The time of the event before its own.
+    previous: Option<Time>,
     run: Run,
     events: Vec<Event>,
     remarks: Vec<Remark>,
     deleted: bool,
 }
 
+/// A run after a batch.
+#[derive(Clone)]
+struct Settled {
+    run: Arc<Run>,
+    /// If not, it takes no slot until a poll has it read the store again.
+    may_claim: bool,
+}
+
 impl Batch {
     fn add(&mut self, input: Input<'_>) -> Result<(), Refusal> {
-        let Decision { events, run, remarks, deleted } = decide(&self.run, input, now())?;
+        let Decision { events, run, remarks, deleted } = decide(&self.run, input, self.now)?;
         self.run = run;
         self.events.extend(events);
         self.remarks.extend(remarks);
@@ -51,10 +65,19 @@ impl Runs {
         while let Some(letters) = cell.next_batch() {
             let cause = letters.iter().find_map(|letter| letter.span.id());
             let span = tracing::info_span!(target: traces::TARGET, parent: cause, "decide", run = %cell.id);
-            let done = self.settle(&cell, &letters).instrument(span).await;
+            // A panic must not leave the inbox with nobody to empty it. All that the run's task
+            // shares is a cache, which the store sets right.
+            let settling = AssertUnwindSafe(self.settle(&cell, &letters).instrument(span));
+            let done = settling.catch_unwind().await.unwrap_or_else(|_| {
+                tracing::error!(run = %cell.id, "a decision panicked, which is a bug in Retake");
+                Err(Status::internal("the scheduler met a bug; its log says more"))
+            });
             let is_request = letters.iter().any(|letter| letter.message.receipt().is_some());
             match &done {
-                Ok(_) => self.fleet.claim(&cell.id, cell.snapshot().as_deref()),
+                Ok(settled) => {
+                    self.fleet
+                        .claim(&cell.id, cell.snapshot().as_deref().filter(|_| settled.may_claim));
+                }
                 // A refusal changes nothing. After anything else, the next poll renews the claim.
                 Err(_) if is_request => {}
                 Err(status) => {
@@ -64,13 +87,13 @@ impl Runs {
             }
             self.wake();
             for letter in letters {
-                let _ = letter.reply.send(done.clone());
+                let _ = letter.reply.send(done.clone().map(|settled| settled.run));
             }
         }
     }
 
     /// Decides and commits, again if the run turns out to have moved.
-    async fn settle(&self, cell: &Cell, letters: &[Letter]) -> Result<Arc<Run>, Status> {
+    async fn settle(&self, cell: &Cell, letters: &[Letter]) -> Result<Settled, Status> {
         let submits = matches!(letters, [Letter { message: Message::Submit(..), .. }]);
         // A commit proves that the state it was decided on was current. With nothing to commit, only
         // a read does, and only a wake can do without the proof.
@@ -85,13 +108,19 @@ impl Runs {
                 continue;
             }
             let (batch, reservation) = decided?;
+            let may_claim = !reservation.met_its_own_job;
             if batch.events.is_empty() {
                 log_remarks(&batch);
-                return Ok(Arc::new(batch.run));
+                return Ok(Settled { run: Arc::new(batch.run), may_claim });
             }
             let reply = self.commit(&batch, &reservation, letters).await?;
             match reply.outcome() {
-                CommitOutcome::Committed => return Ok(self.carry_out(cell, batch, reservation)),
+                CommitOutcome::Committed => {
+                    return Ok(Settled {
+                        run: self.carry_out(cell, batch, reservation),
+                        may_claim,
+                    });
+                }
                 CommitOutcome::RepeatedRequest => {
                     return Err(in_use(
                         "request",
@@ -118,21 +147,29 @@ impl Runs {
         run: Option<&Run>,
         letters: &[Letter],
     ) -> Result<(Batch, Reservation<'_>), Status> {
+        let now = (self.clock)();
         let mut batch = match (letters, run) {
             ([Letter { message: Message::Submit(submission, _), .. }], _) => {
                 let Decision { events, run, remarks, deleted } =
-                    submit((**submission).clone(), now()).map_err(refused)?;
-                Batch { run, events, remarks, deleted }
+                    submit((**submission).clone(), now).map_err(refused)?;
+                Batch { now, previous: None, run, events, remarks, deleted }
             }
             (_, Some(run)) => {
-                Batch { run: run.clone(), events: Vec::new(), remarks: Vec::new(), deleted: false }
+                let (previous, (events, remarks)) = (Some(run.update_time), Default::default());
+                Batch { now, previous, run: run.clone(), events, remarks, deleted: false }
             }
             (_, None) => return Err(unknown_run(id.as_str())),
         };
         for letter in letters {
             let input = match &letter.message {
                 Message::Command(command, _) => Input::Command(command.clone()),
-                Message::Result(result) => Input::Result(result.clone()),
+                Message::Result(result, from) if is_job_of(from, &batch.run, result.job) => {
+                    Input::Result(result.clone())
+                }
+                Message::Result(result, _) => {
+                    batch.remarks.push(Remark::UnknownJob(result.job));
+                    continue;
+                }
                 Message::Revisit => Input::Revisit,
                 Message::Submit(..) | Message::Refresh | Message::Wake => continue,
             };
@@ -153,7 +190,7 @@ impl Runs {
         reservation: &Reservation<'_>,
         letters: &[Letter],
     ) -> Result<CommitResponse, Status> {
-        let mut request = commit::request(&batch.run, &batch.events, |executor| {
+        let mut request = commit::request(&batch.run, batch.previous, &batch.events, |executor| {
             let link = reservation.links().find(|link| link.executor == *executor);
             link.map_or(0, |link| link.connection)
         });
@@ -221,7 +258,7 @@ fn log_remarks(batch: &Batch) {
                 tracing::info!(%run, %job, "dropped a result for a phase that had moved on")
             }
             Remark::UnknownJob(job) => {
-                tracing::error!(%run, %job, "dropped a result for an unknown job")
+                tracing::warn!(%run, %job, "dropped a result for a job that is not its sender's")
             }
             Remark::GateShut(error) => tracing::error!(%run, "a gate stays shut: {error}"),
         }

@@ -25,7 +25,8 @@ pub(crate) enum Message {
     Submit(Box<Submission>, Receipt),
     /// A person's word.
     Command(Command, Receipt),
-    Result(JobResult),
+    /// A result, and how the id of the executor that it is from starts.
+    Result(JobResult, String),
     /// Try its gates.
     Revisit,
     /// The store may be ahead.
@@ -102,13 +103,25 @@ impl Cell {
             None => Some(self.loading.lock().await),
             Some(_) => None,
         };
-        let caught_up = Log::replay(store, &self.id, self.snapshot()).await;
-        match &caught_up {
-            Ok(run) => self.publish(run),
-            Err(status) if status.code() == Code::NotFound && loading.is_none() => self.forget(),
-            Err(_) => {}
+        let caught_up = self.read_on(store).await;
+        if caught_up.as_ref().is_err_and(|it| it.code() == Code::NotFound) && loading.is_none() {
+            self.forget();
         }
         caught_up
+    }
+
+    async fn read_on(&self, store: StoreClient) -> Result<Arc<Run>, Status> {
+        if let Some(known) = self.snapshot() {
+            if let Some(run) = Log::continue_from(store.clone(), known).await? {
+                self.publish(&run);
+                return Ok(run);
+            }
+            tracing::warn!(run = %self.id, "the store has lost commits: going on from what it has");
+            let run = Log::replay(store, &self.id).await?;
+            self.state.send_replace(Some(run.clone()));
+            return Ok(run);
+        }
+        Log::replay(store, &self.id).await.inspect(|run| self.publish(run))
     }
 
     pub(super) fn publish(&self, run: &Arc<Run>) {

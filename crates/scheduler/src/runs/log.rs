@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use retake_core::RunId;
 use retake_core::event::Event;
 use retake_core::format::NEWEST;
 use retake_core::run::Run;
+use retake_core::{RunId, Time};
 use retake_proto::decode_events;
+use retake_proto::time::to_time;
 use retake_proto::v1::{ReadEventsRequest, StoredBatch};
 use retake_rpc::StoreClient;
 use tonic::{Code, Status};
@@ -21,7 +22,8 @@ pub(crate) struct Log {
     id: RunId,
     /// The version of the last event given.
     pub(crate) version: u64,
-    end: Option<u64>,
+    /// The version and time of the last event, as the first read found them.
+    end: Option<(u64, Option<Time>)>,
     read: VecDeque<StoredBatch>,
 }
 
@@ -30,39 +32,65 @@ impl Log {
         Self { store, id: id.clone(), version, end: None, read: VecDeque::new() }
     }
 
-    /// `known`, or else nothing, with the events that follow it applied.
-    pub(super) async fn replay(
-        store: StoreClient,
-        id: &RunId,
-        known: Option<Arc<Run>>,
-    ) -> Result<Arc<Run>, Status> {
-        let mut log = Self::after(store, id, known.as_ref().map_or(0, |run| run.version));
-        let mut run = known;
+    /// A run, from all of its events.
+    pub(super) async fn replay(store: StoreClient, id: &RunId) -> Result<Arc<Run>, Status> {
+        let mut log = Self::after(store, id, 0);
+        let mut run: Option<Run> = None;
         while let Some(events) = log.next().await? {
             for event in &events {
                 match &mut run {
-                    Some(run) => Arc::make_mut(run).apply(event),
-                    None => Run::begin(event).map(|begun| run = Some(Arc::new(begun))),
+                    Some(run) => run.apply(event),
+                    None => Run::begin(event).map(|begun| run = Some(begun)),
                 }
                 .map_err(|error| log.damaged(error))?;
             }
         }
-        run.ok_or_else(|| log.damaged("it is empty"))
+        run.map(Arc::new).ok_or_else(|| log.damaged("it is empty"))
+    }
+
+    /// `run` with the events that follow it applied. `None` if the store's log does not lead through
+    /// `run`, as after a failover to a database that was behind.
+    pub(super) async fn continue_from(
+        store: StoreClient,
+        mut run: Arc<Run>,
+    ) -> Result<Option<Arc<Run>>, Status> {
+        let known = run.version;
+        let mut log = Self::after(store, run.id(), known);
+        while let Some((previous, events)) = log.next_with_previous_time().await? {
+            if previous.is_some_and(|time| time != run.update_time) {
+                return Ok(None);
+            }
+            for event in &events {
+                Arc::make_mut(&mut run).apply(event).map_err(|error| log.damaged(error))?;
+            }
+        }
+        // With nothing to read, the store must have ended on the very same event.
+        let is_same = |(version, time): (u64, Option<Time>)| {
+            version == known && time.is_none_or(|time| time == run.update_time)
+        };
+        Ok((run.version > known || log.end.is_some_and(is_same)).then_some(run))
     }
 
     /// The next commit's events, without any that the cursor had passed.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<Event>>, Status> {
-        if self.read.is_empty() && self.end.is_none_or(|end| self.version < end) {
+        Ok(self.next_with_previous_time().await?.map(|(_, events)| events))
+    }
+
+    async fn next_with_previous_time(
+        &mut self,
+    ) -> Result<Option<(Option<Time>, Vec<Event>)>, Status> {
+        if self.read.is_empty() && self.end.is_none_or(|(end, _)| self.version < end) {
             self.read_more().await?;
         }
         let Some(batch) = self.read.pop_front() else { return Ok(None) };
-        let mut events = decode_events(&batch.events).map_err(|error| self.damaged(error))?;
+        let (previous, mut events) =
+            decode_events(&batch.events).map_err(|error| self.damaged(error))?;
         let new = batch.version.saturating_sub(self.version) as usize;
         let passed =
             events.len().checked_sub(new).ok_or_else(|| self.damaged("events are missing"))?;
         events.drain(..passed);
         self.version = batch.version;
-        Ok(Some(events))
+        Ok(Some((previous, events)))
     }
 
     async fn read_more(&mut self) -> Result<(), Status> {
@@ -83,7 +111,7 @@ impl Log {
         if reply.batches.is_empty() && self.version < reply.version {
             return Err(self.damaged("its last events are missing"));
         }
-        self.end.get_or_insert(reply.version);
+        self.end.get_or_insert((reply.version, reply.update_time.map(to_time)));
         self.read = reply.batches.into();
         Ok(())
     }

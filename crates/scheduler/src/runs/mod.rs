@@ -8,9 +8,9 @@ mod cell;
 pub(crate) mod log;
 mod ownership;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(crate) use cell::{Cell, Message, Receipt};
 use retake_core::RunId;
@@ -18,11 +18,12 @@ use retake_core::run::Run;
 use retake_proto::v1::{JobResult, ReadBacklogRequest};
 use retake_rpc::StoreClient;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tonic::{Code, Status};
 
 use self::cell::Letter;
 use crate::fleet::Fleet;
-use crate::lock;
+use crate::{Clock, lock};
 
 /// How long a run that nobody uses stays in memory, if it has ended and if it has not.
 const KEEP_ENDED: Duration = Duration::from_secs(5);
@@ -34,13 +35,14 @@ const MAX_CACHED_EVENTS: u64 = 2_000_000;
 
 pub(crate) struct Runs {
     store: StoreClient,
+    clock: Clock,
     pub(crate) fleet: Fleet,
-    cells: Mutex<HashMap<RunId, (Arc<Cell>, Instant)>>,
+    cells: Mutex<BTreeMap<RunId, (Arc<Cell>, Instant)>>,
 }
 
 impl Runs {
-    pub(crate) fn new(store: StoreClient) -> Self {
-        Self { store, fleet: Fleet::default(), cells: Mutex::default() }
+    pub(crate) fn new(store: StoreClient, clock: Clock) -> Self {
+        Self { store, clock, fleet: Fleet::new(clock), cells: Mutex::default() }
     }
 
     pub(crate) fn store(&self) -> StoreClient {
@@ -77,13 +79,14 @@ impl Runs {
     }
 
     /// The one path for results, from a stream or from recovery. On success the result is applied or
-    /// dropped for good, and may be acknowledged.
-    fn apply(
+    /// dropped for good, and may be acknowledged. The id of its job's executor must start with `from`.
+    pub(crate) fn apply(
         self: &Arc<Self>,
+        from: String,
         result: JobResult,
     ) -> impl Future<Output = Result<(), Status>> + use<> {
         let key = result.key();
-        let applied = self.post(&key.run_id.as_str().into(), Message::Result(result.into()));
+        let applied = self.post(&key.run_id.as_str().into(), Message::Result(result.into(), from));
         async move {
             match applied.await {
                 Err(status) if status.code() == Code::NotFound => {

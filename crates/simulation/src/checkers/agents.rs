@@ -8,7 +8,7 @@ use retake_proto::v1::{Job, JobRow, SweepResponse};
 
 use super::Checked;
 use crate::records::{Key, Records};
-use crate::world::{LEASE, MAX_STEP};
+use crate::world::{LEASE, Millis};
 
 const CHECKER: &str = "agents";
 
@@ -35,8 +35,8 @@ pub(crate) fn stopped(records: &Records, key: Key) -> Checked {
 }
 
 /// Only sweeps make time count, so neither an outage nor a jump of the clock expires anything.
-pub(crate) fn swept(records: &mut Records, swept: &SweepResponse) -> Checked {
-    let counted_since = |sweeps: u64| (records.sweeps - sweeps) * MAX_STEP;
+pub(crate) fn swept(records: &mut Records, swept: &SweepResponse, max_step: Millis) -> Checked {
+    let counted_since = |sweeps: u64| (records.sweeps - sweeps) * max_step;
     let key = |row: &JobRow| Key::from(&row.job.clone().unwrap_or_default());
     for key in swept.orphaned_jobs.iter().map(key) {
         let renewal = records.jobs.get(&key).and_then(|job| records.renewals.get(&job.executor));

@@ -180,16 +180,16 @@ pub(crate) fn unfinished(world: &mut World) -> Option<String> {
             return Some(format!("{number} has not ended"));
         }
     }
-    if let Some(key) = world.executors.iter().flat_map(|it| it.task_dirs.keys()).next() {
+    if let Some(key) = world.machines.iter().flat_map(|it| it.task_dirs.keys()).next() {
         return Some(format!("the task directory of {key} is left"));
     }
     for number in runs() {
         let request = QueryJobsRequest { owner: Some(Owner::RunId(number.to_string())) };
-        if !world.database.query_jobs(&request).is_ok_and(|rows| rows.jobs.is_empty()) {
+        if !world.store.database.query_jobs(&request).is_ok_and(|rows| rows.jobs.is_empty()) {
             return Some(format!("a row of a job of {number} is left"));
         }
     }
-    let pending = world.database.query_results(&QueryResultsRequest::default());
+    let pending = world.store.database.query_results(&QueryResultsRequest::default());
     (!pending.is_ok_and(|it| it.results.is_empty())).then(|| "a pending result is left".into())
 }
 

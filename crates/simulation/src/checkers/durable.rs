@@ -4,8 +4,8 @@ use prost::Message;
 use retake_core::JobId;
 use retake_core::decide::{Action, Command};
 use retake_core::outcome::JobResult;
-use retake_core::run::{Run, RunState, Stage};
-use retake_proto::v1::{self, QueryResultsRequest};
+use retake_core::run::Run;
+use retake_proto::v1::{self, PendingResult, QueryResultsRequest};
 
 use super::{Breach, Checked};
 use crate::records::{JobRecord, Key, Records, RunNumber};
@@ -13,24 +13,24 @@ use crate::world::World;
 
 const CHECKER: &str = "durable";
 
-/// A person was told that their request took effect. It needs no commit if it asks for what is so.
+/// A person was told that their request took effect. It needs no commit if it asks for what was so.
 pub(crate) fn answered(
     records: &Records,
     run: RunNumber,
     id: &str,
     command: Option<&Command>,
 ) -> Checked {
-    let is_so =
-        records.run(run).stored().zip(command).is_some_and(|(run, command)| match command.action {
-            Action::Cancel => {
-                let task = run.find(&command.path).and_then(|anchor| run.current(anchor));
-                task.is_ok_and(|task| task.stage == Stage::Cancelled)
-            }
-            Action::Delete { keep_refs: false } => run.state == RunState::Deleting,
-            _ => false,
-        });
+    let record = records.run(run);
+    let was_so = command.is_some_and(|command| match command.action {
+        Action::Cancel => {
+            let anchor = record.audit.run().and_then(|run| run.find(&command.path).ok());
+            anchor.is_some_and(|anchor| record.once_cancelled.contains(&anchor))
+        }
+        Action::Delete { keep_refs: false } => record.was_deleting,
+        _ => false,
+    });
     ensure!(
-        is_so || records.committed_requests.contains(id),
+        was_so || records.committed_requests.contains(id),
         "{id} was answered, but not committed"
     );
     Ok(())
@@ -47,7 +47,7 @@ pub(crate) fn acknowledged(world: &mut World, key: Key) -> Checked {
     if world.records.run(key.run).deleted || is_settled(job) {
         return Ok(());
     }
-    let queue = world.database.query_results(&QueryResultsRequest::default());
+    let queue = world.store.database.query_results(&QueryResultsRequest::default());
     let queue = queue.map_err(|error| Breach::new(CHECKER, error))?.results;
     let own = queue.iter().filter(|pending| pending.job == Some(key.into()));
     let mut own = own.filter_map(|pending| v1::JobResult::decode(&*pending.result).ok());
@@ -58,13 +58,15 @@ pub(crate) fn acknowledged(world: &mut World, key: Key) -> Checked {
     Ok(())
 }
 
-/// Recovery has read `result` from the queue, and is about to deliver it.
-pub(crate) fn offered(records: &Records, key: Key, result: &JobResult) -> Checked {
+/// Recovery has read a result from the queue, and is about to deliver it.
+pub(crate) fn offered(records: &Records, pending: &PendingResult) -> Checked {
+    let key = Key::from(&pending.job.clone().unwrap_or_default());
+    let result: JobResult = v1::JobResult::decode(&*pending.result).unwrap_or_default().into();
     let Some(job) = records.jobs.get(&key).filter(|_| !records.run(key.run).deleted) else {
         return Ok(());
     };
     ensure!(
-        !job.queued || is_settled(job) || job.result.as_ref() == Some(result),
+        !job.queued || is_settled(job) || job.result == Some(result),
         "the result of {key} was queued, but a presumed failure is delivered in its place"
     );
     Ok(())

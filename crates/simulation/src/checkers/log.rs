@@ -1,57 +1,49 @@
-//! The log itself: decisions fit their run, pass the audit, and replay to the state that they left.
+//! The log itself: it passes the audit, and replays to the state that its schedulers had.
 
-use retake_core::decide::{Decision, Refusal, Remark};
+use retake_core::audit::Audit;
 use retake_core::event::Event;
 use retake_core::format;
 use retake_core::run::Run;
 use retake_proto::decode_events;
 use retake_proto::v1::job::Work;
-use retake_proto::v1::{CommitRequest, Job};
+use retake_proto::v1::{CommitRequest, Job, ReadEventsRequest};
+use retake_scheduler::commit;
 use retake_store::Error;
 
-use super::{Breach, Checked, Committed};
-use crate::model::replay;
+use super::{Breach, Checked};
 use crate::records::{Key, RunNumber, RunRecord};
 use crate::world::World;
 
 const CHECKER: &str = "log";
 
-pub(crate) fn decided(decided: Result<&Decision, &Refusal>) -> Checked {
-    match decided {
-        Ok(decision) => {
-            let shut = decision.remarks.iter().find(|it| matches!(it, Remark::GateShut(_)));
-            ensure!(shut.is_none(), "a position cannot be resolved: {shut:?}");
-            Ok(())
-        }
-        // Every plan of the model is valid, and so are the subtasks that come up for approval.
-        Err(refusal @ (Refusal::Inconsistent(_) | Refusal::Plan(_))) => {
-            Err(Breach::new(CHECKER, refusal))
-        }
-        Err(_) => Ok(()),
-    }
+fn breach(error: impl std::fmt::Display) -> Breach {
+    Breach::new(CHECKER, error)
 }
 
-pub(super) fn decode(request: &CommitRequest) -> Checked<Vec<Event>> {
-    decode_events(&request.events).map_err(|error| Breach::new(CHECKER, error))
-}
-
-pub(super) fn committed(record: &mut RunRecord, commit: &Committed<'_>) -> Checked {
-    let version = record.audit.run().map_or(0, |run| run.version);
+/// Follows a commit that the store took, and gives its events and the run after them.
+pub(super) fn committed(
+    record: &mut RunRecord,
+    request: &CommitRequest,
+) -> Checked<(Vec<Event>, Run)> {
+    let (previous, events) = decode_events(&request.events).map_err(breach)?;
+    let before = record.audit.run();
     ensure!(
-        !record.deleted && version == commit.request.expected_version,
-        "the store took a commit that was decided on an old state"
+        !record.deleted
+            && before.map_or(0, |run| run.version) == request.expected_version
+            && before.map(|run| run.update_time) == previous,
+        "the store took a commit that was decided on another state"
     );
-    record.audit.commit(commit.events).map_err(|error| Breach::new(CHECKER, error))?;
-    record.decided = Some(commit.run.clone());
-    record.deleted = commit.request.delete;
+    record.audit.commit(&events).map_err(breach)?;
+    record.deleted = request.delete;
     let violations = record.audit.violations();
+    ensure!(violations.is_empty(), "the audit says: {}", violations.join("; "));
+    let run = record.audit.run().cloned().ok_or_else(|| breach("a commit has no events"))?;
     ensure!(
-        violations.is_empty(),
-        "the audit of {} says: {}",
-        commit.number,
-        violations.join("; ")
+        request.run == Some(commit::row(&run)),
+        "{} replays to another state than its scheduler had",
+        run.id()
     );
-    Ok(())
+    Ok((events, run))
 }
 
 /// An executor is handed nothing that it would misread.
@@ -66,18 +58,22 @@ pub(super) fn assigned(key: Key, job: &Job, known: u32) -> Checked {
 
 /// A run as it replays from the store, unless it was deleted.
 pub(super) fn replayed(world: &mut World, number: RunNumber) -> Checked<Option<Run>> {
-    let record = world.records.run(number);
-    match replay(&mut world.database, number, None) {
-        Err(Error::NotFound(_)) if record.deleted => Ok(None),
-        Err(error) => Err(Breach::new(CHECKER, error)),
-        Ok(run) => {
-            ensure!(!record.deleted, "{number} was deleted, but is still stored");
-            let (replayed, cached) = (format!("{:?}", Some(&run)), format!("{:?}", record.decided));
-            ensure!(
-                replayed == cached,
-                "{number} replays to {replayed}, but was cached as {cached}"
-            );
-            Ok(Some(run))
+    let (record, mut audit) = (world.records.run(number), Audit::default());
+    loop {
+        let after_version = audit.run().map_or(0, |run| run.version);
+        let request = ReadEventsRequest { run_id: number.to_string(), after_version };
+        let batches = match world.store.database.read_events(&request) {
+            Err(Error::NotFound(_)) if record.deleted => return Ok(None),
+            read => read.map_err(breach)?.batches,
+        };
+        if batches.is_empty() {
+            break;
+        }
+        for batch in batches {
+            audit.commit(&decode_events(&batch.events).map_err(breach)?.1).map_err(breach)?;
         }
     }
+    let row = |run: Option<&Run>| run.map(commit::row);
+    ensure!(row(audit.run()) == row(record.stored()), "{number} is not stored as it was committed");
+    Ok(audit.run().cloned())
 }

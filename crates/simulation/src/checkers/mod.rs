@@ -1,4 +1,5 @@
-//! One checker for each promise, and one for the log itself.
+//! One checker for each promise, one for [`slots`], and one for the [`log`] itself. Once the store has
+//! lost commits, only the last is asked, and every run must still end.
 //!
 //! | Promise | Checker |
 //! |---|---|
@@ -29,11 +30,12 @@ pub(crate) mod line;
 pub(crate) mod log;
 mod once;
 mod refs;
+pub(crate) mod slots;
 
 use std::fmt::Display;
 
 use retake_core::event::{Assignment, Event, EventKind};
-use retake_core::run::Run;
+use retake_core::run::{Run, RunState, Stage};
 use retake_proto::v1::{CommitRequest, Job};
 
 use crate::records::{JobRecord, Key, RunNumber};
@@ -69,12 +71,16 @@ impl Committed<'_> {
     }
 }
 
-pub(crate) fn committed(world: &mut World, request: &CommitRequest, decided: &Run) -> Checked {
-    let (number, events) = (RunNumber::of(decided.id().as_str()), log::decode(request)?);
-    let commit = Committed { number, request, events: &events, run: decided };
+pub(crate) fn committed(world: &mut World, request: &CommitRequest) -> Checked {
+    let number = RunNumber::of(request.run.as_ref().map_or("", |run| &run.run_id));
+    let (events, run) = log::committed(&mut world.records.runs[number.0], request)?;
+    events.iter().for_each(|it| world.note(format_args!("  task {}: {:?}", it.task, it.kind)));
+    if world.store.has_lost_commits {
+        return Ok(());
+    }
+    let commit = Committed { number, request, events: &events, run: &run };
     once::requested(&mut world.records, request)?;
     for event in &events {
-        world.note(format_args!("  task {}: {:?}", event.task, event.kind));
         world.tally_event(event);
         record(world, &commit, event);
         once::happened(&mut world.records, &commit, event)?;
@@ -83,9 +89,9 @@ pub(crate) fn committed(world: &mut World, request: &CommitRequest, decided: &Ru
         line::happened(world, &commit, event)?;
         bounds::happened(&mut world.records, &commit, event)?;
     }
-    log::committed(&mut world.records.runs[number.0], &commit)?;
     bounds::committed(&commit)?;
     line::committed(world, &commit)?;
+    slots::committed(world, &commit)?;
     refs::committed(world, &commit)
 }
 
@@ -117,6 +123,12 @@ fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
         EventKind::JobStopRequested(job) => {
             records.update(commit.key(*job), |it| it.stopping = true)
         }
+        EventKind::TaskMoved(Stage::Cancelled) => {
+            records.runs[commit.number.0].once_cancelled.insert(commit.run[event.task].anchor);
+        }
+        EventKind::RunStateChanged { state: RunState::Deleting, .. } => {
+            records.runs[commit.number.0].was_deleting = true;
+        }
         _ => {}
     }
 }
@@ -134,7 +146,8 @@ pub(crate) fn assigned(world: &World, key: Key, job: &Job, format: u32) -> Check
 pub(crate) fn at_the_end(world: &mut World) -> Checked {
     world.tally_runs();
     for run in (0..world.records.runs.len()).map(RunNumber) {
-        if let Some(replayed) = log::replayed(world, run)? {
+        if let Some(replayed) = log::replayed(world, run)?.filter(|_| !world.store.has_lost_commits)
+        {
             durable::at_the_end(&world.records, run, &replayed)?;
             once::at_the_end(&world.records, run, &replayed)?;
             landing::at_the_end(&world.git, &replayed)?;

@@ -1,23 +1,19 @@
-//! Everything around the production code. Each part follows the protocol of the real one.
+//! Everything around the services.
 
 mod agent;
 mod checks;
-mod executor;
-mod fleet;
 mod git;
+mod machine;
 mod network;
 mod people;
 mod plans;
 mod processes;
-mod recovery;
-mod scheduler;
+mod requests;
 mod store;
 mod supervisor;
 mod tally;
 
-pub(crate) use executor::Executor;
 pub(crate) use git::Git;
-pub(crate) use network::Stream;
+pub(crate) use machine::Machine;
 pub(crate) use processes::{Part, Process};
-pub(crate) use scheduler::Scheduler;
-pub(crate) use store::replay;
+pub(crate) use store::Store;

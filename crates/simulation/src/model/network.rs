@@ -1,107 +1,123 @@
-//! Calls, which may be lost, repeated and overtaken, and streams, which keep their order until they
-//! break.
+//! The network: calls whose requests or answers are held up or lost, and streams, which keep their
+//! order until they break.
 
-use retake_core::ExecutorId;
+use http::{Request, Response};
+use http_body_util::{BodyExt, StreamBody};
+use retake_rpc::Channel;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+use tonic::body::Body;
+use tower::{BoxError, ServiceExt};
 
-use super::Part;
+use super::processes::{Life, Part, Process};
 use crate::dice::Fault;
-use crate::world::{Millis, SECOND, TICK, World};
+use crate::world::{LEASE, Millis, World, sleep, with};
 
-/// A Work stream.
-pub(crate) struct Stream {
-    pub(super) executor: usize,
-    pub(super) executor_id: ExecutorId,
-    pub(super) connection: u64,
-    pub(super) scheduler: usize,
-    pub(super) cut: bool,
-    /// When the last message to the scheduler arrives, and the last to the executor.
-    pub(super) busy_until: [Millis; 2],
+/// A way from a process to the two replicas of a service.
+pub(super) fn channel(from: &Life, to: fn(usize) -> Part) -> Channel {
+    let from = from.clone();
+    Channel::through(move |request| call(from.clone(), to, request))
 }
 
-/// An end of a stream.
-#[derive(Clone, Copy)]
-pub(super) enum To {
-    Scheduler,
-    Executor,
+async fn call(
+    client: Life,
+    to: fn(usize) -> Part,
+    request: Request<Body>,
+) -> Result<Response<Body>, BoxError> {
+    client.step().await;
+    // A request that is on its way arrives, whatever becomes of its caller.
+    let answer = tokio::spawn(deliver(client.clone(), to, request)).await?;
+    travel().await;
+    client.step().await;
+    answer
+        .filter(|_| !with(|world| world.strikes(Fault::MessageLost)))
+        .ok_or_else(|| broken().into())
+}
+
+async fn deliver(
+    client: Life,
+    to: fn(usize) -> Part,
+    request: Request<Body>,
+) -> Option<Response<Body>> {
+    let Process { life: server, server: services, .. } = with(|world| world.replica(to))?;
+    travel().await;
+    let services = services.filter(|_| !with(|world| world.strikes(Fault::MessageLost)))?;
+    let cut = request.uri().path().ends_with("/Work").then(CancellationToken::new);
+    let carry = |body, from: &Life, to: &Life| match &cut {
+        Some(cut) => pipe(body, from.clone(), to.clone(), cut.clone()),
+        None => body,
+    };
+    let serving = async {
+        server.step().await;
+        let answer = services.oneshot(request.map(|body| carry(body, &client, &server))).await;
+        server.step().await;
+        answer.ok()
+    };
+    let answer = server.ended.run_until_cancelled(serving).await.flatten()?;
+    Some(answer.map(|body| carry(body, &server, &client)))
+}
+
+/// One direction of a stream. When either is `cut`, both are, and each end finds out in its own time.
+fn pipe(mut body: Body, sender: Life, receiver: Life, cut: CancellationToken) -> Body {
+    let (frames, carried) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        let carry = async {
+            while let Some(frame) = body.frame().await {
+                sender.step().await;
+                if with(|world| world.strikes(Fault::StreamBroken)) {
+                    return;
+                }
+                travel().await;
+                receiver.step().await;
+                frames.send(frame).ok();
+            }
+        };
+        tokio::select! {
+            biased;
+            () = cut.cancelled() => {}
+            () = sender.ended.cancelled() => {}
+            () = receiver.ended.cancelled() => {}
+            () = frames.closed() => {}
+            () = carry => {}
+        }
+        cut.cancel();
+        sleep(with(World::time_to_notice)).await;
+        frames.send(Err(broken())).ok();
+    });
+    Body::new(StreamBody::new(UnboundedReceiverStream::new(carried)))
+}
+
+/// The time that a message takes.
+pub(super) async fn travel() {
+    sleep(with(World::latency)).await;
+}
+
+fn broken() -> Status {
+    Status::unavailable("the connection broke")
 }
 
 impl World {
-    pub(super) fn latency(&mut self) -> Millis {
-        let longest = if self.strikes(Fault::MessageDelayed) { 2 * TICK } else { 30 };
-        self.dice.u64(1..longest)
+    fn latency(&mut self) -> Millis {
+        if !self.strikes(Fault::MessageDelayed) {
+            return self.dice.u64(1..30);
+        }
+        let delay = self.dice.u64(1..LEASE / 3);
+        self.disturb(delay);
+        delay
     }
 
-    /// Sends a call or its answer.
-    pub(super) fn send(&mut self, to: Part, arrive: impl FnOnce(&mut Self) + Clone + 'static) {
-        if self.strikes(Fault::MessageLost) {
-            return;
-        }
-        if self.strikes(Fault::MessageRepeated) {
-            let delay = self.dice.u64(..5 * SECOND);
-            self.after(to, delay, arrive.clone());
-        }
-        let delay = self.latency();
-        self.after(to, delay, arrive);
+    fn time_to_notice(&mut self) -> Millis {
+        let longest = if self.is_calm() { 50 } else { self.dice.pick([50, 50, LEASE / 4]) };
+        let delay = self.dice.u64(..longest);
+        self.disturb(delay);
+        delay
     }
 
-    /// One of two replicas: mostly one that is up, as behind a load balancer.
-    pub(super) fn replica(&mut self, part: fn(usize) -> Part) -> usize {
+    /// One of two replicas that is up, as behind a load balancer.
+    fn replica(&mut self, part: fn(usize) -> Part) -> Option<Process> {
         let at = self.dice.usize(..2);
-        if self.process(part(at)).up { at } else { 1 - at }
-    }
-
-    pub(super) fn send_on(
-        &mut self,
-        stream: usize,
-        to: To,
-        arrive: impl FnOnce(&mut Self) + 'static,
-    ) {
-        if !self.streams[stream].cut && self.strikes(Fault::StreamBroken) {
-            self.cut(stream);
-        }
-        if self.streams[stream].cut {
-            return;
-        }
-        let earliest = self.now + self.latency();
-        let Stream { executor, scheduler, busy_until, .. } = &mut self.streams[stream];
-        let arrival = earliest.max(busy_until[to as usize]);
-        busy_until[to as usize] = arrival;
-        let (executor, scheduler, delay) = (*executor, *scheduler, arrival - self.now);
-        match to {
-            To::Scheduler => self.after(Part::Scheduler(scheduler), delay, arrive),
-            To::Executor => self.after(Part::Executor(executor), delay, move |world| {
-                if world.executors[executor].stream == Some(stream) {
-                    arrive(world);
-                }
-            }),
-        }
-    }
-
-    /// Breaks a stream. Each end finds out in its own time.
-    pub(super) fn cut(&mut self, stream: usize) {
-        if std::mem::replace(&mut self.streams[stream].cut, true) {
-            return;
-        }
-        let Stream { executor, scheduler, .. } = self.streams[stream];
-        self.note(format_args!("stream {stream} of Executor({executor}) ends"));
-        let [first, second] = [(); 2].map(|()| {
-            let longest = self.dice.pick([50, 50, TICK]);
-            self.dice.u64(..longest)
-        });
-        self.after(Part::Scheduler(scheduler), first, move |world| world.detach(stream));
-        self.after(Part::Executor(executor), second, move |world| {
-            if world.executors[executor].stream == Some(stream) {
-                world.connect(executor);
-            }
-        });
-    }
-
-    pub(super) fn cut_streams_of(&mut self, part: Part) {
-        for stream in 0..self.streams.len() {
-            let Stream { executor, scheduler, .. } = self.streams[stream];
-            if [Part::Executor(executor), Part::Scheduler(scheduler)].contains(&part) {
-                self.cut(stream);
-            }
-        }
+        self.processes.get(&part(at)).or(self.processes.get(&part(1 - at))).cloned()
     }
 }

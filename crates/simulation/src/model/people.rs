@@ -1,43 +1,34 @@
 //! People: they submit runs, meddle while the faults last, and in the calm give what is asked of them.
 
 use retake_core::decide::{Action, Command};
-use retake_core::event::Submission;
 use retake_core::plan::Budget;
 use retake_core::run::{Ask, Run, RunState, Stage, Task};
 use retake_core::{Money, TaskId};
-use retake_proto::v1::GetAnswerRequest;
 
-use super::scheduler::{Answer, Message};
-use super::{Part, plans};
-use crate::checkers;
+use super::plans;
+use super::requests::Wish;
+use crate::dice::Fault;
 use crate::records::{RunNumber, RunRecord};
 use crate::world::{SECOND, World};
 
-const NAMESPACE: &str = "default";
 const PERSON: &str = "operator";
 const AMPLE: Budget =
     Budget { usd: Some(Money(1 << 40)), tokens: Some(1 << 40), jobs: Some(1 << 20) };
 
 impl World {
     pub(crate) fn plan_runs(&mut self) {
-        let format = self.executors[0].format;
-        for run in (0..self.dice.pick([1, 1, 1, 2])).map(RunNumber) {
+        let format = self.machines[0].format;
+        let count = if self.is_calm() { 3 } else { self.dice.pick([1, 1, 1, 2]) };
+        for run in (0..count).map(RunNumber) {
             let (plan, retries_left) = (plans::plan(&mut self.dice, format), self.dice.u32(..3));
             self.note(format_args!("{run} is planned: {plan:?}"));
-            let submission = Box::new(Submission {
-                id: run.id(),
-                namespace: NAMESPACE.into(),
-                creator: PERSON.into(),
-                credentials_id: String::new(),
-                check_only: false,
-                plan: plan.clone(),
-            });
+            let (id, wish) = (self.request_id(), Wish::Submit(Box::new((&plan).into())));
             self.records.runs.push(RunRecord { plan, retries_left, ..RunRecord::default() });
-            let (message, delay) =
-                (Message::Submit(submission, self.request_id()), self.dice.u64(..3 * SECOND));
-            self.after(Part::Outside, delay, move |world| world.insist(run, message));
             let meddling = self.dice.pick([0, 15, 40, 80]);
-            self.every(Part::Outside, 3 * SECOND, move |world| world.look_at(run, meddling));
+            self.every(3 * SECOND, move |world| match world.records.run(run).audit.run() {
+                None => world.ask(run, &id, &wish),
+                Some(_) => world.look_at(run, meddling),
+            });
         }
     }
 
@@ -46,36 +37,12 @@ impl World {
         format!("request-{}", self.records.requests)
     }
 
-    /// Submits until the run exists.
-    fn insist(&mut self, run: RunNumber, message: Message) {
-        if self.records.run(run).audit.run().is_none() {
-            self.ask(run, message.clone());
-            self.after(Part::Outside, 5 * SECOND, move |world| world.insist(run, message));
+    fn ask(&mut self, run: RunNumber, id: &str, wish: &Wish) {
+        wish.send(run, id);
+        if self.strikes(Fault::MessageRepeated) {
+            let (delay, id, wish) = (self.dice.u64(..5 * SECOND), id.to_owned(), wish.clone());
+            self.after(delay, move |_| wish.send(run, &id));
         }
-    }
-
-    fn ask(&mut self, run: RunNumber, message: Message) {
-        let to = self.replica(Part::Scheduler);
-        let id = message.request_id().unwrap_or_default().to_owned();
-        let command = if let Message::Command(it, _) = &message { Some(it.clone()) } else { None };
-        self.send(Part::Scheduler(to), move |world| {
-            world.post(to, run, message, move |world, answer| {
-                if answer == Answer::Done || world.has_first_answer(&id) {
-                    world.judge(checkers::durable::answered(
-                        &world.records,
-                        run,
-                        &id,
-                        command.as_ref(),
-                    ));
-                }
-            });
-        });
-    }
-
-    fn has_first_answer(&mut self, id: &str) -> bool {
-        let request = GetAnswerRequest { namespace: NAMESPACE.into(), request_id: id.into() };
-        self.store(|world, _| world.database.get_answer(&request))
-            .is_ok_and(|it| !it.answers.is_empty())
     }
 
     fn look_at(&mut self, run: RunNumber, meddling: u32) {
@@ -100,7 +67,7 @@ impl World {
         if command.action == (Action::Delete { keep_refs: true }) {
             self.records.keeping_refs.insert(id.clone());
         }
-        self.ask(run, Message::Command(command, id));
+        self.ask(run, &id, &Wish::Command(command));
     }
 
     fn would_retry(&mut self, run: RunNumber, state: &Run) -> bool {

@@ -7,7 +7,7 @@ use retake_core::plan::{Arbiter, Budget, Check, Evaluator, Overrides, Plan, Revi
 use retake_core::{Money, format};
 
 use super::checks::{LINT, TEST};
-use super::executor::LABEL;
+use super::machine::LABEL;
 use crate::dice::Dice;
 
 /// A plan that executors of this format can run.

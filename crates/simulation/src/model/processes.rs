@@ -1,8 +1,18 @@
-//! Processes start, crash before any of their steps, and start again.
+//! The services' processes: they start, crash at any moment at which they touch the world, and
+//! start again.
 
-use super::Scheduler;
+use std::time::Duration;
+
+use retake_executor::Handle;
+use retake_recovery::Recovery;
+use retake_rpc::{Channel, Server};
+use retake_scheduler::Scheduler;
+use tokio_util::sync::CancellationToken;
+
+use super::{machine, network, store};
+use crate::checkers::Breach;
 use crate::dice::Fault;
-use crate::world::{LEASE, Millis, SECOND, World};
+use crate::world::{LEASE, Millis, SECOND, World, with};
 
 /// Who takes a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,45 +20,102 @@ pub(crate) enum Part {
     Scheduler(usize),
     Recovery(usize),
     Executor(usize),
-    /// Whatever outlives the services: the database, supervisors and people.
+    /// Whoever outlives the services, as people do.
     Outside,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// One process, from its start to its crash.
+#[derive(Clone)]
+pub(super) struct Life {
+    pub(super) part: Part,
+    pub(super) ended: CancellationToken,
+}
+
+impl Life {
+    pub(super) fn of(part: Part) -> Self {
+        Self { part, ended: CancellationToken::new() }
+    }
+
+    /// Comes before and after all that the process does to the world. It never returns once the
+    /// process has crashed, so the tasks that it has spawned can do no more than a dead one's.
+    pub(super) async fn step(&self) {
+        if self.ended.is_cancelled() || with(|world| world.crashes(self.part)) {
+            std::future::pending().await
+        }
+    }
+}
+
+/// A process that is up.
+#[derive(Clone)]
 pub(crate) struct Process {
-    /// Changes whenever it stops or starts, which voids the steps that it had ahead.
-    pub(crate) life: u32,
-    pub(crate) up: bool,
+    pub(super) life: Life,
+    /// Its services, once it listens.
+    pub(super) server: Option<Channel>,
+    /// If it is an executor, the way to drain it.
+    handle: Handle,
+}
+
+/// What `retake serve` does for each service.
+async fn serve(life: Life, handle: Handle) {
+    let (tick, mut server) = (Duration::from_millis(with(|world| world.tick)), Server::default());
+    let scheduler = network::channel(&life, Part::Scheduler);
+    match life.part {
+        Part::Scheduler(_) => {
+            let clock = || with(|world| world.wall());
+            let config = retake_scheduler::Config { poll: tick, clock };
+            let scheduler = Scheduler::new(&store::channel(&life).await, config);
+            scheduler.host(&mut server).await;
+            with(|world| world.listen(&life, &server));
+            scheduler.run().await;
+        }
+        Part::Recovery(_) => {
+            let config = retake_recovery::Config { lease: Duration::from_millis(LEASE), tick };
+            let recovery = Recovery::new(&store::channel(&life).await, &scheduler, config);
+            recovery.host(&mut server).await;
+            with(|world| world.listen(&life, &server));
+            recovery.run().await;
+        }
+        Part::Executor(at) => {
+            let executor = machine::executor(&life, at, handle);
+            let ended = executor.run(scheduler, network::channel(&life, Part::Recovery)).await;
+            life.step().await;
+            with(|world| {
+                world.judge_always(ended.map_err(|error| Breach::new("end", error)));
+                world.kill_for_a_while(life.part);
+            });
+        }
+        Part::Outside => {}
+    }
 }
 
 impl World {
-    pub(crate) fn process(&self, part: Part) -> Process {
-        self.processes.get(&part).copied().unwrap_or(Process { life: 0, up: part == Part::Outside })
-    }
-
     pub(crate) fn start_everything(&mut self) {
         self.services().for_each(|part| self.start(part));
-        self.every(Part::Outside, 5 * SECOND, Self::tempt_fate);
+        self.every(5 * SECOND, Self::tempt_fate);
     }
 
     fn services(&self) -> impl Iterator<Item = Part> + use<> {
         let replicas = (0..2).flat_map(|at| [Part::Scheduler(at), Part::Recovery(at)]);
-        replicas.chain((0..self.executors.len()).map(Part::Executor))
+        replicas.chain((0..self.machines.len()).map(Part::Executor))
     }
 
     fn start(&mut self, part: Part) {
-        self.processes.insert(part, Process { life: self.process(part).life + 1, up: true });
         self.note(format_args!("{part:?} starts"));
-        match part {
-            Part::Scheduler(at) => self.start_scheduler(at),
-            Part::Recovery(at) => self.start_recovery(at),
-            Part::Executor(at) => self.start_executor(at),
-            Part::Outside => {}
+        self.disturb(0);
+        let (life, handle) = (Life::of(part), Handle::default());
+        let process = Process { life: life.clone(), server: None, handle: handle.clone() };
+        self.processes.insert(part, process);
+        tokio::spawn(life.ended.clone().run_until_cancelled_owned(serve(life, handle)));
+    }
+
+    fn listen(&mut self, life: &Life, server: &Server) {
+        if let Some(process) = self.processes.get_mut(&life.part) {
+            process.server = Some(server.channel());
         }
     }
 
     /// Whether `part` crashes here.
-    pub(crate) fn crashes(&mut self, part: Part) -> bool {
+    fn crashes(&mut self, part: Part) -> bool {
         let crashes = match part {
             Part::Scheduler(_) => self.strikes(Fault::SchedulerCrash),
             Part::Recovery(_) => self.strikes(Fault::RecoveryCrash),
@@ -56,8 +123,7 @@ impl World {
             Part::Outside => false,
         };
         if crashes {
-            let downtime = self.downtime();
-            self.kill(part, downtime);
+            self.kill_for_a_while(part);
         }
         crashes
     }
@@ -68,17 +134,19 @@ impl World {
         self.dice.u64(if long { LEASE..2 * LEASE } else { 10..3 * SECOND })
     }
 
+    fn kill_for_a_while(&mut self, part: Part) {
+        let downtime = self.downtime();
+        self.kill(part, downtime);
+    }
+
     fn kill(&mut self, part: Part, downtime: Millis) {
-        let Process { life, up: true } = self.process(part) else { return };
-        self.processes.insert(part, Process { life: life + 1, up: false });
+        let Some(process) = self.processes.remove(&part) else { return };
+        process.life.ended.cancel();
         self.note(format_args!("{part:?} is killed"));
-        match part {
-            Part::Scheduler(at) => self.schedulers[at] = Scheduler::default(),
-            Part::Executor(at) => self.executors[at].stream = None,
-            Part::Recovery(_) | Part::Outside => {}
+        if let Part::Executor(at) = part {
+            self.machines[at].is_draining = false;
         }
-        self.cut_streams_of(part);
-        self.after(Part::Outside, downtime, move |world| world.start(part));
+        self.after(downtime, move |world| world.start(part));
     }
 
     /// The faults that are no step of any process.
@@ -93,12 +161,19 @@ impl World {
         if self.strikes(Fault::ClockJump) {
             self.skew += self.dice.pick([-60, -2, 90, 8 * 3_600]) * SECOND as i64;
         }
-        let at = self.dice.usize(..self.executors.len());
+        if self.store.may_lose_commits() && self.strikes(Fault::CommitsLost) {
+            self.fail_over();
+        }
+        let at = self.dice.usize(..self.machines.len());
         let loses_disk = self.strikes(Fault::MachineLost);
         if loses_disk || self.strikes(Fault::MachineRebooted) {
-            let downtime = self.downtime();
-            self.kill(Part::Executor(at), downtime);
+            self.kill_for_a_while(Part::Executor(at));
             self.lose_machine(at, loses_disk);
+        } else if self.strikes(Fault::ExecutorDrained)
+            && let Some(process) = self.processes.get(&Part::Executor(at))
+        {
+            self.machines[at].is_draining = true;
+            process.handle.drain();
         }
     }
 }

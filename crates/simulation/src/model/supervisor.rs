@@ -5,10 +5,9 @@ use retake_core::{Commit, JobId};
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{BuildJob, Job, PublishJob};
 
-use super::Part;
 use super::agent::overspent;
-use super::executor::TaskDir;
 use super::git::Node;
+use super::machine::Supervisor;
 use crate::checkers;
 use crate::dice::Fault;
 use crate::records::Key;
@@ -25,7 +24,8 @@ pub(crate) struct FinishedTurn {
 }
 
 impl World {
-    pub(super) fn supervise(&mut self, at: usize, key: Key, job: &Job) {
+    /// Starts a job, and says whether that starts an agent.
+    pub(super) fn supervise(&mut self, at: usize, key: Key, job: &Job) -> bool {
         self.git.files.insert(key, job.anchor_id % FILES);
         let starts_agent = match &job.work {
             Some(Work::Build(build)) => self.finished_turn(at, key, job, build).is_none(),
@@ -44,25 +44,22 @@ impl World {
                 _ => SECOND,
             };
             let duration = self.dice.u64(10..longest);
-            self.after(Part::Outside, duration, move |world| world.finish_job(at, key));
+            self.after(duration, move |world| world.finish_job(at, key));
         }
+        starts_agent
     }
 
     fn finished_turn(&self, at: usize, key: Key, job: &Job, build: &BuildJob) -> Option<Built> {
-        let turn = self.executors[at].turns.get(&(key.run, job.task_id))?;
+        let turn = self.machines[at].turns.get(&(key.run, job.task_id))?;
         (turn.origin == build.origin_commit && turn.number == build.turn)
             .then(|| turn.built.clone())
     }
 
     pub(super) fn finish_job(&mut self, at: usize, key: Key) {
-        let Some(TaskDir::Running { job, stopping }) = self.executors[at].task_dirs.get(&key)
-        else {
-            return;
-        };
-        // It may finish before it sees that it is to stop.
-        let (job, stopped) = (job.clone(), *stopping && self.dice.percent(75));
+        let Some(supervisor) = self.supervisor(at, key).cloned() else { return };
+        let job = &supervisor.job;
         let mut result = JobResult::new(JobId(key.job), Outcome::CleanedUp);
-        let outcome = self.work(at, key, &job, stopped, &mut result);
+        let outcome = self.work(at, key, &supervisor, &mut result);
         result.outcome = outcome.unwrap_or_else(Outcome::Failure);
         if !job.prune_below.is_empty() && !matches!(result.outcome, Outcome::Failure(_)) {
             self.git.prune(key.run, &job.prune_below.as_str().into());
@@ -72,22 +69,21 @@ impl World {
         }
         self.note(format_args!("{key} ends: {:?}", result.outcome));
         self.write_result(at, key, result);
-        self.notice_end(at, key);
     }
 
     fn work(
         &mut self,
         at: usize,
         key: Key,
-        job: &Job,
-        stopped: bool,
+        supervisor: &Supervisor,
         result: &mut JobResult,
     ) -> Result<Outcome, Failure> {
-        let paid = self.records.jobs.get(&key).is_some_and(|record| record.agent_starts > 0);
+        let (job, paid) = (&*supervisor.job, supervisor.has_agent);
         if paid {
             self.spend(result);
         }
-        let mishap = if stopped {
+        // It may finish before it sees that it is to stop.
+        let mishap = if supervisor.stopping && self.dice.percent(75) {
             Some(Failure::new(FailureKind::Stopped, "stopped"))
         } else {
             overspent(job, result).or_else(|| self.mishap(paid))
@@ -144,7 +140,7 @@ impl World {
         });
         let (origin, number) = (build.origin_commit.clone(), build.turn);
         let turn = FinishedTurn { origin, number, built: built.clone() };
-        self.executors[at].turns.insert((key.run, job.task_id), turn);
+        self.machines[at].turns.insert((key.run, job.task_id), turn);
         if let Some(commit) = built.commit.as_ref().filter(|it| it.as_str() != build.origin_commit)
         {
             self.push(key, commit).map_err(|failure| Failure { checkout_kept: true, ..failure })?;

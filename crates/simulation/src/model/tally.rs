@@ -1,11 +1,10 @@
 //! Counting what the production code was brought to do.
 
-use retake_core::decide::{Decision, Remark};
 use retake_core::event::{Disposition, Event, EventKind, RejectionCause, WordKind};
 use retake_core::format;
 use retake_core::outcome::{FailureCause, FailureKind, Outcome};
 use retake_core::run::{Ask, Phase, RunState, Stage};
-use retake_proto::v1::{JobRow, ReconcileRequest, SweepResponse};
+use retake_proto::v1::SweepResponse;
 
 use crate::world::World;
 
@@ -79,25 +78,6 @@ impl World {
                 variant!(run.state, RunState: Running Waiting Completed Failed Cancelled Deleting)
             });
             self.totals.count("runs", end);
-        }
-    }
-
-    pub(super) fn tally_remarks(&mut self, decision: &Decision) {
-        for remark in &decision.remarks {
-            let name = variant!(remark, Remark: RepeatedResult LateResult UnknownJob GateShut);
-            self.totals.count("remarks", name);
-        }
-    }
-
-    pub(super) fn tally_evidence(&mut self, request: &ReconcileRequest, in_flight: &[JobRow]) {
-        for row in in_flight {
-            let name = match request.evidence.iter().find(|evidence| evidence.job == row.job) {
-                Some(evidence) if evidence.result.is_some() => "Result",
-                Some(evidence) if evidence.alive => "Alive",
-                Some(_) => "Abandoned",
-                None => "Absent",
-            };
-            self.totals.count("evidence", name);
         }
     }
 

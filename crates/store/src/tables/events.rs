@@ -16,11 +16,11 @@ pub(crate) fn append(db: &mut Connection, batches: &[(&RunRow, &[u8])]) -> Resul
 
 pub(crate) fn read(db: &mut Connection, request: &ReadEventsRequest) -> Result<ReadEventsResponse> {
     let ReadEventsRequest { run_id, after_version } = request;
-    let head = sql!("SELECT version, format FROM runs WHERE id = ?", run_id);
-    let head = db.one(head, |row| Ok((row.take()?, row.take()?)))?;
-    let (version, format) = head.ok_or_else(|| Error::unknown_run(run_id))?;
+    let head = sql!("SELECT version, format, update_time FROM runs WHERE id = ?", run_id);
+    let head = db.one(head, |row| Ok((row.take()?, row.take()?, row.nullable()?)))?;
+    let (version, format, update_time) = head.ok_or_else(|| Error::unknown_run(run_id))?;
     if version <= *after_version {
-        return Ok(ReadEventsResponse { version, format, batches: Vec::new() });
+        return Ok(ReadEventsResponse { version, format, update_time, batches: Vec::new() });
     }
     let page = db.page(
         sql!(
@@ -36,5 +36,5 @@ pub(crate) fn read(db: &mut Connection, request: &ReadEventsRequest) -> Result<R
         // It was deleted between the two reads.
         return Err(Error::unknown_run(run_id));
     }
-    Ok(ReadEventsResponse { version, format, batches: page.items })
+    Ok(ReadEventsResponse { version, format, update_time, batches: page.items })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use retake_proto::v1::RunRow;
+use retake_proto::v1::{CommitRequest, RunRow};
 
 use crate::connection::Connection;
 use crate::error::Result;
@@ -48,9 +48,9 @@ pub(crate) fn create(
     Ok(true)
 }
 
-/// Whether the run was at `expected_version`. If not, nothing was changed.
-pub(crate) fn update(db: &mut Connection, run: &RunRow, expected_version: u64) -> Result<bool> {
-    let updated = db.execute(sql!(
+/// Whether the run was as `commit` expects. If not, nothing was changed.
+pub(crate) fn update(db: &mut Connection, run: &RunRow, commit: &CommitRequest) -> Result<bool> {
+    let update = sql!(
         "UPDATE runs SET version = ?, format = ?, state = ?, needs_person = ?, has_ready_jobs = ?,
                          update_time = ?, summary = ?
          WHERE id = ? AND version = ?",
@@ -62,9 +62,13 @@ pub(crate) fn update(db: &mut Connection, run: &RunRow, expected_version: u64) -
         run.update_time.unwrap_or_default(),
         &run.summary,
         &run.run_id,
-        expected_version,
-    ))?;
-    Ok(updated == 1)
+        commit.expected_version,
+    );
+    let update = match commit.expected_update_time {
+        Some(time) => update.then(sql!("AND update_time = ?", time)),
+        None => update,
+    };
+    Ok(db.execute(update)? == 1)
 }
 
 /// Whether the run is at `version`, where zero means that its id is free.

@@ -44,7 +44,8 @@ fn events_are_read_back_in_order_by_another_connection(place: &Place) {
     let read = events(&mut place.open(), "run", 2).unwrap();
     let batch = |version, events: &str| StoredBatch { version, events: events.into() };
     let batches = vec![batch(4, "event 4"), batch(5, "event 5")];
-    assert_eq!(read, ReadEventsResponse { version: 5, format: 1, batches });
+    let update_time = step("run", 5).run.unwrap().update_time;
+    assert_eq!(read, ReadEventsResponse { version: 5, format: 1, batches, update_time });
     assert_eq!(events(&mut db, "run", 5).unwrap().batches, []);
     assert!(matches!(events(&mut db, "other", 0), Err(Error::NotFound(_))));
 }

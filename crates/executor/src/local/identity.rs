@@ -34,7 +34,7 @@ impl Fingerprint {
 }
 
 /// The directory's id. A new directory gets a new one, and so does a copy.
-pub(crate) fn establish(home: &Home) -> io::Result<String> {
+pub(super) fn establish(home: &Home) -> io::Result<String> {
     let here = Fingerprint::of(home.path())?;
     match read(&home.path().join(FILE))? {
         Some((id, there)) if here.matches(there) => return Ok(id),
@@ -57,7 +57,7 @@ pub(crate) fn establish(home: &Home) -> io::Result<String> {
 
 /// Takes the side of the store with this id, unless the directory holds another store's jobs. That
 /// one would know none of them, and have them stopped and their results dropped.
-pub(crate) fn join_store(home: &Home, store_id: &str) -> io::Result<bool> {
+pub(super) fn join_store(home: &Home, store_id: &str) -> io::Result<bool> {
     match fs::read_to_string(home.path().join(STORE_FILE)) {
         Ok(known) if known == store_id => Ok(true),
         Ok(_) if !home.task_dirs()?.is_empty() => Ok(false),

@@ -11,7 +11,8 @@ use std::time::Duration;
 use retake_supervisor::{Home, Program};
 use tracing::debug;
 
-use crate::{Error, identity};
+use super::identity;
+use crate::Error;
 
 /// An executor that was killed a moment ago may not have let go of the lock yet.
 const LOCK_TRIES: u32 = 50;
@@ -20,7 +21,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(10);
 /// A locked directory. Whatever may still start a job holds this, so that the next executor's scan
 /// misses nothing.
 #[derive(Debug)]
-pub(crate) struct Directory {
+pub(super) struct Directory {
     pub home: Home,
     pub id: String,
     program: Mutex<Option<Program>>,

@@ -9,8 +9,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tracing::{error, info};
 
-use crate::blocking;
-use crate::directory::Directory;
+use super::blocking;
+use super::directory::Directory;
 use crate::status::Status;
 
 /// About what a small task directory takes.
@@ -18,7 +18,7 @@ static SAMPLE: [u8; 32 << 10] = [b'.'; 32 << 10];
 
 /// Keeps [`Status::unwritable`] true to the disk.
 #[derive(Clone)]
-pub(crate) struct Disk {
+pub(super) struct Disk {
     directory: Arc<Directory>,
     status: watch::Sender<Status>,
 }

@@ -1,14 +1,13 @@
 //! A supervisor as its executor sees it: starting it, stopping it, and learning how it ended.
 
 use std::convert::Infallible;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::process::Child;
 use std::thread;
 use std::time::Duration;
 
 use fail::fail_point;
-use retake_proto::v1::job_result::Outcome;
-use retake_proto::v1::{Failure, FailureKind, Job, JobKey, JobResult};
+use retake_proto::v1::Job;
 use retake_supervisor::{Created, SAVE_LIMIT, State, TaskDir};
 use rustix::process::{Pid, Signal};
 use tokio::sync::oneshot;
@@ -16,97 +15,55 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, warn};
 
-use crate::blocking;
-use crate::directory::Directory;
+use super::blocking;
+use super::directory::Directory;
+use crate::job::RETRY;
+use crate::runner::{End, Unstartable};
 
 /// How long a supervisor that was asked to stop has to save its work, or to give up and say so.
 pub(crate) const STOP_LIMIT: Duration = SAVE_LIMIT.saturating_add(Duration::from_secs(20));
-/// The pause before a step that the system refused is tried again.
-pub(crate) const RETRY: Duration = Duration::from_secs(1);
 const WAITER_STACK: usize = 128 << 10;
 
-/// A supervisor that may be alive.
-pub(crate) struct Supervisor {
-    pub dir: TaskDir,
-    /// Absent if an earlier executor started it.
-    child: Option<Child>,
-}
-
-/// A job that could not be started.
-pub(crate) struct Unstartable {
-    pub result: JobResult,
-    pub dir: Option<TaskDir>,
-}
-
-/// How a supervisor ended.
-pub(crate) enum End {
-    Result(Box<JobResult>),
-    /// It wrote a format that this executor does not know.
-    Newer,
-}
-
-impl Supervisor {
-    pub fn adopt(dir: TaskDir) -> Self {
-        Self { dir, child: None }
-    }
-
-    /// Makes the job's task directory and starts its supervisor. This blocks.
-    pub fn start(directory: &Directory, job: &Job) -> Result<Self, Box<Unstartable>> {
-        let refuse = |error| Box::new(Unstartable::new(&job.key(), &error));
-        let program = directory.program().map_err(refuse)?;
-        fail_point!("executor.before-task-dir");
-        let unstarted = match directory.home.create(job).map_err(refuse)? {
-            Created::New(unstarted) => unstarted,
-            Created::Existing(dir) => return Ok(Self::adopt(dir)),
-        };
-        fail_point!("executor.after-task-dir");
-        let dir = unstarted.dir().clone();
-        match unstarted.spawn(&program) {
-            Ok(child) => {
-                fail_point!("executor.after-spawn");
-                Ok(Self { dir, child: Some(child) })
-            }
-            Err(error) => {
-                let result = refuse(error).result;
-                // Without it, the next executor reports the job as lost, which is retried too.
-                dir.finish(&result).ok();
-                Err(Box::new(Unstartable { result, dir: Some(dir) }))
-            }
+/// Makes a job's task directory, and starts its supervisor unless that was done before. This blocks.
+pub(super) fn start(
+    directory: &Directory,
+    job: &Job,
+) -> Result<(TaskDir, Option<Child>), Unstartable<TaskDir>> {
+    let refuse = |error| Unstartable::new(&job.key(), &error);
+    let program = directory.program().map_err(refuse)?;
+    fail_point!("executor.before-task-dir");
+    let unstarted = match directory.home.create(job).map_err(refuse)? {
+        Created::New(unstarted) => unstarted,
+        Created::Existing(dir) => return Ok((dir, None)),
+    };
+    fail_point!("executor.after-task-dir");
+    let dir = unstarted.dir().clone();
+    match unstarted.spawn(&program) {
+        Ok(child) => {
+            fail_point!("executor.after-spawn");
+            Ok((dir, Some(child)))
         }
-    }
-
-    /// Returns when it and all that it started are gone. It is stopped once `stop` is cancelled.
-    pub async fn end(self, stop: &CancellationToken) -> End {
-        let Self { dir, child } = self;
-        let pid = child.as_ref().map(Pid::from_child);
-        tokio::select! {
-            end = wait(&dir, child) => end,
-            never = enforce(&dir, pid, stop) => match never {},
+        Err(error) => {
+            let result = refuse(error).result;
+            // Without it, the next executor reports the job as lost, which is retried too.
+            dir.finish(&result).ok();
+            Err(Unstartable { result, held: Some(dir) })
         }
     }
 }
 
-impl Unstartable {
-    pub fn new(key: &JobKey, cause: &io::Error) -> Self {
-        let kind = match cause.kind() {
-            ErrorKind::Unsupported => FailureKind::Permanent,
-            _ => FailureKind::NeverStarted,
-        };
-        let message = format!("the executor could not start the job: {cause}");
-        let failure = Failure { kind: kind.into(), message, ..Failure::default() };
-        let result = JobResult {
-            run_id: key.run_id.clone(),
-            job_id: key.job_id,
-            outcome: Some(Outcome::Failure(failure)),
-            ..JobResult::default()
-        };
-        Self { result, dir: None }
+/// Returns when it and all that it started are gone. It is stopped once `stop` is cancelled.
+pub(super) async fn end(dir: &TaskDir, child: Option<Child>, stop: &CancellationToken) -> End {
+    let pid = child.as_ref().map(Pid::from_child);
+    tokio::select! {
+        end = wait(dir, child) => end,
+        never = enforce(dir, pid, stop) => match never {},
     }
 }
 
 /// How a task directory's supervisor ended, unless it lives. Ends what a dead one left running.
 /// This blocks.
-pub(crate) fn examine(dir: &TaskDir) -> io::Result<Option<End>> {
+pub(super) fn examine(dir: &TaskDir) -> io::Result<Option<End>> {
     let cause = match dir.state()? {
         State::Alive => return Ok(None),
         State::Done(result) => return Ok(Some(End::Result(result))),

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::{debug, warn};
 
-use crate::blocking;
+use super::blocking;
 
 /// The most runs that one heartbeat names.
 const PAGE: usize = 1000;
@@ -23,7 +23,7 @@ const SUBMIT_LIMIT: Duration = Duration::from_secs(600);
 type Ids = BTreeSet<String>;
 
 /// The stream's side.
-pub(crate) struct Runs {
+pub(super) struct Runs {
     present: watch::Receiver<Ids>,
     deleted: watch::Sender<Ids>,
     /// What is left to name in this round.
@@ -32,13 +32,13 @@ pub(crate) struct Runs {
 }
 
 /// The disk's side, which may be slow.
-pub(crate) struct Keeper {
+pub(super) struct Keeper {
     home: Home,
     present: watch::Sender<Ids>,
     deleted: watch::Sender<Ids>,
 }
 
-pub(crate) fn keeper(home: Home) -> (Runs, Keeper) {
+pub(super) fn keeper(home: Home) -> (Runs, Keeper) {
     let (present, deleted) = (watch::Sender::default(), watch::Sender::default());
     let runs = Runs {
         present: present.subscribe(),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use retake_proto::v1::{AppendOutputRequest, JobKey, LogStream, RecordSubagentFramesRequest};
 use retake_rpc::{Backoff, WorkClient, describe, is_transient};
@@ -13,18 +14,19 @@ use tokio_util::sync::CancellationToken;
 use tonic::Code;
 use tracing::{debug, warn};
 
-use crate::blocking;
-use crate::frames::Batch;
-use crate::growth::{Growth, size};
+use super::blocking;
+use super::frames::Batch;
+use super::growth::{Growth, size};
 use crate::status::{Link, Status};
 
 /// The most bytes in one call, and the most calls at once. A job makes one call at a time, and
 /// jobs take turns.
 const PIECE: usize = 256 << 10;
 const CALLS: usize = 8;
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub(crate) struct Shipper {
+pub(super) struct Shipper {
     scheduler: WorkClient,
     status: watch::Receiver<Status>,
     growth: Growth,
@@ -69,11 +71,11 @@ impl Shipper {
     /// The first `backfill` bytes of its frames were written before this process saw them.
     pub async fn ship(&self, dir: &TaskDir, backfill: u64, ended: &CancellationToken) {
         let mut sources = Source::all(dir, backfill);
-        let (mut backoff, mut complained) = (Backoff::default(), false);
+        let (mut backoff, mut complained) = (Backoff::up_to(LONGEST_PAUSE), false);
         loop {
             let complete = ended.is_cancelled();
             match self.round(dir.key(), &mut sources).await {
-                Ok(Round::Behind) => backoff = Backoff::default(),
+                Ok(Round::Behind) => backoff.reset(),
                 Ok(Round::CaughtUp) if complete => return,
                 Ok(Round::CaughtUp) => {
                     let files = sources.iter().map(|it| (it.path.clone(), it.seen)).collect();

@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
-use crate::blocking;
+use super::blocking;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
 /// The jobs' side. Each has one question open at most.
 #[derive(Clone)]
-pub(crate) struct Growth(mpsc::UnboundedSender<Question>);
+pub(super) struct Growth(mpsc::UnboundedSender<Question>);
 
 /// The side that looks.
-pub(crate) struct Lookout(mpsc::UnboundedReceiver<Question>);
+pub(super) struct Lookout(mpsc::UnboundedReceiver<Question>);
 
 struct Question {
     files: Vec<(PathBuf, u64)>,
@@ -24,7 +24,7 @@ struct Question {
     waiter: oneshot::Sender<Infallible>,
 }
 
-pub(crate) fn lookout() -> (Growth, Lookout) {
+pub(super) fn lookout() -> (Growth, Lookout) {
     let (questions, asked) = mpsc::unbounded_channel();
     (Growth(questions), Lookout(asked))
 }
@@ -62,7 +62,7 @@ impl Question {
 }
 
 /// Zero for a file that is gone, as those of a deleted run are.
-pub(crate) fn size(path: &Path) -> io::Result<u64> {
+pub(super) fn size(path: &Path) -> io::Result<u64> {
     match path.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
         metadata => Ok(metadata?.len()),

@@ -4,7 +4,7 @@ use retake_proto::v1::SubagentFrame;
 
 /// The frames of some whole lines.
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Batch {
+pub(super) struct Batch {
     pub frames: Vec<SubagentFrame>,
     /// Whether they were on disk before this process first saw their file.
     pub backfill: bool,
