@@ -8,16 +8,11 @@ use rustix::process::Signal;
 
 use crate::harness::{RunExt, Sandbox, Servers, Setup, eventually_some, is_alive};
 
-/// Starts another scheduler, and returns the flag that points an executor at it.
+/// Starts another scheduler, and returns its address.
 fn second_scheduler(servers: &mut Servers<'_>) -> String {
     let scheduler = servers.add("scheduler-2", "scheduler");
     scheduler.start();
-    format!("--scheduler={}", scheduler.address())
-}
-
-fn point_at(args: &mut Vec<String>, scheduler: &str) {
-    args.retain(|arg| !arg.starts_with("--scheduler="));
-    args.push(scheduler.into());
+    scheduler.address().to_string()
 }
 
 #[test]
@@ -28,7 +23,7 @@ fn two_schedulers_share_a_run_and_start_each_agent_once() {
         let repo = sandbox.repo();
         let mut servers = setup.flags(&["--slots=3"]).start(&sandbox);
         let second = second_scheduler(&mut servers);
-        point_at(&mut servers.add("executor-2", "executor").args, &second);
+        servers.add("executor-2", "executor").set_flag("--scheduler", &second);
         servers.start();
         sandbox.agent("builder", r#"hold build; touch "$RETAKE_TASK""#);
         let tasks: Vec<_> = (0..12).map(|n| format!("{{key: t{n}, prompt: Touch.}}")).collect();
@@ -58,7 +53,7 @@ fn a_scheduler_cannot_assign_to_an_executor_that_has_since_connected_elsewhere()
     std::fs::create_dir(&data.1).unwrap();
     std::fs::rename(data.0.join("executor"), data.1.join("executor")).unwrap();
     let successor = servers.add("successor", "executor");
-    point_at(&mut successor.args, &second);
+    successor.set_flag("--scheduler", &second);
     successor.start();
     successor.await_log("connected");
 

@@ -114,3 +114,13 @@ fn an_outage_pauses_for_hours_at_no_cost_in_retries_and_then_fails_the_task() {
     });
     assert_eq!(pauses.sum::<i64>() / 3_600_000_000, 6);
 }
+
+#[test]
+fn the_key_of_a_pause_is_short_however_long_the_programs_name_is() {
+    let key = |program: String| {
+        let plan = format!("prompt: P\nagents: {{claude: {{kind: claude, program: {program}}}}}");
+        Story::new(&plan).run.pause_key("claude").unwrap()
+    };
+    let [one, other] = ["a", "b"].map(|first| key(format!("/{first}/{}", "x".repeat(900))));
+    assert!(one.len() < 400 && one != other, "{one} {other}");
+}

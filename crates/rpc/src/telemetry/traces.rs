@@ -42,8 +42,10 @@ pub(super) fn provider(service: &str) -> Result<Option<SdkTracerProvider>, BoxEr
     let Some(endpoint) = variable(ENDPOINT) else { return Ok(None) };
     let address = endpoint.parse().map_err(|error| format!("{ENDPOINT}: {error}"))?;
     let tls = ClientTls::load(variable("OTEL_EXPORTER_OTLP_CERTIFICATE").map(Into::into), None)?;
-    let exporter =
-        SpanExporter::builder().with_tonic().with_channel(Dialer::new(&address, tls).channel()).build()?;
+    let exporter = SpanExporter::builder()
+        .with_tonic()
+        .with_channel(Dialer::new(&address, tls).channel())
+        .build()?;
     let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| service.to_owned());
     let resource = Resource::builder().with_service_name(name).build();
     EXPORTING.store(true, Ordering::Relaxed);

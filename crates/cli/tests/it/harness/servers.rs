@@ -1,6 +1,7 @@
 //! Servers that a test starts, signals and restarts itself.
 
 use std::fs::OpenOptions;
+use std::path::PathBuf;
 use std::process::{Child, ExitStatus};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -33,6 +34,7 @@ pub struct Setup {
     apart: bool,
     tcp: bool,
     flags: Vec<String>,
+    program: Option<PathBuf>,
 }
 
 impl Setup {
@@ -58,6 +60,11 @@ impl Setup {
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(ToString::to_string));
         self
+    }
+
+    /// Another `retake` than the sandbox's.
+    pub fn program(self, program: PathBuf) -> Self {
+        Self { program: Some(program), ..self }
     }
 
     /// Starts them, and points the sandbox's commands at them, so that none starts its own.
@@ -113,8 +120,8 @@ impl<'a> Servers<'a> {
             false => Address::Unix(data_dir.join(socket)),
         };
         args.extend(self.setup.flags.iter().cloned());
-        let (sandbox, name) = (self.sandbox, name.to_owned());
-        self.all.push(Server { sandbox, name, args, address, child: None });
+        let (sandbox, name, program) = (self.sandbox, name.to_owned(), self.setup.program.clone());
+        self.all.push(Server { sandbox, name, program, args, address, child: None });
         self.all.last_mut().unwrap()
     }
 
@@ -149,6 +156,8 @@ pub fn own_loopback_address() -> String {
 pub struct Server<'a> {
     sandbox: &'a Sandbox,
     name: String,
+    /// Its program, if not the sandbox's.
+    pub program: Option<PathBuf>,
     /// Its arguments, which a test may change before a start.
     pub args: Vec<String>,
     address: Address,
@@ -171,7 +180,8 @@ impl Server<'_> {
         let earlier = self.log().len();
         let file = self.sandbox.path(&format!("logs/{}", self.name));
         let log = OpenOptions::new().create(true).append(true).open(file).unwrap();
-        let mut command = self.sandbox.command(&[]);
+        let other = self.program.as_ref().map(|program| self.sandbox.command_of(program));
+        let mut command = other.unwrap_or_else(|| self.sandbox.command(&[]));
         command.args(&self.args).envs(variables.iter().copied());
         if let Address::Tcp(authority) = &self.address {
             command.args(["--listen", authority.as_str()]);
@@ -187,6 +197,12 @@ impl Server<'_> {
             }
             (said.is_some() || !running).then_some(said.is_some())
         })
+    }
+
+    /// Gives a flag a new value from its next start.
+    pub fn set_flag(&mut self, flag: &str, value: &str) {
+        self.args.retain(|arg| !arg.starts_with(&format!("{flag}=")));
+        self.args.push(format!("{flag}={value}"));
     }
 
     pub fn is_running(&mut self) -> bool {
