@@ -8,8 +8,8 @@ use retake_proto::v1::{
     JobRow, ReconcileRequest, ReconcileResponse, RegisterRequest, RegisterResponse,
     RenewLeaseRequest,
 };
-use retake_rpc::{Caller, describe, relayed};
-use tonic::{Code, Request, Response, Status};
+use retake_rpc::{Caller, describe, is_transient, relayed};
+use tonic::{Request, Response, Status};
 
 use crate::pending::{Reconciled, reconcile};
 use crate::{Recovery, metrics};
@@ -52,7 +52,7 @@ impl RecoveryService for Recovery {
         };
         let in_flight =
             self.store.clone().renew_lease(renewal).await.map_err(relayed)?.into_inner().jobs;
-        self.deliver_unproven(&mut request, &in_flight).await?;
+        self.deliver_unproven(&caller, &mut request, &in_flight).await?;
         let connection = request.connection;
         let Reconciled { results, unwanted } = reconcile(request, &in_flight);
         metrics::record_reconciled(&in_flight, connection, &results);
@@ -73,9 +73,10 @@ impl RecoveryService for Recovery {
 impl Recovery {
     /// Takes out of the evidence the results of jobs that are not in flight on this executor, and
     /// hands them to the scheduler, which knows whose jobs they were. In the queue, a result for
-    /// another's job would keep out the true one.
+    /// another's job would keep out the true one, so only the owner's may wait there if it is refused.
     async fn deliver_unproven(
         &self,
+        caller: &Caller,
         request: &mut ReconcileRequest,
         in_flight: &[JobRow],
     ) -> Result<(), Status> {
@@ -83,20 +84,20 @@ impl Recovery {
             evidence.result.is_some() && in_flight.iter().all(|row| row.job != evidence.job)
         });
         for evidence in unproven.collect::<Vec<_>>() {
-            let job = evidence.job.unwrap_or_default();
+            let job = evidence.job.clone().unwrap_or_default();
             let JobKey { run_id, job_id } = job.clone();
-            let result = evidence.result.map(|result| JobResult { run_id, job_id, ..result });
+            let result =
+                evidence.result.clone().map(|result| JobResult { run_id, job_id, ..result });
             let delivery =
                 DeliverRequest { result, executor_id_prefix: request.executor_id.clone() };
-            match self.scheduler.clone().deliver(delivery).await {
-                // A run that cannot be read must not keep the executor from all others.
-                Err(status)
-                    if matches!(status.code(), Code::DataLoss | Code::FailedPrecondition) =>
-                {
-                    tracing::error!(%job, "dropped a late result: {}", describe(&status))
-                }
-                Err(status) => return Err(Status::unavailable(describe(&status))),
+            match self.scheduler.clone().deliver(delivery).await.map_err(relayed) {
                 Ok(_) => {}
+                Err(status) if is_transient(&status) => return Err(status),
+                // A run that takes no result must not keep the executor from all others.
+                Err(status) if caller.name().is_some() => {
+                    tracing::error!(%job, "dropped a late result: {}", describe(&status));
+                }
+                Err(_) => request.evidence.push(evidence),
             }
         }
         Ok(())

@@ -46,12 +46,13 @@ pub(crate) async fn serve(
                 // Whatever kept it from being applied, it is the stream's end that the executor acts on.
                 let applied: Result<JobKey, Status> = applied;
                 let job = applied.map_err(|why| Status::unavailable(describe(&why)))?;
-                roll_call.reporting.remove(&job);
+                runs.fleet.settle_result(link, &job);
                 link.send(Outgoing::Acknowledged(job));
             }
             Some(renewed) = heartbeats.next() => {
                 let (heartbeat, lease) = renewed?;
-                roll_call.take(&heartbeat.jobs, &lease.jobs)?;
+                let reporting = runs.fleet.reporting(link);
+                roll_call.take(heartbeat.jobs.iter().chain(&reporting).collect(), &lease.jobs)?;
                 runs.fleet.set_slots(link, if lease.draining { 0 } else { offered });
                 link.direct(directions(heartbeat, lease));
                 runs.wake();
@@ -65,8 +66,7 @@ pub(crate) async fn serve(
                 }
                 Some(Some(Incoming::Result(result))) => {
                     let job = result.key();
-                    runs.fleet.release(link, &job);
-                    roll_call.reporting.insert(job.clone());
+                    runs.fleet.hear_result(link, &job);
                     let applied = runs.apply(link.executor.to_string(), result);
                     results.push(async { applied.await.map(|()| job) });
                 }
@@ -111,27 +111,22 @@ struct RollCall {
     connection: u64,
     /// The jobs of older connections that the executor brought along. Recovery has seen to the rest.
     adopted: BTreeSet<JobKey>,
-    /// Those whose results are being applied.
-    reporting: BTreeSet<JobKey>,
     /// How many heartbeats in a row have lacked each.
     absences: BTreeMap<JobKey, u32>,
 }
 
 impl RollCall {
     fn new(connection: u64, adopted: &[JobKey]) -> Self {
-        let (adopted, (reporting, absences)) =
-            (adopted.iter().cloned().collect(), Default::default());
-        Self { connection, adopted, reporting, absences }
+        Self { connection, adopted: adopted.iter().cloned().collect(), absences: BTreeMap::new() }
     }
 
     /// An error ends the stream, and so has the executor reconcile.
-    fn take(&mut self, running: &[JobKey], in_flight: &[JobRow]) -> Result<(), Status> {
-        let running: BTreeSet<_> = running.iter().collect();
+    fn take(&mut self, present: BTreeSet<&JobKey>, in_flight: &[JobRow]) -> Result<(), Status> {
         let expected = in_flight.iter().filter_map(|row| {
             let job = row.job.as_ref()?;
             (row.connection == self.connection || self.adopted.contains(job)).then_some(job)
         });
-        let absent = expected.filter(|job| !running.contains(job) && !self.reporting.contains(job));
+        let absent = expected.filter(|job| !present.contains(job));
         self.absences =
             absent.map(|job| (job.clone(), self.absences.get(job).unwrap_or(&0) + 1)).collect();
         match self.absences.iter().find(|&(_, &count)| count > MAX_ABSENCES) {

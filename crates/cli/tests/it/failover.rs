@@ -9,7 +9,7 @@ use crate::harness::{RunExt, Sandbox, Setup, eventually};
 fn an_executor_leaves_a_frozen_scheduler_within_its_lease() {
     let sandbox = Sandbox::new();
     let mut servers =
-        Setup::four_processes().flags(&["--lease=24s", "--heartbeat=20s"]).start(&sandbox);
+        Setup::four_processes().tcp().flags(&["--lease=24s", "--heartbeat=20s"]).start(&sandbox);
     servers.add("scheduler-2", "scheduler").start();
     let names = ["scheduler", "scheduler-2"];
     let addresses = names.map(|name| servers.get(name).address().to_string());

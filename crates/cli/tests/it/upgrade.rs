@@ -80,6 +80,7 @@ fn its_executor_works_for_the_new_scheduler_until_a_run_needs_a_newer_one() {
     on_both_databases(|sandbox, mut servers| {
         let id = released_retake(sandbox, &["submit", &sandbox.plan(SIBLINGS)]).trim().to_owned();
         sandbox.gate("a").reached(1);
+        sandbox.retake(&["check", &sandbox.plan(SIBLINGS)]).exits(1).complains(&["too old"]);
         upgrade(&mut servers, &["store", "scheduler", "recovery"]);
         ["a", "b", "c", "."].iter().for_each(|key| sandbox.gate(key).open());
         all_landed_with_no_job_repeated(sandbox, &id);

@@ -43,6 +43,8 @@ struct Executor {
     slots: usize,
     /// The jobs that have yet to report, and their namespaces if they were assigned here.
     jobs: HashMap<JobKey, Option<Arc<str>>>,
+    /// Those whose results are being applied. They take no slot, but their ids are still in use.
+    reporting: HashSet<JobKey>,
 }
 
 struct Claim {
@@ -81,7 +83,14 @@ impl Fleet {
             state.detach(&older, Status::aborted("the executor has connected again"));
         }
         let jobs = jobs.iter().map(|job| (job.clone(), None)).collect();
-        let executor = Executor { link: link.clone(), labels, format, slots: 0, jobs };
+        let executor = Executor {
+            link: link.clone(),
+            labels,
+            format,
+            slots: 0,
+            jobs,
+            reporting: HashSet::new(),
+        };
         state.executors.insert(link.executor.clone(), executor);
     }
 
@@ -102,9 +111,21 @@ impl Fleet {
         }
     }
 
-    /// Frees a job's slot.
-    pub(crate) fn release(&self, link: &Link, job: &JobKey) {
-        lock(&self.0).release(link, job);
+    /// Frees the slot of a job whose result has arrived.
+    pub(crate) fn hear_result(&self, link: &Link, job: &JobKey) {
+        let mut state = lock(&self.0);
+        state.release(link, job);
+        state.executor(link).map(|executor| executor.reporting.insert(job.clone()));
+    }
+
+    /// Notes that a result has been applied or dropped.
+    pub(crate) fn settle_result(&self, link: &Link, job: &JobKey) {
+        lock(&self.0).executor(link).map(|executor| executor.reporting.remove(job));
+    }
+
+    /// The jobs whose results are between the two.
+    pub(crate) fn reporting(&self, link: &Link) -> HashSet<JobKey> {
+        lock(&self.0).executor(link).map(|executor| executor.reporting.clone()).unwrap_or_default()
     }
 
     pub(crate) fn link(&self, executor: &ExecutorId) -> Option<Arc<Link>> {
@@ -276,7 +297,7 @@ impl Slots for Reservation<'_> {
         if self.links().any(|other| other.executor == id && other.connection != link.connection) {
             return None;
         }
-        if executor.jobs.contains_key(&job) {
+        if executor.jobs.contains_key(&job) || executor.reporting.contains(&job) {
             self.met_its_own_job = true;
             return None;
         }
