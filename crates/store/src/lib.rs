@@ -5,6 +5,7 @@
 //!
 //! It holds no orchestration rule, never decodes an event, summary or result, and does not listen.
 
+mod clauses;
 mod commit;
 mod connection;
 mod database;
@@ -13,13 +14,13 @@ mod group;
 mod location;
 mod page;
 mod parameters;
-mod row;
+mod schema;
 mod service;
-mod sql;
 mod tables;
 mod text;
 mod tidy;
 mod tls;
+mod values;
 mod workers;
 
 pub use database::Database;

@@ -3,31 +3,54 @@
 mod migrations;
 mod postgres;
 mod sqlite;
+mod statements;
 
-use std::ops::ControlFlow;
+use diesel::SqliteConnection;
 
-use prost::Message;
-
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, with_causes};
 use crate::location::{Location, Place};
-use crate::page::{Limit, Page};
-use crate::row::{FromColumn, Row};
-use crate::sql::{Sql, sql};
 use crate::tables::clock::Reading;
+use postgres::Postgres;
+pub(crate) use statements::Select;
 
-/// What differs between the databases.
-trait Driver: Send {
-    fn begin(&mut self) -> Result<(), Failure>;
-    fn wait_for_turn(&mut self) -> Result<(), Failure>;
-    fn run(&mut self, script: &str) -> Result<(), Failure>;
-    fn execute(&mut self, statement: Sql<'_>) -> Result<usize, Failure>;
-    fn for_each(&mut self, statement: Sql<'_>, visit: Visit<'_>) -> Result<(), Failure>;
+pub(crate) enum Driver {
+    Sqlite(SqliteConnection),
+    Postgres(Box<Postgres>),
 }
 
-type Visit<'a> = &'a mut dyn FnMut(&mut Row<'_>) -> ControlFlow<()>;
+impl Driver {
+    fn begin(&mut self) -> Result<(), Failure> {
+        match self {
+            Self::Sqlite(connection) => sqlite::begin(connection),
+            Self::Postgres(connection) => connection.run(postgres::BEGIN),
+        }
+    }
+
+    fn commit(&mut self) -> Result<(), Failure> {
+        match self {
+            Self::Sqlite(connection) => sqlite::commit(connection),
+            Self::Postgres(connection) => connection.run("COMMIT"),
+        }
+    }
+
+    fn wait_for_turn(&mut self) -> Result<(), Failure> {
+        match self {
+            // Transactions take turns anyway.
+            Self::Sqlite(_) => Ok(()),
+            Self::Postgres(connection) => connection.run(postgres::LOCK_TURN),
+        }
+    }
+
+    fn run(&mut self, script: &str) -> Result<(), Failure> {
+        match self {
+            Self::Sqlite(connection) => sqlite::run(connection, script),
+            Self::Postgres(connection) => connection.run(script),
+        }
+    }
+}
 
 /// A driver's error, by what can be done about it.
-enum Failure {
+pub(crate) enum Failure {
     /// The connection is of no more use, but a new one may work.
     Broken(String),
     /// The connection is sound, and the statement may work later.
@@ -41,6 +64,10 @@ enum Failure {
 }
 
 impl Failure {
+    fn unreadable_row(cause: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        Self::Rejected(format!("a stored row cannot be read: {}", with_causes(&*cause)))
+    }
+
     fn at(self, location: &Location) -> Error {
         match self {
             Self::Broken(cause) | Self::Obstructed(cause) => {
@@ -55,7 +82,7 @@ impl Failure {
 
 pub(crate) struct Connection {
     location: Location,
-    driver: Option<Box<dyn Driver>>,
+    driver: Option<Driver>,
     in_transaction: bool,
     /// The clocks at the last sweep on this connection.
     pub(crate) last_sweep: Option<Reading>,
@@ -80,6 +107,10 @@ impl Connection {
         Self { location, driver: None, in_transaction: false, last_sweep: None }
     }
 
+    pub(crate) fn is_postgres(&self) -> bool {
+        matches!(self.location.0, Place::Postgres(..))
+    }
+
     pub(crate) fn is_connected(&self) -> bool {
         self.driver.is_some()
     }
@@ -95,19 +126,19 @@ impl Connection {
     }
 
     pub(crate) fn begin(&mut self) -> Result<()> {
-        self.reconnecting(|db| db.drive(|driver| driver.begin()))?;
+        self.reconnecting(|db| db.drive(Driver::begin))?;
         self.in_transaction = true;
         Ok(())
     }
 
     /// Waits until no other open transaction, of any store, has called this.
     pub(crate) fn wait_for_turn(&mut self) -> Result<()> {
-        self.drive(|driver| driver.wait_for_turn())
+        self.drive(Driver::wait_for_turn)
     }
 
     /// Returns once the transaction is on disk.
     pub(crate) fn commit(&mut self) -> Result<()> {
-        let result = self.drive(|driver| driver.run("COMMIT"));
+        let result = self.drive(Driver::commit);
         match result {
             Ok(()) => self.in_transaction = false,
             Err(_) => self.roll_back(),
@@ -122,97 +153,12 @@ impl Connection {
         self.in_transaction = false;
     }
 
-    /// Runs a statement, and counts the rows that it changed.
-    pub(crate) fn execute(&mut self, statement: Sql<'_>) -> Result<usize> {
-        self.drive(|driver| driver.execute(statement))
-    }
-
-    /// Runs `head` followed by rows with `separator` between them, as often as it takes.
-    ///
-    /// On PostgreSQL a statement costs far more than a row, and on SQLite it does not. The number of
-    /// rows in one is a power of two, so that few shapes are ever prepared.
-    pub(crate) fn execute_rows<'a>(
-        &mut self,
-        head: Sql<'a>,
-        separator: &'static str,
-        mut rows: impl ExactSizeIterator<Item = Sql<'a>>,
-    ) -> Result<()> {
-        let most = if matches!(self.location.0, Place::Postgres(..)) { 32 } else { 1 };
-        while let Some(power) = rows.len().min(most).checked_ilog2() {
-            self.execute(head.clone().then(Sql::join(rows.by_ref().take(1 << power), separator)))?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn all<T>(
-        &mut self,
-        statement: Sql<'_>,
-        read: impl Fn(&mut Row<'_>) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        Ok(self.while_fitting(statement, read, |_| true)?.items)
-    }
-
-    /// The row of a statement that has at most one.
-    pub(crate) fn one<T>(
-        &mut self,
-        statement: Sql<'_>,
-        read: impl Fn(&mut Row<'_>) -> Result<T>,
-    ) -> Result<Option<T>> {
-        Ok(self.all(statement, read)?.pop())
-    }
-
-    /// The value of a statement that has at most one.
-    pub(crate) fn value<T: FromColumn>(&mut self, statement: Sql<'_>) -> Result<Option<T>> {
-        self.one(statement, |row| row.take())
-    }
-
-    pub(crate) fn exists(&mut self, statement: Sql<'_>) -> Result<bool> {
-        Ok(self.one(statement, |_| Ok(()))?.is_some())
-    }
-
-    /// As many of a statement's first rows as `limit` allows.
-    pub(crate) fn page<T: Message>(
-        &mut self,
-        statement: Sql<'_>,
-        limit: Limit,
-        read: impl Fn(&mut Row<'_>) -> Result<T>,
-    ) -> Result<Page<T>> {
-        let (mut items, mut bytes) = (0, 0);
-        self.while_fitting(statement.then(sql!("LIMIT ?", limit.items + 1)), read, |item| {
-            items += 1;
-            bytes += item.encoded_len();
-            items == 1 || (items <= limit.items && bytes < limit.bytes)
-        })
-    }
-
-    fn while_fitting<T>(
-        &mut self,
-        statement: Sql<'_>,
-        read: impl Fn(&mut Row<'_>) -> Result<T>,
-        mut fits: impl FnMut(&T) -> bool,
-    ) -> Result<Page<T>> {
-        let mut items = Vec::new();
-        let mut has_more = Ok(false);
-        let mut visit = |row: &mut Row<'_>| match read(row) {
-            Ok(item) if fits(&item) => {
-                items.push(item);
-                ControlFlow::Continue(())
-            }
-            left_out => {
-                has_more = left_out.map(|_| true);
-                ControlFlow::Break(())
-            }
-        };
-        self.drive(|driver| driver.for_each(statement, &mut visit))?;
-        Ok(Page { items, has_more: has_more? })
-    }
-
-    fn drive<T>(&mut self, call: impl FnOnce(&mut dyn Driver) -> Result<T, Failure>) -> Result<T> {
+    fn drive<T>(&mut self, call: impl FnOnce(&mut Driver) -> Result<T, Failure>) -> Result<T> {
         let result = match &mut self.driver {
-            Some(driver) => call(driver.as_mut()),
+            Some(driver) => call(driver),
             // On a new connection, the rest of the transaction would be applied by itself.
             None if self.in_transaction => Err(Failure::Broken("the connection was lost".into())),
-            None => connect(&self.location).and_then(|new| call(self.driver.insert(new).as_mut())),
+            None => connect(&self.location).and_then(|new| call(self.driver.insert(new))),
         };
         if matches!(result, Err(Failure::Broken(_))) && !matches!(self.location.0, Place::Memory) {
             self.driver = None;
@@ -221,10 +167,10 @@ impl Connection {
     }
 }
 
-fn connect(location: &Location) -> Result<Box<dyn Driver>, Failure> {
+fn connect(location: &Location) -> Result<Driver, Failure> {
     Ok(match &location.0 {
-        Place::Memory => Box::new(sqlite::connect(":memory:".as_ref())?),
-        Place::File(path) => Box::new(sqlite::connect(path)?),
-        Place::Postgres(config, tls) => Box::new(postgres::Postgres::connect(config, tls)?),
+        Place::Memory => Driver::Sqlite(sqlite::connect(":memory:".as_ref())?),
+        Place::File(path) => Driver::Sqlite(sqlite::connect(path)?),
+        Place::Postgres(config, tls) => Driver::Postgres(Box::new(Postgres::connect(config, tls)?)),
     })
 }

@@ -1,9 +1,13 @@
 //! The PostgreSQL driver: an asynchronous connection that runs on the caller's thread.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use diesel::pg::Pg;
+use diesel::query_builder::{AstPass, Query, QueryFragment, QueryId};
 use diesel::result::Error;
+use diesel::sql_types::Untyped;
+use diesel::{QueryResult, deserialize};
 use diesel_async::async_connection_wrapper::AsyncConnectionWrapper;
 use diesel_async::{AsyncConnectionCore, AsyncPgConnection, SimpleAsyncConnection};
 use futures::TryStreamExt;
@@ -11,10 +15,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
 use tokio_postgres::Config;
 
-use super::{Driver, Failure, Visit, migrations};
+use super::{Failure, migrations};
 use crate::error::with_causes;
-use crate::row::{DriverRow, Row};
-use crate::sql::Sql;
 use crate::tls::Tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,9 +36,14 @@ const SETTINGS: &str = "
 /// Held until the connection closes. The number is `retake` in ASCII.
 const LOCK_MIGRATIONS: &str = "SELECT pg_advisory_lock(125780069804901)";
 /// Held until the transaction ends.
-const LOCK_TURN: &str = "SELECT pg_advisory_xact_lock(125780069804902)";
+pub(super) const LOCK_TURN: &str = "SELECT pg_advisory_xact_lock(125780069804902)";
 
-pub(super) struct Postgres {
+/// The checks in a commit rely on each statement seeing all that was committed before it.
+pub(super) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+type Row = <AsyncPgConnection as AsyncConnectionCore>::Row<'static, 'static>;
+
+pub(crate) struct Postgres {
     connection: AsyncPgConnection,
     runtime: LocalRuntime,
 }
@@ -103,37 +110,60 @@ pub(super) fn migrate(config: &Config, tls: &Tls) -> Result<(), Failure> {
     })
 }
 
-impl Driver for Postgres {
-    fn begin(&mut self) -> Result<(), Failure> {
-        // The checks in a commit rely on each statement seeing all that was committed before it.
-        self.run("BEGIN ISOLATION LEVEL READ COMMITTED")
-    }
-
-    fn wait_for_turn(&mut self) -> Result<(), Failure> {
-        self.run(LOCK_TURN)
-    }
-
-    fn run(&mut self, script: &str) -> Result<(), Failure> {
+impl Postgres {
+    pub(super) fn run(&mut self, script: &str) -> Result<(), Failure> {
         let running = async { self.connection.batch_execute(script).await.map_err(classify) };
         self.runtime.finish(STATEMENT_TIMEOUT, running)
     }
 
-    fn execute(&mut self, statement: Sql<'_>) -> Result<usize, Failure> {
+    pub(super) fn execute(&mut self, statement: &dyn QueryFragment<Pg>) -> Result<usize, Failure> {
+        let statement = Erased { statement, always_prepared: true };
         self.runtime.finish(STATEMENT_TIMEOUT, async {
             self.connection.execute_returning_count(statement).await.map_err(classify)
         })
     }
 
-    fn for_each(&mut self, statement: Sql<'_>, visit: Visit<'_>) -> Result<(), Failure> {
+    pub(super) fn for_each(
+        &mut self,
+        statement: &dyn QueryFragment<Pg>,
+        visit: &mut dyn FnMut(&Row) -> deserialize::Result<ControlFlow<()>>,
+    ) -> Result<(), Failure> {
+        let statement = Erased { statement, always_prepared: false };
         self.runtime.finish(STATEMENT_TIMEOUT, async {
             let mut rows = self.connection.load(statement).await.map_err(classify)?;
             while let Some(row) = rows.try_next().await.map_err(classify)? {
-                if visit(&mut Row::new(&DriverRow::<_, Pg>::new(row))).is_break() {
+                if visit(&row).map_err(Failure::unreadable_row)?.is_break() {
                     break;
                 }
             }
             Ok(())
         })
+    }
+}
+
+/// A statement without its type, so that the asynchronous code is compiled once for all of them.
+struct Erased<'a> {
+    statement: &'a dyn QueryFragment<Pg>,
+    always_prepared: bool,
+}
+
+impl Query for Erased<'_> {
+    type SqlType = Untyped;
+}
+
+/// With no static id, diesel caches a statement by its text.
+impl QueryId for Erased<'_> {
+    type QueryId = ();
+    const HAS_STATIC_QUERY_ID: bool = false;
+}
+
+impl QueryFragment<Pg> for Erased<'_> {
+    fn walk_ast<'b>(&'b self, out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
+        self.statement.walk_ast(out)
+    }
+
+    fn is_safe_to_cache_prepared(&self, backend: &Pg) -> QueryResult<bool> {
+        Ok(self.always_prepared || self.statement.is_safe_to_cache_prepared(backend)?)
     }
 }
 

@@ -4,13 +4,17 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use diesel::connection::{LoadConnection, SimpleConnection};
+use diesel::deserialize::FromSqlRow;
+use diesel::query_builder::{
+    AstPass, CollectedQuery, MoveableBindCollector, Query, QueryBuilder, QueryFragment, QueryId,
+};
 use diesel::result::{DatabaseErrorKind, Error};
-use diesel::sqlite::Sqlite;
-use diesel::{Connection, SqliteConnection};
+use diesel::sql_types::Untyped;
+use diesel::sqlite::{Sqlite, SqliteBindCollector, SqliteQueryBuilder};
+use diesel::{Connection, QueryResult, SqliteConnection};
 
-use super::{Driver, Failure, Visit, migrations};
-use crate::row::{DriverRow, Row};
-use crate::sql::Sql;
+use super::statements::Visit;
+use super::{Driver, Failure, migrations};
 
 /// How long to wait for another process's transaction.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -38,43 +42,104 @@ pub(super) fn connect(path: &Path) -> Result<SqliteConnection, Failure> {
     Ok(connection)
 }
 
-pub(super) fn migrated(mut connection: SqliteConnection) -> Result<Box<dyn Driver>, Failure> {
+pub(super) fn migrated(mut connection: SqliteConnection) -> Result<Driver, Failure> {
     let mut outcome = Ok(());
     let committed = connection.immediate_transaction(|connection| {
         outcome = migrations::run(connection, migrations::SQLITE);
         if outcome.is_ok() { Ok(()) } else { Err(Error::RollbackTransaction) }
     });
     outcome.and(committed.map_err(classify))?;
-    Ok(Box::new(connection))
+    Ok(Driver::Sqlite(connection))
 }
 
-impl Driver for SqliteConnection {
-    fn begin(&mut self) -> Result<(), Failure> {
+pub(super) fn run(connection: &mut SqliteConnection, script: &str) -> Result<(), Failure> {
+    connection.batch_execute(script).map_err(classify)
+}
+
+pub(super) fn begin(connection: &mut SqliteConnection) -> Result<(), Failure> {
+    execute(connection, &Begin).map(drop)
+}
+
+pub(super) fn commit(connection: &mut SqliteConnection) -> Result<(), Failure> {
+    execute(connection, &Commit).map(drop)
+}
+
+/// This and [`Commit`] stay prepared, which a script does not.
+#[derive(QueryId)]
+struct Begin;
+
+impl QueryFragment<Sqlite> for Begin {
+    fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Sqlite>) -> QueryResult<()> {
         // A transaction that starts as a reader fails, rather than waits, if another writes first.
-        self.run("BEGIN IMMEDIATE")
-    }
-
-    fn wait_for_turn(&mut self) -> Result<(), Failure> {
-        // Transactions take turns anyway.
+        out.push_sql("BEGIN IMMEDIATE");
         Ok(())
     }
+}
 
-    fn run(&mut self, script: &str) -> Result<(), Failure> {
-        self.batch_execute(script).map_err(classify)
+#[derive(QueryId)]
+struct Commit;
+
+impl QueryFragment<Sqlite> for Commit {
+    fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Sqlite>) -> QueryResult<()> {
+        out.push_sql("COMMIT");
+        Ok(())
     }
+}
 
-    fn execute(&mut self, statement: Sql<'_>) -> Result<usize, Failure> {
-        self.execute_returning_count(&statement).map_err(classify)
-    }
+pub(super) fn execute<Q: QueryFragment<Sqlite> + QueryId>(
+    connection: &mut SqliteConnection,
+    statement: &Q,
+) -> Result<usize, Failure> {
+    let changed = match Q::HAS_STATIC_QUERY_ID {
+        true => connection.execute_returning_count(statement),
+        false => execute_by_text(connection, statement),
+    };
+    changed.map_err(classify)
+}
 
-    fn for_each(&mut self, statement: Sql<'_>, visit: Visit<'_>) -> Result<(), Failure> {
-        for row in LoadConnection::load(self, statement).map_err(classify)? {
-            let row = DriverRow::<_, Sqlite>::new(row.map_err(classify)?);
-            if visit(&mut Row::new(&row)).is_break() {
-                break;
-            }
+/// Has diesel keep the statement prepared under its text.
+fn execute_by_text(
+    connection: &mut SqliteConnection,
+    statement: &dyn QueryFragment<Sqlite>,
+) -> QueryResult<usize> {
+    let (mut text, mut values) = (SqliteQueryBuilder::new(), SqliteBindCollector::default());
+    statement.to_sql(&mut text, &Sqlite)?;
+    statement.collect_binds(&mut values, &mut (), &Sqlite)?;
+    connection.execute_returning_count(&CollectedQuery::new(text.finish(), true, values.moveable()))
+}
+
+pub(super) fn for_each<Q: Query + QueryFragment<Sqlite> + QueryId, Row>(
+    connection: &mut SqliteConnection,
+    query: Q,
+    visit: Visit<'_, Row>,
+) -> Result<(), Failure>
+where
+    Row: FromSqlRow<Q::SqlType, Sqlite>,
+{
+    for row in LoadConnection::load(connection, Loaded(query)).map_err(classify)? {
+        let row = Row::build_from_row(&row.map_err(classify)?).map_err(Failure::unreadable_row)?;
+        if visit(row).is_break() {
+            break;
         }
-        Ok(())
+    }
+    Ok(())
+}
+
+/// Spares diesel a walk through each query whose text is known to be fixed.
+#[derive(QueryId)]
+struct Loaded<Q>(Q);
+
+impl<Q> Query for Loaded<Q> {
+    type SqlType = Untyped;
+}
+
+impl<Q: QueryFragment<Sqlite> + QueryId> QueryFragment<Sqlite> for Loaded<Q> {
+    fn walk_ast<'b>(&'b self, out: AstPass<'_, 'b, Sqlite>) -> QueryResult<()> {
+        self.0.walk_ast(out)
+    }
+
+    fn is_safe_to_cache_prepared(&self, backend: &Sqlite) -> QueryResult<bool> {
+        Ok(Q::HAS_STATIC_QUERY_ID || self.0.is_safe_to_cache_prepared(backend)?)
     }
 }
 
@@ -106,13 +171,15 @@ fn explain(message: &str) -> Failure {
 
 #[cfg(test)]
 mod tests {
+    use diesel::dsl::sql;
+    use diesel::sql_types::{BigInt, Text};
     use retake_proto::v1::{CommitOutcome, CommitRequest, RunRow};
 
     use crate::commit::commit;
     use crate::connection::Connection;
     use crate::error::{Error, Result};
     use crate::group::write_alone;
-    use crate::sql::sql;
+    use crate::schema::pauses;
 
     fn open(directory: &tempfile::TempDir) -> Connection {
         Connection::open(directory.path().join("retake.db").into()).unwrap()
@@ -132,8 +199,8 @@ mod tests {
     fn every_commit_is_synced_to_a_write_ahead_log() {
         let directory = tempfile::tempdir().unwrap();
         let db = &mut open(&directory);
-        assert_eq!(db.value(sql!("PRAGMA journal_mode")), Ok(Some("wal".to_owned())));
-        assert_eq!(db.value(sql!("PRAGMA synchronous")), Ok(Some(2)));
+        assert_eq!(db.one(sql::<Text>("PRAGMA journal_mode")), Ok(Some("wal".to_owned())));
+        assert_eq!(db.one(sql::<BigInt>("PRAGMA synchronous")), Ok(Some(2_i64)));
     }
 
     #[test]
@@ -142,14 +209,14 @@ mod tests {
         let db = &mut open(&directory);
         assert_eq!(step(db, 1), Ok(CommitOutcome::Committed));
 
-        db.exists(sql!("PRAGMA max_page_count = 1")).unwrap();
+        db.drive(|driver| driver.run("PRAGMA max_page_count = 1")).unwrap();
         let Err(Error::Unavailable(message)) = step(db, 2) else { panic!("it found room") };
         assert!(
             message.contains("retake.db is unavailable: database or disk is full"),
             "{message}"
         );
 
-        db.exists(sql!("PRAGMA max_page_count = 1000000")).unwrap();
+        db.drive(|driver| driver.run("PRAGMA max_page_count = 1000000")).unwrap();
         assert_eq!(step(db, 2), Ok(CommitOutcome::Committed));
     }
 
@@ -157,8 +224,8 @@ mod tests {
     fn a_read_only_file_is_named_and_opened_again() {
         let directory = tempfile::tempdir().unwrap();
         let db = &mut open(&directory);
-        db.exists(sql!("PRAGMA query_only = ON")).unwrap();
-        let Err(Error::Unavailable(message)) = db.execute(sql!("DELETE FROM pauses")) else {
+        db.drive(|driver| driver.run("PRAGMA query_only = ON")).unwrap();
+        let Err(Error::Unavailable(message)) = db.execute(diesel::delete(pauses::table)) else {
             panic!("it wrote")
         };
         assert!(message.contains("retake.db") && message.contains("writable"), "{message}");

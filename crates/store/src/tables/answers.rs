@@ -1,37 +1,40 @@
 //! `answers`: the first answer to each request.
 
+use diesel::prelude::*;
+use diesel::{delete, insert_into};
 use retake_proto::v1::{Answer, RunRow};
 
 use crate::connection::Connection;
 use crate::error::{Error, Result};
-use crate::sql::sql;
+use crate::schema::answers;
+use crate::values::Text;
 
 /// An empty namespace stands for all.
 pub(crate) fn find(db: &mut Connection, namespace: &str, id: &str) -> Result<Vec<Answer>> {
-    let query = sql!(
-        "SELECT run, purpose FROM answers WHERE request_id = ? AND ? IN ('', namespace)",
-        id,
-        namespace,
-    );
-    db.all(query, |row| {
-        Ok(Answer { request_id: id.into(), run: row.take()?, purpose: row.take()? })
-    })
+    let query = answers::table
+        .filter(answers::request_id.eq(Text(id)))
+        .select((answers::run, answers::purpose));
+    let rows = match namespace {
+        "" => db.all(query)?,
+        _ => db.all(query.filter(answers::namespace.eq(Text(namespace))))?,
+    };
+    let answer = |(run, purpose)| Answer { request_id: id.into(), run, purpose };
+    Ok(rows.into_iter().map(answer).collect())
 }
 
 /// Contended if another store has answered the request since the caller looked.
 pub(crate) fn insert(db: &mut Connection, run: &RunRow, answer: &Answer) -> Result<()> {
-    let inserted = db.execute(sql!(
-        "INSERT INTO answers (namespace, request_id, run_id, run, purpose) VALUES (?, ?, ?, ?, ?)
-         ON CONFLICT DO NOTHING",
-        &run.namespace,
-        &answer.request_id,
-        &run.run_id,
-        &answer.run,
-        &answer.purpose,
-    ))?;
+    let row = (
+        answers::namespace.eq(Text(&run.namespace)),
+        answers::request_id.eq(Text(&answer.request_id)),
+        answers::run_id.eq(Text(&run.run_id)),
+        answers::run.eq(&answer.run),
+        answers::purpose.eq(Text(&answer.purpose)),
+    );
+    let inserted = db.execute(insert_into(answers::table).values(row).on_conflict_do_nothing())?;
     if inserted == 1 { Ok(()) } else { Err(Error::Contended) }
 }
 
 pub(crate) fn delete_of_run(db: &mut Connection, run_id: &str) -> Result<()> {
-    db.execute(sql!("DELETE FROM answers WHERE run_id = ?", run_id)).map(drop)
+    db.execute(delete(answers::table.filter(answers::run_id.eq(Text(run_id))))).map(drop)
 }

@@ -1,13 +1,21 @@
 //! `service_clock`: the microseconds during which there was work and someone was sweeping.
 
+use diesel::dsl::exists;
+use diesel::prelude::*;
+use diesel::select;
 use retake_proto::v1::{SweepRequest, SweepResponse};
 use retake_proto::{Timestamp, time};
 
 use super::jobs;
+use crate::clauses::{Clauses, update};
 use crate::connection::Connection;
 use crate::error::{Error, Result, required};
-use crate::sql::{micros, sql};
+use crate::schema::{self, runs, service_clock};
 use crate::tidy::tidy;
+use crate::values::micros;
+
+/// The id of the table's one row.
+const ROW: i64 = 1;
 
 /// The service clock and the wall clock at one moment.
 #[derive(Clone, Copy)]
@@ -24,7 +32,7 @@ impl Reading {
 }
 
 pub(crate) fn read(db: &mut Connection) -> Result<i64> {
-    db.value(sql!("SELECT elapsed FROM service_clock WHERE id = 1"))?.ok_or_else(missing)
+    db.one(service_clock::table.find(ROW).select(service_clock::elapsed))?.ok_or_else(missing)
 }
 
 pub(crate) fn sweep(
@@ -47,16 +55,16 @@ pub(crate) fn sweep(
 }
 
 fn has_work(db: &mut Connection) -> Result<bool> {
-    db.exists(sql!(
-        "SELECT 1 WHERE EXISTS (SELECT 1 FROM jobs) OR EXISTS (SELECT 1 FROM runs WHERE has_ready_jobs)"
-    ))
+    let in_flight = schema::jobs::table.select(schema::jobs::job_id);
+    let ready = runs::table.filter(runs::has_ready_jobs).select(runs::id);
+    Ok(db.one(select(exists(in_flight).or(exists(ready))))? == Some(true))
 }
 
 fn advance(db: &mut Connection, now: Timestamp, max_step: i64) -> Result<i64> {
     let wall = time::to_micros(&now);
-    let stored = sql!("SELECT elapsed, sweep_time FROM service_clock WHERE id = 1").for_update();
-    let stored = db.one(stored, |row| Ok((row.take::<i64>()?, row.nullable()?)))?;
-    let (before, sweep_time) = stored.ok_or_else(missing)?;
+    let row = service_clock::table.find(ROW);
+    let stored = row.select((service_clock::elapsed, service_clock::sweep_time)).lock_rows();
+    let (before, sweep_time): (i64, Option<i64>) = db.one(stored)?.ok_or_else(missing)?;
     // The last sweep by anyone may have been timed by a slower wall clock. Our own last sweep was
     // not, so it keeps skew between stores from passing for time, sweep after sweep.
     let by_anyone = sweep_time.map(|wall| Reading { elapsed: before, wall });
@@ -64,11 +72,8 @@ fn advance(db: &mut Connection, now: Timestamp, max_step: i64) -> Result<i64> {
         by_anyone.into_iter().chain(db.last_sweep).map(|last| last.projected_to(wall));
     let elapsed =
         projections.min().unwrap_or(before).clamp(before, before.saturating_add(max_step));
-    db.execute(sql!(
-        "UPDATE service_clock SET elapsed = ?, sweep_time = ? WHERE id = 1",
-        elapsed,
-        wall
-    ))?;
+    let reading = (service_clock::elapsed.eq(elapsed), service_clock::sweep_time.eq(wall));
+    db.execute(update(row, reading))?;
     tidy(db, before, elapsed, now)?;
     Ok(elapsed)
 }

@@ -1,7 +1,11 @@
 //! `executors`: their connection numbers and leases.
 
+use diesel::dsl::{exists, not};
+use diesel::prelude::*;
+use diesel::{delete, insert_into};
 use prost::Message;
 use retake_proto::Timestamp;
+use retake_proto::time::{from_micros, to_micros};
 use retake_proto::v1::{
     ConnectExecutorRequest, ConnectExecutorResponse, Executor, ListExecutorsResponse,
     MarkDrainingRequest, MarkDrainingResponse, QueryExecutorsRequest, QueryExecutorsResponse,
@@ -9,12 +13,14 @@ use retake_proto::v1::{
 };
 
 use super::{clock, jobs, pauses, runs};
+use crate::clauses::{Clauses, Condition, update};
 use crate::connection::Connection;
 use crate::error::{Error, Result, required};
-use crate::page::{Limit, parse_token};
-use crate::row::Row;
-use crate::sql::{Sql, micros, sql};
+use crate::page::{Limit, Page, parse_token};
+use crate::schema::{self, executors, store_identity};
 use crate::text::check_key;
+use crate::values::sql_types::Bool;
+use crate::values::{Encoded, Number, Text, micros, number};
 
 const SECOND: i64 = 1_000_000;
 /// How long a row outlasts its lease, on the service clock.
@@ -38,32 +44,37 @@ pub(crate) fn connect(
     let offer = Executor { labels, slots: *slots, namespaces, ..Executor::default() };
     let offer = offer.encode_to_vec();
     // Not one upsert, which on PostgreSQL heeds only one of the table's two unique indexes in a race.
-    let inserted = db.execute(sql!(
-        "INSERT INTO executors
-             (id, name, offer, connection, draining, lease, lease_end, heartbeat_time)
-         VALUES (?, '', ?, 0, FALSE, 0, 0, 0) ON CONFLICT DO NOTHING",
-        id,
-        &offer,
-    ))?;
+    let blank = (
+        executors::id.eq(Text(id)),
+        executors::name.eq(Text("")),
+        executors::offer.eq(&offer),
+        executors::connection.eq(0),
+        executors::draining.eq(false),
+        executors::lease.eq(0),
+        executors::lease_end.eq(0),
+        executors::heartbeat_time.eq(0),
+    );
+    let inserted =
+        db.execute(insert_into(executors::table).values(blank).on_conflict_do_nothing())?;
     // Only now, so that the clock is at least that of any sweep that removed the row.
     let clock = clock::read(db)?;
     let skipped = if inserted == 1 { retired_numbers(clock) } else { 0 };
-    let connection = db.value(sql!(
-        "UPDATE executors SET name = ?, offer = ?, connection = connection + ?,
-             draining = draining AND NOT ?, lease = ?, lease_end = ?, heartbeat_time = ?
-         WHERE id = ? RETURNING connection",
-        name,
-        &offer,
-        skipped + 1,
-        request.restarted,
-        lease,
-        clock + lease,
-        now,
-        id,
+    let updated = db.execute(update(
+        executors::table.find(Text(id)),
+        (
+            executors::name.eq(Text(name)),
+            executors::offer.eq(&offer),
+            executors::connection.eq(executors::connection + (skipped + 1)),
+            executors::draining
+                .eq(executors::draining.and((!request.restarted).into_sql::<Bool>())),
+            executors::lease.eq(lease),
+            executors::lease_end.eq(clock + lease),
+            executors::heartbeat_time.eq(to_micros(&now)),
+        ),
     ))?;
     // With no row, a sweep has removed it since the insert.
-    let connection = connection.ok_or(Error::Contended)?;
-    let store_id = db.value(sql!("SELECT id FROM store_identity"))?.unwrap_or_default();
+    let connection = hold_connection(db, id)?.filter(|_| updated == 1).ok_or(Error::Contended)?;
+    let store_id = db.one(store_identity::table.select(store_identity::id))?.unwrap_or_default();
     Ok(ConnectExecutorResponse { connection, store_id })
 }
 
@@ -78,24 +89,23 @@ fn retired_numbers(clock: i64) -> i64 {
 
 /// Removes up to 1,000 that have no job, no lease, and no heartbeat since `long_ago`.
 pub(crate) fn remove_gone(db: &mut Connection, clock: i64, long_ago: i64) -> Result<()> {
-    let idle = || sql!("AND NOT EXISTS (SELECT 1 FROM jobs WHERE executor_id = executors.id)");
-    let gone = sql!(
-        "SELECT id FROM executors WHERE lease_end < ? AND heartbeat_time < ? AND connection <= ?",
-        clock - GRACE,
-        long_ago,
-        retired_numbers(clock),
-    );
-    let gone = gone.then(idle()).then(sql!("LIMIT 1000")).for_update();
-    for id in db.all(gone, |row| row.take::<String>())? {
+    let its_jobs = schema::jobs::table.filter(schema::jobs::executor_id.eq(executors::id));
+    let idle = executors::table.filter(not(exists(its_jobs.select(schema::jobs::job_id))));
+    let gone = idle
+        .filter(executors::lease_end.lt(clock - GRACE))
+        .filter(executors::heartbeat_time.lt(long_ago))
+        .filter(executors::connection.le(retired_numbers(clock)));
+    for id in db.all::<String>(gone.select(executors::id).at_most(1_000).lock_rows())? {
         // The lock may have waited for a commit, whose jobs only a new statement sees.
-        db.execute(sql!("DELETE FROM executors WHERE id = ?", id).then(idle()))?;
+        db.execute(delete(idle.filter(executors::id.eq(Text(&id)))))?;
     }
     Ok(())
 }
 
 /// The fence: the executor's newest connection, which no other transaction changes until this ends.
 pub(crate) fn hold_connection(db: &mut Connection, id: &str) -> Result<Option<u64>> {
-    db.value(sql!("SELECT connection FROM executors WHERE id = ?", id).for_key_share())
+    let newest = executors::table.find(Text(id)).select(executors::connection);
+    Ok(db.one(newest.lock_keys())?.map(|Number(connection)| connection))
 }
 
 /// Writes nothing while the service clock stands still.
@@ -105,23 +115,19 @@ pub(crate) fn renew_lease(
     now: Timestamp,
 ) -> Result<RenewLeaseResponse> {
     let (id, connection) = (&request.executor_id, request.connection);
-    let clock = clock::read(db)?;
-    db.execute(sql!(
-        "UPDATE executors SET lease_end = ? + lease, heartbeat_time = ?
-         WHERE id = ? AND connection = ? AND lease_end < ? + lease",
-        clock,
-        now,
-        id,
-        connection,
-        clock,
-    ))?;
-    let draining =
-        sql!("SELECT draining FROM executors WHERE id = ? AND connection = ?", id, connection);
-    let Some(draining) = db.value(draining)? else {
-        return Err(Error::StaleConnection(format!(
+    let stale = || {
+        Error::StaleConnection(format!(
             "connection {connection} is not the newest of executor {id:?}; connect again"
-        )));
+        ))
     };
+    let row = executors::table.find(Text(id)).filter(executors::connection.eq(number(connection)));
+    let stored = row.select((executors::draining, executors::lease, executors::lease_end));
+    let (draining, lease, old_end): (bool, i64, i64) = db.one(stored)?.ok_or_else(stale)?;
+    let end = clock::read(db)? + lease;
+    let renewal = (executors::lease_end.eq(end), executors::heartbeat_time.eq(to_micros(&now)));
+    if end > old_end && db.execute(update(row, renewal))? == 0 {
+        return Err(stale());
+    }
     Ok(RenewLeaseResponse {
         jobs: jobs::of_executor(db, id)?,
         draining,
@@ -134,25 +140,24 @@ pub(crate) fn mark_draining(
     request: &MarkDrainingRequest,
 ) -> Result<MarkDrainingResponse> {
     let wanted = &request.executor;
-    let id: Option<String> = db.value(sql!(
-        "SELECT id FROM executors WHERE id = ? OR name = ?
-         ORDER BY id = ? DESC, heartbeat_time DESC, id LIMIT 1",
-        wanted,
-        wanted,
-        wanted,
-    ))?;
+    let has_the_id = executors::id.eq(Text(wanted));
+    let candidates = executors::table
+        .filter(has_the_id.or(executors::name.eq(Text(wanted))))
+        .order((has_the_id.desc(), executors::heartbeat_time.desc(), executors::id));
+    let id: Option<String> = db.one(candidates.select(executors::id).at_most(1))?;
     let id =
         id.ok_or_else(|| Error::NotFound(format!("no executor has the id or name {wanted:?}")))?;
-    db.execute(sql!("UPDATE executors SET draining = ? WHERE id = ?", !request.undo, &id))?;
-    let query = select(clock::read(db)?).then(sql!("WHERE id = ?", &id));
-    Ok(MarkDrainingResponse { executor: db.one(query, executor)? })
+    db.execute(update(executors::table.find(Text(&id)), executors::draining.eq(!request.undo)))?;
+    let marked = Condition::all().with(executors::id.eq(Text(&id)));
+    Ok(MarkDrainingResponse { executor: list(db, marked, Limit::requested(1))?.items.pop() })
 }
 
 /// The ids of those whose lease holds and that are not draining.
 pub(crate) fn available(db: &mut Connection) -> Result<Vec<String>> {
     let clock = clock::read(db)?;
-    let query = sql!("SELECT id FROM executors WHERE lease_end > ? AND NOT draining", clock);
-    let mut ids = db.all(query, |row| row.take::<String>())?;
+    let live = executors::table.filter(executors::lease_end.gt(clock));
+    let mut ids: Vec<String> =
+        db.all(live.filter(not(executors::draining)).select(executors::id))?;
     ids.sort();
     Ok(ids)
 }
@@ -164,8 +169,8 @@ pub(crate) fn query(
 ) -> Result<QueryExecutorsResponse> {
     let query = request.query.clone().unwrap_or_default();
     let (_, [after]) = parse_token::<1>(&query.page_token)?.unwrap_or_default();
-    let statement = select(clock::read(db)?).then(sql!("WHERE id > ? ORDER BY id", after));
-    let page = db.page(statement, Limit::requested(query.page_size), executor)?;
+    let later = Condition::all().with(executors::id.gt(Text(&after)));
+    let page = list(db, later, Limit::requested(query.page_size))?;
     let page = ListExecutorsResponse {
         next_page_token: page.next_token(|executor| (0, [&executor.id])),
         executors: page.items,
@@ -174,25 +179,27 @@ pub(crate) fn query(
     Ok(QueryExecutorsResponse { page: Some(page) })
 }
 
-fn select(clock: i64) -> Sql<'static> {
-    sql!(
-        "SELECT offer, id, name, (SELECT count(*) FROM jobs WHERE executor_id = executors.id),
-                draining, lease_end > ?, heartbeat_time
-         FROM executors",
-        clock,
+fn list(
+    db: &mut Connection,
+    which: Condition<'_, executors::table>,
+    limit: Limit,
+) -> Result<Page<Executor>> {
+    let its_jobs = schema::jobs::table.filter(schema::jobs::executor_id.eq(executors::id));
+    let query = executors::table.filter(which).order(executors::id).select((
+        executors::offer,
+        executors::id,
+        executors::name,
+        its_jobs.count().single_value().assume_not_null(),
+        executors::draining,
+        executors::lease_end.gt(clock::read(db)?),
+        executors::heartbeat_time,
+    ));
+    db.page(
+        query,
+        limit,
+        |(Encoded(offer), id, name, Number(running_jobs), draining, live, heard)| {
+            let heartbeat_time = Some(from_micros(heard));
+            Executor { id, name, running_jobs, draining, live, heartbeat_time, ..offer }
+        },
     )
-}
-
-fn executor(row: &mut Row<'_>) -> Result<Executor> {
-    let offer = Executor::decode(row.take::<Vec<u8>>()?.as_slice())
-        .map_err(|cause| Error::Internal(format!("a stored executor is damaged: {cause}")))?;
-    Ok(Executor {
-        id: row.take()?,
-        name: row.take()?,
-        running_jobs: row.take()?,
-        draining: row.take()?,
-        live: row.take()?,
-        heartbeat_time: row.nullable()?,
-        ..offer
-    })
 }

@@ -1,91 +1,101 @@
 //! `jobs`: the jobs in flight.
 
-use retake_proto::v1::{JobRow, StartedJob};
+use diesel::delete;
+use diesel::dsl::{auto_type, exists, not};
+use diesel::prelude::*;
+use retake_proto::v1::{JobKey, JobRow, StartedJob};
 
 use super::clock;
-use crate::connection::Connection;
+use crate::clauses::{Clauses, Condition, update};
+use crate::connection::{Connection, Select};
 use crate::error::Result;
-use crate::sql::{Sql, micros, sql};
+use crate::schema::jobs::{connection, deadline, executor_id, job_id, run_id, stopping};
+use crate::schema::{executors, jobs, pending_results};
+use crate::values::{Number, Text, micros, number};
+
+const COLUMNS: (run_id, job_id, executor_id, connection, stopping) =
+    (run_id, job_id, executor_id, connection, stopping);
+type Row = (String, Number<u32>, String, Number<u64>, bool);
+
+/// How many jobs of each kind one sweep lists.
+const MAX_SWEPT: u32 = 1_000;
 
 /// Each job comes with the id of its run, here and below.
-pub(crate) fn start(db: &mut Connection, jobs: &[(&str, &StartedJob)]) -> Result<()> {
-    if jobs.is_empty() {
+pub(crate) fn start(db: &mut Connection, started: &[(&str, &StartedJob)]) -> Result<()> {
+    if started.is_empty() {
         return Ok(());
     }
     let clock = clock::read(db)?;
-    let rows = jobs.iter().map(|&(run_id, job)| {
-        let deadline = clock + micros(&job.deadline.unwrap_or_default());
-        sql!(
-            "(?, ?, ?, ?, FALSE, ?)",
-            run_id,
-            job.job_id,
-            &job.executor_id,
-            job.connection,
-            deadline
+    db.insert_all(jobs::table, started, |&(run, job)| {
+        (
+            run_id.eq(Text(run)),
+            job_id.eq(number(job.job_id)),
+            executor_id.eq(Text(&job.executor_id)),
+            connection.eq(number(job.connection)),
+            stopping.eq(false),
+            deadline.eq(clock + micros(&job.deadline.unwrap_or_default())),
         )
-    });
-    let insert = sql!(
-        "INSERT INTO jobs (run_id, job_id, executor_id, connection, stopping, deadline) VALUES"
-    );
-    db.execute_rows(insert, ",", rows)
+    })
 }
 
-pub(crate) fn mark_stopping(db: &mut Connection, jobs: &[(&str, u32)]) -> Result<()> {
-    change(db, sql!("UPDATE jobs SET stopping = TRUE WHERE"), jobs)
+pub(crate) fn mark_stopping(db: &mut Connection, keys: &[(&str, u32)]) -> Result<()> {
+    db.batches(keys).try_for_each(|keys| {
+        db.execute(update(jobs::table.filter(any_of(keys)), stopping.eq(true))).map(drop)
+    })
 }
 
-pub(crate) fn end(db: &mut Connection, jobs: &[(&str, u32)]) -> Result<()> {
-    change(db, sql!("DELETE FROM jobs WHERE"), jobs)
+pub(crate) fn end(db: &mut Connection, keys: &[(&str, u32)]) -> Result<()> {
+    for keys in db.batches(keys) {
+        match *keys {
+            // Its text need not be built, as that of a `Condition` must.
+            [(run, job)] => db.execute(delete(jobs::table.find((Text(run), number(job)))))?,
+            _ => db.execute(delete(jobs::table.filter(any_of(keys))))?,
+        };
+    }
+    Ok(())
 }
 
-fn change<'a>(db: &mut Connection, head: Sql<'a>, jobs: &[(&'a str, u32)]) -> Result<()> {
-    let keys = jobs.iter().map(|&(run_id, id)| sql!("run_id = ? AND job_id = ?", run_id, id));
-    db.execute_rows(head, " OR", keys)
+fn any_of<'a>(keys: &[(&'a str, u32)]) -> Condition<'a, jobs::table> {
+    let is = |&(run, job): &(&'a str, u32)| run_id.eq(Text(run)).and(job_id.eq(number(job)));
+    keys.iter().map(is).fold(Condition::any(), Condition::with)
 }
 
-pub(crate) fn of_run(db: &mut Connection, run_id: &str) -> Result<Vec<JobRow>> {
-    select(db, sql!("FROM jobs WHERE run_id = ? ORDER BY job_id", run_id))
+pub(crate) fn of_run(db: &mut Connection, id: &str) -> Result<Vec<JobRow>> {
+    load(db, jobs::table.filter(run_id.eq(Text(id))).order(job_id).select(COLUMNS))
 }
 
-pub(crate) fn of_executor(db: &mut Connection, executor_id: &str) -> Result<Vec<JobRow>> {
-    select(db, sql!("FROM jobs WHERE executor_id = ? ORDER BY run_id, job_id", executor_id))
+pub(crate) fn of_executor(db: &mut Connection, id: &str) -> Result<Vec<JobRow>> {
+    load(db, jobs::table.filter(executor_id.eq(Text(id))).order((run_id, job_id)).select(COLUMNS))
 }
 
 /// Those whose deadline has come, and that have no pending result.
 pub(crate) fn overdue(db: &mut Connection, clock: i64) -> Result<Vec<JobRow>> {
-    let due = sql!("FROM jobs WHERE deadline <= ?", clock).then(without_result());
-    select(db, due.then(sql!("ORDER BY deadline, run_id, job_id LIMIT 1000")))
+    let due = jobs::table.filter(deadline.le(clock)).filter(has_no_result());
+    load(db, due.order((deadline, run_id, job_id)).select(COLUMNS).at_most(MAX_SWEPT))
 }
 
 /// Those whose executor's lease has run out, and that have no pending result.
 pub(crate) fn orphaned(db: &mut Connection, clock: i64) -> Result<Vec<JobRow>> {
-    let due = sql!(
-        "FROM executors CROSS JOIN jobs WHERE lease_end <= ? AND executor_id = executors.id",
-        clock,
-    );
-    select(
-        db,
-        due.then(without_result()).then(sql!("ORDER BY lease_end, run_id, job_id LIMIT 1000")),
-    )
+    let due = executors::table
+        .inner_join(jobs::table.on(executor_id.eq(executors::id)))
+        .filter(executors::lease_end.le(clock))
+        .filter(has_no_result());
+    load(db, due.order((executors::lease_end, run_id, job_id)).select(COLUMNS).at_most(MAX_SWEPT))
 }
 
-fn without_result() -> Sql<'static> {
-    sql!(
-        "AND NOT EXISTS (SELECT 1 FROM pending_results AS pending
-                         WHERE pending.run_id = jobs.run_id AND pending.job_id = jobs.job_id)"
-    )
+#[auto_type]
+fn has_no_result() -> _ {
+    let is_its =
+        pending_results::run_id.eq(jobs::run_id).and(pending_results::job_id.eq(jobs::job_id));
+    not(exists(pending_results::table.filter(is_its).select(pending_results::job_id)))
 }
 
-fn select(db: &mut Connection, source: Sql<'_>) -> Result<Vec<JobRow>> {
-    db.all(
-        sql!("SELECT run_id, job_id, executor_id, jobs.connection, stopping").then(source),
-        |row| {
-            Ok(JobRow {
-                job: Some(row.job_key()?),
-                executor_id: row.take()?,
-                connection: row.take()?,
-                stopping: row.take()?,
-            })
-        },
-    )
+fn load(db: &mut Connection, query: impl Select<Row>) -> Result<Vec<JobRow>> {
+    let job = |(run, Number(job), executor, Number(assigned_under), is_stopping): Row| JobRow {
+        job: Some(JobKey { run_id: run, job_id: job }),
+        executor_id: executor,
+        connection: assigned_under,
+        stopping: is_stopping,
+    };
+    Ok(db.all(query)?.into_iter().map(job).collect())
 }

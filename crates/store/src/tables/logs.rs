@@ -1,14 +1,20 @@
 //! `log_chunks`: jobs' logs, a row for each append.
 
+use diesel::dsl::{And, Eq, Filter};
+use diesel::prelude::*;
+use diesel::sql_types::Binary;
+use diesel::{define_sql_function, insert_into};
 use retake_proto::v1::{
     AppendLogRequest, AppendLogResponse, JobKey, LogStream, ReadLogRequest, ReadLogResponse,
 };
 
 use super::runs;
+use crate::clauses::Clauses;
 use crate::connection::Connection;
 use crate::error::{Error, Result, required};
 use crate::page::MIB;
-use crate::sql::{Sql, sql};
+use crate::schema::log_chunks::{self, start};
+use crate::values::{Number, Text, number};
 
 const MAX_APPEND: usize = MIB;
 const MAX_READ: usize = 2 * MIB;
@@ -33,14 +39,15 @@ pub(crate) fn append(db: &mut Connection, request: &AppendLogRequest) -> Result<
 
 pub(crate) fn read(db: &mut Connection, request: &ReadLogRequest) -> Result<ReadLogResponse> {
     let (log, offset) = (Log::new(&request.job, request.stream)?, request.offset);
-    let first = sql!("SELECT start").then(log.chunks());
-    let first = first.then(sql!("AND start <= ? ORDER BY start DESC LIMIT 1", offset));
-    let Some(first) = db.value::<u64>(first)? else { return Ok(ReadLogResponse::default()) };
+    let earlier = log.chunks().filter(start.le(number(offset))).order(start.desc());
+    let Some(Number::<u64>(first)) = db.one(earlier.select(start).at_most(1))? else {
+        return Ok(ReadLogResponse::default());
+    };
 
     let end = offset.saturating_add(MAX_READ as u64);
-    let range = sql!("AND start >= ? AND start < ? ORDER BY start LIMIT 10000", first, end);
-    let chunks = sql!("SELECT data").then(log.chunks()).then(range);
-    let mut data = db.all(chunks, |row| row.take::<Vec<u8>>())?.concat();
+    let chunks = log.chunks().filter(start.ge(number(first))).filter(start.lt(number(end)));
+    let chunks = chunks.order(start).select(log_chunks::data).at_most(10_000);
+    let mut data = db.all::<Vec<u8>>(chunks)?.concat();
     data.drain(..usize::try_from(offset - first).unwrap_or(usize::MAX).min(data.len()));
     data.truncate(MAX_READ);
     Ok(ReadLogResponse { data, size: size(db, log)? })
@@ -59,30 +66,33 @@ impl<'a> Log<'a> {
         Ok(Self { job: required(job, "job")?, stream })
     }
 
-    fn chunks(self) -> Sql<'a> {
-        sql!(
-            "FROM log_chunks WHERE run_id = ? AND job_id = ? AND stream = ?",
-            &self.job.run_id,
-            self.job.job_id,
-            self.stream,
-        )
+    fn chunks(self) -> Filter<log_chunks::table, IsOfLog<'a>> {
+        let is_of_run = log_chunks::run_id.eq(Text(&self.job.run_id));
+        let is_of_job = is_of_run.and(log_chunks::job_id.eq(number(self.job.job_id)));
+        log_chunks::table.filter(is_of_job.and(log_chunks::stream.eq(number(self.stream))))
     }
 }
 
+type IsOfLog<'a> = And<
+    And<Eq<log_chunks::run_id, Text<&'a String>>, Eq<log_chunks::job_id, i64>>,
+    Eq<log_chunks::stream, i64>,
+>;
+
+define_sql_function!(fn length(bytes: Binary) -> Integer);
+
 fn size(db: &mut Connection, log: Log<'_>) -> Result<u64> {
-    let ends = sql!("SELECT start + length(data)").then(log.chunks());
-    Ok(db.value(ends.then(sql!("ORDER BY start DESC LIMIT 1")))?.unwrap_or(0))
+    let last = log.chunks().order(start.desc()).select((start, length(log_chunks::data)));
+    let last: Option<(Number<u64>, i32)> = db.one(last.at_most(1))?;
+    Ok(last.map_or(0, |(Number(offset), bytes)| offset + u64::from(bytes.unsigned_abs())))
 }
 
-fn insert(db: &mut Connection, log: Log<'_>, start: u64, data: &[u8]) -> Result<bool> {
-    let inserted = db.execute(sql!(
-        "INSERT INTO log_chunks (run_id, job_id, stream, start, data) VALUES (?, ?, ?, ?, ?)
-         ON CONFLICT DO NOTHING",
-        &log.job.run_id,
-        log.job.job_id,
-        log.stream,
-        start,
-        data,
-    ))?;
-    Ok(inserted == 1)
+fn insert(db: &mut Connection, log: Log<'_>, offset: u64, data: &[u8]) -> Result<bool> {
+    let chunk = (
+        log_chunks::run_id.eq(Text(&log.job.run_id)),
+        log_chunks::job_id.eq(number(log.job.job_id)),
+        log_chunks::stream.eq(number(log.stream)),
+        start.eq(number(offset)),
+        log_chunks::data.eq(data),
+    );
+    Ok(db.execute(insert_into(log_chunks::table).values(chunk).on_conflict_do_nothing())? == 1)
 }

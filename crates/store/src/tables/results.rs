@@ -1,15 +1,20 @@
 //! `pending_results`: results on their way to a scheduler, one for each job.
 
+use diesel::dsl::not;
+use diesel::query_dsl::methods::{FilterDsl, FindDsl, OrderDsl};
+use diesel::upsert::excluded;
+use diesel::{BoolExpressionMethods, ExpressionMethods, delete, insert_into};
 use retake_proto::v1::{
-    PendingResult, QueryResultsRequest, QueryResultsResponse, QueueResultsRequest,
+    JobKey, PendingResult, QueryResultsRequest, QueryResultsResponse, QueueResultsRequest,
     QueueResultsResponse, RemoveResultRequest, RemoveResultResponse,
 };
 
 use crate::connection::Connection;
 use crate::error::{Result, required};
 use crate::page::{Limit, MIB};
-use crate::sql::sql;
+use crate::schema::pending_results::{self, job_id, presumed, result, run_id};
 use crate::text::check_key;
+use crate::values::{Number, Text, number};
 
 pub(crate) fn queue(
     db: &mut Connection,
@@ -24,15 +29,20 @@ pub(crate) fn queue(
     // Stores that lock rows in one order do not deadlock.
     results.sort_by_key(|(job, _)| (&job.run_id, job.job_id));
     for (job, pending) in results {
-        db.execute(sql!(
-            "INSERT INTO pending_results (run_id, job_id, presumed, result) VALUES (?, ?, ?, ?)
-             ON CONFLICT (run_id, job_id) DO UPDATE SET presumed = FALSE, result = excluded.result
-             WHERE pending_results.presumed AND NOT excluded.presumed",
-            &job.run_id,
-            job.job_id,
-            pending.presumed,
-            &pending.result,
-        ))?;
+        let row = (
+            run_id.eq(Text(&job.run_id)),
+            job_id.eq(number(job.job_id)),
+            presumed.eq(pending.presumed),
+            result.eq(&pending.result),
+        );
+        let displaces = presumed.and(not(excluded(presumed)));
+        let upsert = insert_into(pending_results::table)
+            .values(row)
+            .on_conflict((run_id, job_id))
+            .do_update()
+            .set((presumed.eq(false), result.eq(excluded(result))))
+            .filter(displaces);
+        db.execute(upsert)?;
     }
     Ok(QueueResultsResponse {})
 }
@@ -42,17 +52,17 @@ pub(crate) fn query(
     request: &QueryResultsRequest,
 ) -> Result<QueryResultsResponse> {
     let after = request.after.as_ref();
-    let (run_id, job_id) =
-        after.map_or(("", -1), |job| (job.run_id.as_str(), i64::from(job.job_id)));
-    let query = sql!(
-        "SELECT run_id, job_id, presumed, result FROM pending_results
-         WHERE (run_id, job_id) > (?, ?) ORDER BY run_id, job_id",
-        run_id,
-        job_id,
-    );
-    let page = db.page(query, Limit { items: 256, bytes: 3 * MIB }, |row| {
-        Ok(PendingResult { job: Some(row.job_key()?), presumed: row.take()?, result: row.take()? })
-    })?;
+    let (run, job) = after.map_or((Text(""), -1), |job| (Text(&job.run_id), number(job.job_id)));
+    let later = pending_results::table
+        .filter(run_id.ge(run))
+        .filter(run_id.gt(run).or(job_id.gt(job)))
+        .order((run_id, job_id));
+    let pending = |(run, Number(job), is_presumed, bytes)| PendingResult {
+        job: Some(JobKey { run_id: run, job_id: job }),
+        presumed: is_presumed,
+        result: bytes,
+    };
+    let page = db.page(later, Limit { items: 256, bytes: 3 * MIB }, pending)?;
     Ok(QueryResultsResponse { results: page.items })
 }
 
@@ -61,15 +71,11 @@ pub(crate) fn remove(
     request: &RemoveResultRequest,
 ) -> Result<RemoveResultResponse> {
     let job = required(&request.job, "job")?;
-    db.execute(sql!(
-        "DELETE FROM pending_results WHERE run_id = ? AND job_id = ? AND presumed = ?",
-        &job.run_id,
-        job.job_id,
-        request.presumed,
-    ))?;
+    let row = pending_results::table.find((Text(&job.run_id), number(job.job_id)));
+    db.execute(delete(row.filter(presumed.eq(request.presumed))))?;
     Ok(RemoveResultResponse {})
 }
 
-pub(crate) fn delete_of_run(db: &mut Connection, run_id: &str) -> Result<()> {
-    db.execute(sql!("DELETE FROM pending_results WHERE run_id = ?", run_id)).map(drop)
+pub(crate) fn delete_of_run(db: &mut Connection, id: &str) -> Result<()> {
+    db.execute(delete(pending_results::table.filter(run_id.eq(Text(id))))).map(drop)
 }

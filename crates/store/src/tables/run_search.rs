@@ -5,15 +5,20 @@
 
 use std::collections::BTreeSet;
 
-use retake_proto::time::to_micros;
+use diesel::define_sql_function;
+use diesel::prelude::*;
+use retake_proto::time::{from_micros, to_micros};
 use retake_proto::v1::{ListRunsRequest, QueryRunsRequest, QueryRunsResponse, RunRow, RunState};
 
-use super::runs;
+use super::runs::is_at;
+use crate::clauses::{self, Portable};
 use crate::connection::Connection;
 use crate::error::{Error, Result};
 use crate::page::{Limit, parse_token};
-use crate::row::Row;
-use crate::sql::{Sql, sql};
+use crate::schema::runs::{create_time, id};
+use crate::schema::{labels, runs};
+use crate::values::sql_types::Bool;
+use crate::values::{Number, Text, number};
 
 /// Sorting this many runs is cheaper than passing over all the others.
 const FEW_RUNS: i64 = 2_000;
@@ -21,56 +26,37 @@ const FEW_RUNS: i64 = 2_000;
 const ENDED: [RunState; 3] = [RunState::Completed, RunState::Failed, RunState::Cancelled];
 const MAX_LABELS: usize = 256;
 
+type Condition<'a> = clauses::Condition<'a, runs::table>;
+
 enum Filter<'a> {
     /// Its index finds the runs, which must then be sorted.
-    Unordered(Sql<'a>),
+    Unordered(Condition<'a>),
     /// Its index lists the runs by their creation.
-    Ordered(Sql<'a>),
-    Label(&'a str, &'a str),
+    Ordered(Condition<'a>),
+    Label(Text<&'a str>, Text<&'a str>),
 }
 
-/// Where a search starts, and how it spells a run's creation time and id.
-struct Lead<'a> {
-    source: Sql<'a>,
-    key: Sql<'a>,
-    order: Sql<'a>,
-}
+define_sql_function!(fn coalesce(first: Bool, second: Bool) -> Bool);
 
 impl<'a> Filter<'a> {
-    fn leading(self) -> Lead<'a> {
-        match self {
-            Self::Unordered(condition) => Lead {
-                source: sql!("FROM runs WHERE").then(condition),
-                key: sql!("(create_time + 0, id)"),
-                order: sql!("ORDER BY create_time + 0 DESC, id DESC"),
-            },
-            Self::Ordered(condition) => Lead {
-                source: sql!("FROM runs WHERE").then(condition),
-                key: sql!("(create_time, id)"),
-                order: sql!("ORDER BY create_time DESC, id DESC"),
-            },
-            Self::Label(key, value) => Lead {
-                source: sql!(
-                    "FROM labels CROSS JOIN runs WHERE id = run_id AND key = ? AND value = ?",
-                    key,
-                    value,
-                ),
-                key: sql!("(run_create_time, run_id)"),
-                order: sql!("ORDER BY run_create_time DESC, run_id DESC"),
-            },
-        }
-    }
-
-    fn following(self) -> Sql<'a> {
+    /// As a condition that no index serves.
+    fn hidden(self) -> Condition<'a> {
         match self {
             Self::Unordered(condition) | Self::Ordered(condition) => {
-                sql!("AND coalesce(").then(condition).then(sql!(", FALSE)"))
+                only(coalesce(condition, false))
             }
             Self::Label(key, value) => {
-                sql!("AND (SELECT value FROM labels WHERE run_id = id AND key = ?) = ?", key, value)
+                let label = labels::table.filter(labels::run_id.eq(id).and(labels::key.eq(key)));
+                only(label.select(labels::value).single_value().assume_not_null().eq(value))
             }
         }
     }
+}
+
+fn only<'a>(
+    part: impl AppearsOnTable<runs::table, SqlType = Bool> + Portable + 'a,
+) -> Condition<'a> {
+    Condition::all().with(part)
 }
 
 pub(crate) fn query(db: &mut Connection, request: &QueryRunsRequest) -> Result<QueryRunsResponse> {
@@ -78,18 +64,34 @@ pub(crate) fn query(db: &mut Connection, request: &QueryRunsRequest) -> Result<Q
     let query = request.query.as_ref().unwrap_or(&no_filters);
     let after = parse_token(&query.page_token)?;
     let mut filters = filters(db, query, request)?.into_iter();
-    let lead = filters.next().unwrap_or(Filter::Ordered(sql!("TRUE"))).leading();
-
-    let columns = sql!(
-        "SELECT id, version, format, namespace, state, needs_person, has_ready_jobs, create_time,
-                update_time, summary"
-    );
-    let mut search = filters.map(Filter::following).fold(columns.then(lead.source), Sql::then);
-    if let Some((time, [id])) = after {
-        search = search.then(sql!("AND")).then(lead.key).then(sql!("< (?, ?)", time, id));
+    let lead = filters.next().unwrap_or(Filter::Ordered(Condition::all()));
+    let mut rest = filters.map(Filter::hidden).fold(Condition::all(), Condition::with);
+    let mut newest = i64::MAX;
+    if let Some((time, [last_id])) = &after {
+        let is_older = create_time.lt(*time).or(create_time.eq(*time).and(id.lt(Text(last_id))));
+        (rest, newest) = (rest.with(coalesce(is_older, false)), *time);
     }
-    let page =
-        db.page(search.then(lead.order).uncached(), Limit::requested(query.page_size), run)?;
+
+    let limit = Limit::requested(query.page_size);
+    let page = match lead {
+        Filter::Unordered(condition) => {
+            let found = runs::table.filter(condition).filter(rest);
+            db.page(found.order(((create_time + 0).desc(), id.desc())), limit, run)?
+        }
+        Filter::Ordered(condition) => {
+            let found = runs::table.filter(condition).filter(create_time.le(newest)).filter(rest);
+            db.page(found.order((create_time.desc(), id.desc())), limit, run)?
+        }
+        Filter::Label(key, value) => {
+            let found = labels::table
+                .inner_join(runs::table.on(id.eq(labels::run_id)))
+                .filter(labels::key.eq(key).and(labels::value.eq(value)))
+                .filter(labels::run_create_time.le(newest))
+                .filter(rest)
+                .order((labels::run_create_time.desc(), labels::run_id.desc()));
+            db.page(found.select(runs::all_columns), limit, run)?
+        }
+    };
     let next_page_token =
         page.next_token(|run| (to_micros(&run.create_time.unwrap_or_default()), [&run.run_id]));
     Ok(QueryRunsResponse { runs: page.items, next_page_token })
@@ -107,18 +109,19 @@ fn filters<'a>(
     let (mut narrow, mut wide) = (Vec::new(), Vec::new());
     if !id_prefix.is_empty() {
         // Or else a deleted run's id would come to mean a run whose id is longer.
-        let is_whole = !runs::is_at(db, id_prefix, 0)?;
-        let matches = if is_whole { sql!("id = ?", id_prefix) } else { starts_with(id_prefix) };
+        let is_whole = !is_at(db, id_prefix, 0)?;
+        let matches = if is_whole { only(id.eq(Text(id_prefix))) } else { starts_with(id_prefix) };
         narrow.push(Filter::Unordered(matches));
     }
     if query.needs_person {
-        narrow.push(Filter::Ordered(sql!("needs_person")));
+        narrow.push(Filter::Ordered(only(runs::needs_person)));
     }
-    narrow.extend(query.labels.iter().map(|(key, value)| Filter::Label(key, value)));
+    narrow.extend(query.labels.iter().map(|(key, value)| Filter::Label(Text(key), Text(value))));
     if !query.states.is_empty() {
         let state = |&state| RunState::try_from(state).unwrap_or_default();
         let states: BTreeSet<_> = query.states.iter().map(state).collect();
-        let in_states = sql!("state IN").then(Sql::list(states.iter().map(|&state| state as i32)));
+        let is_in = |&state| runs::state.eq(number(state as i32));
+        let in_states = states.iter().map(is_in).fold(Condition::any(), Condition::with);
         if ENDED.iter().any(|ended| states.contains(ended)) {
             wide.push(Filter::Ordered(in_states));
         } else {
@@ -126,21 +129,22 @@ fn filters<'a>(
         }
     }
     if !query.namespace.is_empty() {
-        wide.push(Filter::Ordered(sql!("namespace = ?", &query.namespace)));
+        wide.push(Filter::Ordered(only(runs::namespace.eq(Text(&query.namespace)))));
     }
-    if !namespaces.is_empty() {
-        wide.push(Filter::Ordered(sql!("namespace IN").then(Sql::list(namespaces))));
-    }
+    wide.extend(match namespaces.as_slice() {
+        [] => None,
+        // PostgreSQL takes the order from an index only for a plain comparison.
+        [one] => Some(Filter::Ordered(only(runs::namespace.eq(Text(one))))),
+        many => Some(Filter::Ordered(only(runs::namespace.eq_any(many.iter().map(Text))))),
+    });
     if query.min_update_time.is_some() || query.max_update_time.is_some() {
-        let changed = sql!(
-            "update_time >= ? AND update_time < ?",
-            query.min_update_time.as_ref().map_or(i64::MIN, to_micros),
-            query.max_update_time.as_ref().map_or(i64::MAX, to_micros),
-        );
-        if matches_few(db, changed.clone())? {
-            narrow.insert(0, Filter::Unordered(changed));
+        let min = query.min_update_time.as_ref().map_or(i64::MIN, to_micros);
+        let max = query.max_update_time.as_ref().map_or(i64::MAX, to_micros);
+        let changed = || only(runs::update_time.ge(min).and(runs::update_time.lt(max)));
+        if matches_few(db, changed())? {
+            narrow.insert(0, Filter::Unordered(changed()));
         } else {
-            wide.extend([Filter::Ordered(sql!("TRUE")), Filter::Unordered(changed)]);
+            wide.extend([Filter::Ordered(Condition::all()), Filter::Unordered(changed())]);
         }
     }
     narrow.append(&mut wide);
@@ -148,26 +152,31 @@ fn filters<'a>(
 }
 
 /// As a range, since `LIKE` has wildcards, and ignores case on SQLite.
-fn starts_with(prefix: &str) -> Sql<'_> {
-    sql!("id >= ? AND id <= ?", prefix, format!("{prefix}{}", char::MAX))
+fn starts_with(prefix: &str) -> Condition<'_> {
+    only(id.between(Text(prefix), Text(format!("{prefix}{}", char::MAX))))
 }
 
-fn matches_few(db: &mut Connection, condition: Sql<'_>) -> Result<bool> {
-    let beyond_few = sql!("LIMIT 1 OFFSET ?", FEW_RUNS);
-    Ok(!db.exists(sql!("SELECT 1 FROM runs WHERE").then(condition).then(beyond_few).uncached())?)
+fn matches_few(db: &mut Connection, condition: Condition<'_>) -> Result<bool> {
+    let beyond_few = runs::table.filter(condition).select(runs::update_time).offset(FEW_RUNS);
+    Ok(db.one::<i64>(beyond_few.limit(1))?.is_none())
 }
 
-fn run(row: &mut Row<'_>) -> Result<RunRow> {
-    Ok(RunRow {
-        run_id: row.take()?,
-        version: row.take()?,
-        format: row.take()?,
-        namespace: row.take()?,
-        state: row.take()?,
-        needs_person: row.take()?,
-        has_ready_jobs: row.take()?,
-        create_time: row.nullable()?,
-        update_time: row.nullable()?,
-        summary: row.take()?,
-    })
+/// The columns of `runs`, in their order.
+type Row = (String, Number<u64>, Number<u32>, String, Number<i32>, bool, bool, i64, i64, Vec<u8>);
+
+fn run(row: Row) -> RunRow {
+    let (run_id, Number(version), Number(format), namespace, Number(state), ..) = row;
+    let (.., needs_person, has_ready_jobs, created, updated, summary) = row;
+    RunRow {
+        run_id,
+        version,
+        format,
+        namespace,
+        state,
+        needs_person,
+        has_ready_jobs,
+        create_time: Some(from_micros(created)),
+        update_time: Some(from_micros(updated)),
+        summary,
+    }
 }

@@ -9,6 +9,7 @@ suite! {
     events_are_read_back_in_order_by_another_connection,
     a_page_of_events_is_bounded_but_never_empty,
     a_commit_at_another_version_changes_nothing,
+    a_commit_that_expects_another_update_time_changes_nothing,
     a_request_keeps_its_first_answer_within_its_namespace,
     a_commit_with_no_events_still_records_its_answers,
     an_assignment_under_an_old_connection_is_fenced,
@@ -19,6 +20,7 @@ suite! {
     the_longest_keys_fit_every_index,
     the_backlog_has_ready_runs_and_the_latest_end_of_each_pause,
     namespaces_take_turns_in_a_backlog_that_is_full,
+    the_statements_of_a_runs_progress_stay_prepared,
     deleting_a_run_leaves_only_its_id_and_the_last_answer,
 }
 
@@ -72,6 +74,27 @@ fn a_commit_at_another_version_changes_nothing(place: &Place) {
     assert_eq!(db.version("run"), 2);
     assert_eq!(db.jobs_of("run"), []);
     assert_eq!(first_answer(&mut db, "default", "request"), None);
+}
+
+fn a_commit_that_expects_another_update_time_changes_nothing(place: &Place) {
+    let mut db = place.open();
+    let timed = |version, expected_update_time, time| CommitRequest {
+        run: Some(RunRow { update_time: Some(time), ..row("run", version) }),
+        expected_update_time,
+        ..step("run", version)
+    };
+    let first = retake_proto::Timestamp { seconds: 5, nanos: 1_000 };
+    db.apply(timed(1, None, first));
+    assert_eq!(db.outcome(timed(2, Some(at(5)), at(6))), CommitOutcome::VersionConflict);
+    assert_eq!(db.outcome(timed(3, Some(first), at(6))), CommitOutcome::VersionConflict);
+    for after_version in [0, 1] {
+        let read = events(&mut db, "run", after_version).unwrap();
+        assert_eq!((read.version, read.update_time), (1, Some(first)));
+    }
+
+    db.apply(timed(2, Some(first), at(6)));
+    db.apply(timed(3, None, at(7)));
+    assert_eq!(events(&mut db, "run", 0).unwrap().update_time, Some(at(7)));
 }
 
 fn a_request_keeps_its_first_answer_within_its_namespace(place: &Place) {
@@ -205,6 +228,50 @@ fn namespaces_take_turns_in_a_backlog_that_is_full(place: &Place) {
     for (namespace, share) in [("new", 2), ("old", 4_999), ("big", 4_999)] {
         let is_listed = |number| ready.get(&format!("{namespace}{number}")) == Some(&7);
         assert!((1..=share).all(is_listed), "the oldest {share} of {namespace}");
+    }
+}
+
+/// To prepare one anew costs as much as to run it.
+fn the_statements_of_a_runs_progress_stay_prepared(place: &Place) {
+    watch_statements();
+    let mut db = place.open();
+    let Statements { run, kept } = statements_of(|| {
+        db.connect("a");
+        let in_session =
+            |id| StartedJob { new_task_session_id: format!("{id}"), ..job(id, "a", 1) };
+        db.apply(CommitRequest {
+            started_jobs: (1..=4).map(in_session).collect(),
+            answers: vec![answer("id", "")],
+            labels: [("key".into(), "value".into())].into(),
+            pauses: vec![Pause { key: "key".into(), end_time: Some(at(9)) }],
+            ..step("run", 1)
+        });
+        db.append_log(&output("run", 0, "text")).unwrap();
+        for time in [0, 20, 40, 60] {
+            db.sweep_at(time);
+        }
+        let run_ids = vec!["run".into(), "other".into()];
+        let renewal = RenewLeaseRequest { executor_id: "a".into(), connection: 1, run_ids };
+        db.renew_lease(&renewal, at(60)).unwrap();
+        db.renew_lease(&renewal, at(90)).unwrap();
+        db.queue(pending("run", 1, false, ""));
+        db.query_results(&QueryResultsRequest::default()).unwrap();
+        let job = Some(JobKey::new("run", 1));
+        db.remove_result(&RemoveResultRequest { job, presumed: false }).unwrap();
+        db.apply(CommitRequest {
+            stopping_job_ids: vec![4],
+            ended_job_ids: vec![1, 2, 3],
+            expected_update_time: Some(at(0)),
+            ..step("run", 2)
+        });
+        db.apply(step("run", 3));
+        events(&mut db, "run", 0).unwrap();
+        db.read_backlog(&ReadBacklogRequest {}, at(0)).unwrap();
+    });
+    assert!(run.iter().any(|statement| statement.starts_with("UPDATE")));
+    for statement in run.iter().filter(|it| !it.starts_with("BEGIN") && *it != "COMMIT") {
+        let text = statement.split(" -- binds").next().unwrap();
+        assert!(kept.iter().any(|kept| kept == text), "{statement}");
     }
 }
 

@@ -32,6 +32,7 @@ mod listing;
 mod locations;
 mod logs;
 mod recovery;
+mod schema;
 mod service;
 mod subagent_model;
 mod subagents;

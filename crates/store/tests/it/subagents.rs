@@ -1,8 +1,5 @@
 //! Subagent contexts, case by case.
 
-use std::cell::RefCell;
-
-use diesel::connection::{InstrumentationEvent, set_default_instrumentation};
 use retake_proto::v1::{SubagentFrame as Frame, UpsertSubagentContextsRequest as Frames, *};
 use retake_store::{Database, Error};
 
@@ -236,22 +233,16 @@ fn a_list_needs_a_filter(place: &Place) {
 }
 
 fn a_frame_is_written_with_exactly_one_statement(place: &Place) {
-    thread_local!(static STATEMENTS: RefCell<Option<Vec<String>>> = const { RefCell::new(None) });
-    fn record(event: InstrumentationEvent<'_>) {
-        if let InstrumentationEvent::StartQuery { query, .. } = event {
-            STATEMENTS
-                .with_borrow_mut(|seen| seen.as_mut().map(|seen| seen.push(query.to_string())));
-        }
-    }
-    set_default_instrumentation(|| Some(Box::new(record))).unwrap();
+    watch_statements();
     let mut db = with_task_sessions(place);
 
     // The first inserts, and the second merges.
     for frame in [bare(T), status("completed", T)] {
-        STATEMENTS.set(Some(Vec::new()));
-        send(&mut db, &frames([frame]));
-        let [begin, write, commit] = STATEMENTS.take().unwrap().try_into().unwrap();
-        assert!(begin.starts_with("BEGIN") && commit == "COMMIT");
+        let statements = statements_of(|| {
+            send(&mut db, &frames([frame]));
+        });
+        let [begin, write, commit] = statements.run.try_into().unwrap();
+        assert!(begin.starts_with("BEGIN") && commit.starts_with("COMMIT"));
         assert!(write.starts_with("INSERT INTO subagent_contexts") && write.contains("DO UPDATE"));
     }
 }

@@ -1,9 +1,10 @@
 //! An empty database for each test, and short ways to write requests.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::Barrier;
 
-use diesel::connection::SimpleConnection;
+use diesel::connection::{InstrumentationEvent, SimpleConnection, set_default_instrumentation};
 use diesel::{Connection, RunQueryDsl, SqliteConnection};
 use retake_proto::v1::*;
 use retake_proto::{Duration, Timestamp};
@@ -47,14 +48,51 @@ impl Place {
 
     /// How many rows `SELECT … FROM {source}` has.
     pub fn count(&self, source: &str) -> i64 {
-        let query = format!("SELECT count(*) FROM {source}");
+        self.rows(&format!("SELECT CAST(count(*) AS TEXT) FROM {source}"))[0].parse().unwrap()
+    }
+
+    /// The rows of a query, as text. On SQLite that is only their first column.
+    pub fn rows(&self, query: &str) -> Vec<String> {
         match self {
-            Self::Sqlite(directory) => diesel::dsl::sql::<diesel::sql_types::BigInt>(&query)
-                .get_result(&mut connect(directory))
+            Self::Sqlite(directory) => diesel::dsl::sql::<diesel::sql_types::Text>(query)
+                .load(&mut connect(directory))
                 .unwrap(),
-            Self::Postgres(server, url) => server.sql(url, &query).parse().unwrap(),
+            Self::Postgres(server, url) => server.sql(url, query).lines().map(Into::into).collect(),
         }
     }
+}
+
+/// What the connections of one thread asked of their databases.
+#[derive(Default)]
+pub struct Statements {
+    /// Each time that one ran: its text, followed by its values.
+    pub run: Vec<String>,
+    /// The texts of those that were prepared to be kept.
+    pub kept: Vec<String>,
+}
+
+thread_local!(static STATEMENTS: RefCell<Option<Statements>> = const { RefCell::new(None) });
+
+/// Lets [`statements_of`] see the connections that are opened from now on.
+pub fn watch_statements() {
+    fn record(event: InstrumentationEvent<'_>) {
+        STATEMENTS.with_borrow_mut(|seen| match (seen, event) {
+            (Some(seen), InstrumentationEvent::StartQuery { query, .. }) => {
+                seen.run.push(query.to_string());
+            }
+            (Some(seen), InstrumentationEvent::CacheQuery { sql, .. }) => {
+                seen.kept.push(sql.into());
+            }
+            _ => {}
+        });
+    }
+    set_default_instrumentation(|| Some(Box::new(record))).unwrap();
+}
+
+pub fn statements_of(work: impl FnOnce()) -> Statements {
+    STATEMENTS.set(Some(Statements::default()));
+    work();
+    STATEMENTS.take().unwrap()
 }
 
 fn file(directory: &TempDir) -> PathBuf {
