@@ -120,8 +120,9 @@ impl Database {
     pub fn mark_draining(
         &mut self,
         request: &v1::MarkDrainingRequest,
+        now: Timestamp,
     ) -> Result<v1::MarkDrainingResponse> {
-        self.write(|db| executors::mark_draining(db, request))
+        self.write(|db| executors::mark_draining(db, request, now))
     }
 
     /// Queues pending results.

@@ -133,7 +133,8 @@ impl StoreService for Store {
         &self,
         request: Request<v1::MarkDrainingRequest>,
     ) -> Reply<v1::MarkDrainingResponse> {
-        self.write(Urgent, request, executors::mark_draining).await
+        self.write(Urgent, request, |db, request| executors::mark_draining(db, request, now()))
+            .await
     }
 
     async fn queue_results(

@@ -171,7 +171,7 @@ store_service! {
         read_backlog(ReadBacklogRequest) -> ReadBacklogResponse, now;
         query_jobs(QueryJobsRequest) -> QueryJobsResponse;
         query_executors(QueryExecutorsRequest) -> QueryExecutorsResponse, now;
-        mark_draining(MarkDrainingRequest) -> MarkDrainingResponse;
+        mark_draining(MarkDrainingRequest) -> MarkDrainingResponse, now;
         append_log(AppendLogRequest) -> AppendLogResponse;
         read_log(ReadLogRequest) -> ReadLogResponse;
         upsert_subagent_contexts(UpsertSubagentContextsRequest) -> UpsertSubagentContextsResponse, now;

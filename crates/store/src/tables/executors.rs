@@ -25,6 +25,8 @@ use crate::values::{Encoded, Number, Text, micros, number};
 const SECOND: i64 = 1_000_000;
 /// How long a row outlasts its lease, on the service clock.
 const GRACE: i64 = 3600 * SECOND;
+/// How often in the time of a lease a heartbeat is stored, while the service clock stands still.
+const IDLE_WRITES_PER_LEASE: i64 = 3;
 
 /// Waits for every transaction that holds the old number, by [`hold_connection`].
 pub(crate) fn connect(
@@ -108,7 +110,7 @@ pub(crate) fn hold_connection(db: &mut Connection, id: &str) -> Result<Option<u6
     Ok(db.one(newest.lock_keys())?.map(|Number(connection)| connection))
 }
 
-/// Writes nothing while the service clock stands still.
+/// While the service clock stands still, most renewals write nothing.
 pub(crate) fn renew_lease(
     db: &mut Connection,
     request: &RenewLeaseRequest,
@@ -121,11 +123,24 @@ pub(crate) fn renew_lease(
         ))
     };
     let row = executors::table.find(Text(id)).filter(executors::connection.eq(number(connection)));
-    let stored = row.select((executors::draining, executors::lease, executors::lease_end));
-    let (draining, lease, old_end): (bool, i64, i64) = db.one(stored)?.ok_or_else(stale)?;
-    let end = clock::read(db)? + lease;
-    let renewal = (executors::lease_end.eq(end), executors::heartbeat_time.eq(to_micros(&now)));
-    if end > old_end && db.execute(update(row, renewal))? == 0 {
+    let stored = row.select((
+        executors::draining,
+        executors::lease,
+        executors::lease_end,
+        executors::heartbeat_time,
+    ));
+    let (draining, lease, old_end, heard): (bool, i64, i64, i64) =
+        db.one(stored)?.ok_or_else(stale)?;
+    let (end, now) = (clock::read(db)? + lease, to_micros(&now));
+    let heartbeat = executors::heartbeat_time.eq(now);
+    // The stored time is ahead if the wall clock was set back.
+    let is_outdated = now.saturating_sub(heard).saturating_abs() > lease / IDLE_WRITES_PER_LEASE;
+    let is_newest = if end > old_end {
+        db.execute(update(row, (executors::lease_end.eq(end), heartbeat)))? == 1
+    } else {
+        !is_outdated || db.execute(update(row, heartbeat))? == 1
+    };
+    if !is_newest {
         return Err(stale());
     }
     Ok(RenewLeaseResponse {
@@ -138,6 +153,7 @@ pub(crate) fn renew_lease(
 pub(crate) fn mark_draining(
     db: &mut Connection,
     request: &MarkDrainingRequest,
+    now: Timestamp,
 ) -> Result<MarkDrainingResponse> {
     let wanted = &request.executor;
     let has_the_id = executors::id.eq(Text(wanted));
@@ -149,7 +165,7 @@ pub(crate) fn mark_draining(
         id.ok_or_else(|| Error::NotFound(format!("no executor has the id or name {wanted:?}")))?;
     db.execute(update(executors::table.find(Text(&id)), executors::draining.eq(!request.undo)))?;
     let marked = Condition::all().with(executors::id.eq(Text(&id)));
-    Ok(MarkDrainingResponse { executor: list(db, marked, Limit::requested(1))?.items.pop() })
+    Ok(MarkDrainingResponse { executor: list(db, marked, Limit::requested(1), now)?.items.pop() })
 }
 
 /// The ids of those whose lease holds and that are not draining.
@@ -170,7 +186,7 @@ pub(crate) fn query(
     let query = request.query.clone().unwrap_or_default();
     let (_, [after]) = parse_token::<1>(&query.page_token)?.unwrap_or_default();
     let later = Condition::all().with(executors::id.gt(Text(&after)));
-    let page = list(db, later, Limit::requested(query.page_size))?;
+    let page = list(db, later, Limit::requested(query.page_size), now)?;
     let page = ListExecutorsResponse {
         next_page_token: page.next_token(|executor| (0, [&executor.id])),
         executors: page.items,
@@ -183,6 +199,7 @@ fn list(
     db: &mut Connection,
     which: Condition<'_, executors::table>,
     limit: Limit,
+    now: Timestamp,
 ) -> Result<Page<Executor>> {
     let its_jobs = schema::jobs::table.filter(schema::jobs::executor_id.eq(executors::id));
     let query = executors::table.filter(which).order(executors::id).select((
@@ -193,11 +210,16 @@ fn list(
         executors::draining,
         executors::lease_end.gt(clock::read(db)?),
         executors::heartbeat_time,
+        executors::lease,
     ));
     db.page(
         query,
         limit,
-        |(Encoded(offer), id, name, Number(running_jobs), draining, live, heard)| {
+        |(Encoded(offer), id, name, Number(running_jobs), draining, has_lease, heard, lease)| {
+            // With no work the service clock stands still, and no lease runs out. So the wall clock
+            // judges an executor that has no job. This is only shown: it gives up nothing.
+            let is_silent = to_micros(&now).saturating_sub(heard) >= lease;
+            let live = has_lease && (running_jobs > 0 || !is_silent);
             let heartbeat_time = Some(from_micros(heard));
             Executor { id, name, running_jobs, draining, live, heartbeat_time, ..offer }
         },

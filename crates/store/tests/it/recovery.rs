@@ -15,7 +15,7 @@ suite! {
     the_clock_goes_on_after_the_wall_clock_jumps_back,
     a_new_store_counts_from_the_last_sweep_by_anyone,
     skew_between_stores_does_not_speed_up_the_clock,
-    an_idle_store_writes_nothing,
+    an_idle_store_writes_only_a_few_heartbeats_in_each_lease,
     an_endless_deadline_does_not_overflow,
 }
 
@@ -138,16 +138,16 @@ fn skew_between_stores_does_not_speed_up_the_clock(place: &Place) {
     assert!(clock_shows(place, 20 + 10));
 }
 
-fn an_idle_store_writes_nothing(place: &Place) {
+fn an_idle_store_writes_only_a_few_heartbeats_in_each_lease(place: &Place) {
     let mut db = with_one_job(place);
     db.sweep_at(0);
     db.apply(CommitRequest { ended_job_ids: vec![1], ..step("run", 2) });
-    for time in [10, 20, 30, 40] {
+    for (time, stored) in [(5, 0), (10, 0), (15, 15), (25, 15), (40, 40)] {
         db.sweep_at(time);
         renew(&mut db, time);
+        assert_eq!(db.executors()[0].heartbeat_time, Some(at(stored)));
     }
     assert_eq!(place.count("service_clock WHERE elapsed = 0 AND sweep_time = 0"), 1);
-    assert_eq!(db.executors()[0].heartbeat_time, Some(at(0)));
 
     let run = Some(RunRow { has_ready_jobs: true, ..row("run", 3) });
     db.apply(CommitRequest { run, ..step("run", 3) });
