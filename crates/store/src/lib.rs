@@ -16,6 +16,7 @@ mod page;
 mod parameters;
 mod schema;
 mod service;
+mod shrink;
 mod tables;
 mod text;
 mod tidy;

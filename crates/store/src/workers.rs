@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::group::{Write, write_together};
 use crate::location::Location;
 use crate::page::MIB;
+use crate::shrink::Shrinker;
 
 const READERS: usize = 4;
 /// What even the smallest call takes of its lane.
@@ -110,8 +111,16 @@ impl Workers {
 }
 
 fn serve_writes(mut db: Connection, queue: &Receiver<Box<dyn Write>>) {
+    let mut shrinker = Shrinker::new();
     while let Ok(first) = queue.recv() {
         write_together(&mut db, std::iter::once(first).chain(queue.try_iter()).collect());
+        // A write waits for one step at most.
+        while shrinker.step(&mut db) {
+            let waiting: Vec<_> = queue.try_iter().collect();
+            if !waiting.is_empty() {
+                write_together(&mut db, waiting);
+            }
+        }
     }
 }
 

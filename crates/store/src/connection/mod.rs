@@ -1,6 +1,7 @@
 //! One connection to either database, which is made again after it is lost.
 
 mod migrations;
+mod pages;
 mod postgres;
 mod sqlite;
 mod statements;
@@ -10,6 +11,7 @@ use diesel::SqliteConnection;
 use crate::error::{Error, Result, with_causes};
 use crate::location::{Location, Place};
 use crate::tables::clock::Reading;
+pub(crate) use pages::Space;
 use postgres::Postgres;
 pub(crate) use statements::Select;
 

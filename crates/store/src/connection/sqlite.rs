@@ -17,7 +17,7 @@ use super::statements::Visit;
 use super::{Driver, Failure, migrations};
 
 /// How long to wait for another process's transaction.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 const SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
@@ -31,9 +31,13 @@ pub(super) fn connect(path: &Path) -> Result<SqliteConnection, Failure> {
     let name = path.to_str().ok_or_else(|| Failure::Incompatible("needs a UTF-8 path".into()))?;
     let mut connection = SqliteConnection::establish(name).map_err(|e| explain(&e.to_string()))?;
     connection.set_busy_timeout(BUSY_TIMEOUT);
+    // A file can be made to shrink in steps only before anything is written to it.
+    let is_new = path.metadata().is_ok_and(|file| file.len() == 0);
+    let settings =
+        [if is_new { "PRAGMA auto_vacuum = INCREMENTAL;" } else { "" }, SETTINGS].concat();
     // Of two processes that turn a new file to WAL at once, SQLite fails one without waiting.
     let start = Instant::now();
-    while let Err(error) = connection.batch_execute(SETTINGS) {
+    while let Err(error) = connection.batch_execute(&settings) {
         if !error.to_string().contains("locked") || start.elapsed() > BUSY_TIMEOUT {
             return Err(classify(error));
         }

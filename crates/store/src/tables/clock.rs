@@ -54,7 +54,8 @@ pub(crate) fn sweep(
     })
 }
 
-fn has_work(db: &mut Connection) -> Result<bool> {
+/// Whether a job is in flight or ready.
+pub(crate) fn has_work(db: &mut Connection) -> Result<bool> {
     let in_flight = schema::jobs::table.select(schema::jobs::job_id);
     let ready = runs::table.filter(runs::has_ready_jobs).select(runs::id);
     Ok(db.one(select(exists(in_flight).or(exists(ready))))? == Some(true))

@@ -34,6 +34,7 @@ mod logs;
 mod recovery;
 mod schema;
 mod service;
+mod shrinking;
 mod subagent_model;
 mod subagents;
 mod support;
