@@ -1,27 +1,44 @@
 //! Leases, deadlines and draining: when a job is taken from its executor, and when it is not.
 
-use std::thread::sleep;
 use std::time::Duration;
 
 use retake_proto::v1::{FailureKind, ListExecutorsResponse, WaitReason};
 use retake_testkit::Postgres;
 use rustix::process::Signal;
 
-use crate::harness::{RunExt, Sandbox, Setup, assert_holds, eventually, is_alive};
+use crate::harness::{Clocks, RunExt, Sandbox, Servers, Setup, assert_holds, eventually, is_alive};
 
 const PLAN: &str = "{repo: repo, agent: builder, prompt: Greet.}";
 const NO_RETRIES: &str = "{repo: repo, agent: builder, prompt: Greet., retries: 0}";
 const APPENDS: &str = "echo before >>notes; hold build; echo after >>notes";
 
-const SHORT_LEASE: [&str; 2] = ["--lease=8s", "--heartbeat=2s"];
-/// That nothing expires can only be shown by letting more than a lease go by.
-const OUTAGE: Duration = Duration::from_secs(10);
+/// It runs out only in a test that moves the stored clocks.
+const LONG_LEASE: [&str; 2] = ["--lease=1d", "--heartbeat=2s"];
+const LEASE: Duration = Duration::from_secs(24 * 3600);
+const OUTAGE: Duration = LEASE.saturating_mul(2);
+
+/// Waits until a sweep gives up the first agent's job, whose executor must be silent.
+fn lease_runs_out(sandbox: &Sandbox, servers: &mut Servers<'_>) {
+    let (mut clocks, job) = (Clocks::of(sandbox), sandbox.starts()[0].job);
+    assert_eq!(clocks.lease_of(job), LEASE);
+    eventually("the job is given up", || {
+        // Each time, because a last heartbeat may still be on its way.
+        clocks.use_up_lease_of(job);
+        servers.get("recovery").log().contains("giving up on a job")
+    });
+}
+
+/// Waits for the first sweep since [`Clocks::let_pass`], and checks that the first agent's lease holds.
+fn lease_outlasts_a_sweep(sandbox: &Sandbox, clocks: &mut Clocks) {
+    eventually("a sweep", || clocks.since_last_sweep() < OUTAGE);
+    assert!(clocks.lease_holds(sandbox.starts()[0].job));
+}
 
 #[test]
 fn a_silent_executors_job_is_retried_elsewhere_and_its_late_result_only_charged() {
     let sandbox = Sandbox::new();
     let repo = sandbox.repo();
-    let mut servers = Setup::four_processes().flags(&SHORT_LEASE).start(&sandbox);
+    let mut servers = Setup::four_processes().flags(&LONG_LEASE).start(&sandbox);
     sandbox.agent("builder", "hold build; echo late >file; retake report usage --usd 1");
     let id = sandbox.submit(PLAN);
     sandbox.gate("build").reached(1);
@@ -29,6 +46,7 @@ fn a_silent_executors_job_is_retried_elsewhere_and_its_late_result_only_charged(
     servers.get("executor").kill();
     sandbox.agent("builder", "echo retried >file; retake report usage --usd 1");
     servers.add("other", "executor").start();
+    lease_runs_out(&sandbox, &mut servers);
     let run = sandbox.wait(&id).completed();
     assert_eq!(run.failures(), [FailureKind::Lost]);
 
@@ -46,7 +64,7 @@ fn a_silent_executors_job_is_retried_elsewhere_and_its_late_result_only_charged(
 fn an_executor_that_returns_after_its_lease_stops_the_job_that_was_given_up() {
     let sandbox = Sandbox::new();
     sandbox.repo();
-    let mut servers = Setup::four_processes().flags(&SHORT_LEASE).start(&sandbox);
+    let mut servers = Setup::four_processes().flags(&LONG_LEASE).start(&sandbox);
     sandbox.agent("builder", "hold build");
     let id = sandbox.submit(PLAN);
     sandbox.gate("build").reached(1);
@@ -54,6 +72,7 @@ fn an_executor_that_returns_after_its_lease_stops_the_job_that_was_given_up() {
     servers.get("executor").signal(Signal::STOP);
     sandbox.agent("builder", "touch file");
     servers.add("other", "executor").start();
+    lease_runs_out(&sandbox, &mut servers);
     sandbox.status_when(&id, "the job is given up", |run| !run.failures().is_empty());
     servers.get("executor").signal(Signal::CONT);
 
@@ -65,7 +84,7 @@ fn an_executor_that_returns_after_its_lease_stops_the_job_that_was_given_up() {
 fn a_result_displaces_a_presumed_failure_that_is_still_pending() {
     let sandbox = Sandbox::new();
     sandbox.repo();
-    let mut servers = Setup::four_processes().flags(&SHORT_LEASE).start(&sandbox);
+    let mut servers = Setup::four_processes().flags(&LONG_LEASE).start(&sandbox);
     sandbox.agent("builder", APPENDS);
     let id = sandbox.submit(NO_RETRIES);
     sandbox.gate("build").reached(1);
@@ -75,6 +94,7 @@ fn a_result_displaces_a_presumed_failure_that_is_still_pending() {
     servers.get("scheduler").arm("scheduler.before-commit:1");
     sandbox.gate("build").open();
     sandbox.executor_dir("data").await_end(&id, sandbox.starts()[0].job);
+    lease_runs_out(&sandbox, &mut servers);
     servers.get("scheduler").ended();
     servers.get("executor").start();
     servers.get("executor").await_log("handed pending results to recovery");
@@ -87,17 +107,29 @@ fn a_result_displaces_a_presumed_failure_that_is_still_pending() {
 fn an_outage_of_the_schedulers_expires_nothing() {
     let sandbox = Sandbox::new();
     sandbox.repo();
-    let mut servers = Setup::four_processes().flags(&SHORT_LEASE).start(&sandbox);
+    let mut servers = Setup::four_processes().flags(&LONG_LEASE).start(&sandbox);
     sandbox.agent("builder", APPENDS);
     let id = sandbox.submit(NO_RETRIES);
     sandbox.gate("build").reached(1);
+    let mut clocks = Clocks::of(&sandbox);
+    clocks.await_first_sweep();
 
     servers.get("scheduler").kill();
     // Or else it would renew its lease with every try to connect.
     servers.get("executor").kill();
-    sleep(OUTAGE);
-    servers.start();
+    let recovery = servers.get("recovery");
+    recovery.await_log("stand still");
+    clocks.let_pass(OUTAGE, || ());
+    // It reports only the first of its tries to sweep.
+    let earlier = recovery.log().len();
+    recovery.restart();
+    eventually("recovery tries to sweep", || recovery.log()[earlier..].contains("stand still"));
+    assert!(clocks.since_last_sweep() >= OUTAGE, "it swept with no scheduler");
+
+    servers.get("scheduler").start();
+    lease_outlasts_a_sweep(&sandbox, &mut clocks);
     servers.get("recovery").await_log("count again");
+    servers.start();
     sandbox.gate("build").open();
 
     assert_eq!(sandbox.wait(&id).completed().failures(), []);
@@ -107,17 +139,23 @@ fn an_outage_of_the_schedulers_expires_nothing() {
 fn a_stop_of_all_processes_expires_nothing() {
     let sandbox = Sandbox::new();
     sandbox.repo();
-    let _servers = Setup::four_processes().flags(&SHORT_LEASE).start(&sandbox);
+    let _servers = Setup::four_processes().flags(&LONG_LEASE).start(&sandbox);
     sandbox.agent("builder", APPENDS);
     let id = sandbox.submit(NO_RETRIES);
     sandbox.gate("build").reached(1);
+    let mut clocks = Clocks::of(&sandbox);
+    clocks.await_first_sweep();
 
-    let mut processes = sandbox.processes();
-    // The executor wakes last, so that a sweep may come before its first heartbeat.
-    processes.sort_by_key(|process| process.command.contains(" executor "));
-    processes.iter().for_each(|process| sandbox.signal(process.pid, Signal::STOP));
-    sleep(OUTAGE);
-    processes.iter().for_each(|process| sandbox.signal(process.pid, Signal::CONT));
+    let processes = sandbox.processes();
+    let (executor, others): (Vec<_>, Vec<_>) =
+        processes.iter().partition(|process| process.command.contains(" executor "));
+    clocks.let_pass(OUTAGE, || {
+        processes.iter().for_each(|process| sandbox.signal(process.pid, Signal::STOP));
+    });
+    // The executor wakes last, so that a sweep comes before its first heartbeat.
+    others.iter().for_each(|process| sandbox.signal(process.pid, Signal::CONT));
+    lease_outlasts_a_sweep(&sandbox, &mut clocks);
+    executor.iter().for_each(|process| sandbox.signal(process.pid, Signal::CONT));
     sandbox.gate("build").open();
 
     assert_eq!(sandbox.wait(&id).completed().failures(), []);

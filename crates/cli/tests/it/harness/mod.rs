@@ -12,6 +12,7 @@
 
 mod agents;
 mod client;
+mod clocks;
 mod executor_dir;
 mod processes;
 mod runs;
@@ -22,6 +23,7 @@ mod vendors;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
+pub use clocks::Clocks;
 pub use processes::is_alive;
 pub use runs::RunExt;
 pub use sandbox::Sandbox;
