@@ -9,7 +9,7 @@ use crate::args::Globals;
 use crate::data_dir::DataDir;
 use crate::exit::bad_input;
 use crate::view::hints::Hints;
-use crate::{output, programs};
+use crate::{in_job, output, programs};
 
 /// The user's choices. Making one touches nothing.
 pub struct Context {
@@ -51,7 +51,7 @@ impl Context {
     /// a hostile one, which has that person's rights.
     pub fn refuse_in_a_job(&self) -> Result<()> {
         let names_its_own = self.globals.given_data_dir().is_some() || !self.is_local()?;
-        if names_its_own || std::env::var_os(retake_supervisor::TASK_DIR).is_none() {
+        if names_its_own || !in_job::is_in_a_job() {
             return Ok(());
         }
         Err(bad_input(

@@ -10,11 +10,15 @@ use crate::exit::bad_input;
 
 /// A data directory that exists. Its path is absolute.
 #[derive(Clone, Debug)]
-pub struct DataDir(PathBuf);
+pub struct DataDir {
+    path: PathBuf,
+    is_named: bool,
+}
 
 impl DataDir {
     /// Opens `path`, or else the platform's default. A new directory is private to this user.
     pub fn open(path: Option<&Path>) -> Result<Self> {
+        let is_named = path.is_some();
         let path = match path {
             Some(path) => std::path::absolute(path).context("cannot resolve --data-dir")?,
             None => dirs::state_dir()
@@ -28,42 +32,47 @@ impl DataDir {
                 path.display()
             ))
         })?;
-        Ok(Self(path))
+        Ok(Self { path, is_named })
     }
 
     /// The directory itself.
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
+    }
+
+    /// Whether the user named it, as opposed to leaving it to the platform's default.
+    pub fn is_named(&self) -> bool {
+        self.is_named
     }
 
     /// Where a service listens. The public API is on the scheduler's socket.
     pub fn socket(&self, service: &str) -> PathBuf {
-        self.0.join(format!("{service}.sock"))
+        self.path.join(format!("{service}.sock"))
     }
 
     /// The executor's own directory.
     pub fn executor(&self) -> PathBuf {
-        self.0.join("executor")
+        self.path.join("executor")
     }
 
     /// The SQLite database.
     pub fn database(&self) -> PathBuf {
-        self.0.join("retake.db")
+        self.path.join("retake.db")
     }
 
     /// What a background server printed.
     pub fn server_log(&self) -> PathBuf {
-        self.0.join("server.log")
+        self.path.join("server.log")
     }
 
     /// The command line's own git caches.
     pub fn caches(&self) -> PathBuf {
-        self.0.join("client-caches")
+        self.path.join("client-caches")
     }
 
     /// Where the demo's repositories go.
     pub fn demos(&self) -> PathBuf {
-        self.0.join("demos")
+        self.path.join("demos")
     }
 }
 

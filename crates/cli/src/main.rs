@@ -11,6 +11,7 @@ mod data_dir;
 mod exit;
 mod follow;
 mod help;
+mod in_job;
 mod lines;
 mod mission;
 mod output;

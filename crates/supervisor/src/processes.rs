@@ -35,6 +35,12 @@ pub(crate) fn adopt_orphans() -> bool {
     false
 }
 
+/// This process's parent, its parent's parent, and so on.
+pub(crate) fn ancestors() -> impl Iterator<Item = Pid> {
+    let parent = |pid: &Pid| Pid::from_raw(Process::read(pid.as_raw_pid())?.parent);
+    std::iter::successors(rustix::process::getppid(), parent)
+}
+
 /// One process, which no later process with its pid can be taken for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Identity {

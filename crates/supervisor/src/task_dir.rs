@@ -17,10 +17,10 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
 pub use self::launch::{Created, Unstarted};
-use crate::processes::{Family, Identity};
+use crate::processes::{self, Family, Identity};
 use crate::report::Reports;
 use crate::sealed::{self, Format, Sealed};
-use crate::{Home, files, home};
+use crate::{Home, environment, files, home};
 
 const JOB: &str = "meta/job.json";
 const PID: &str = "meta/ai.pid";
@@ -170,16 +170,24 @@ impl TaskDir {
     /// Signals the supervisor, but only while it holds its lock, and so its pid. Whoever started it
     /// knows that pid even before it is recorded.
     pub fn signal(&self, child: Option<Pid>, signal: Signal) -> io::Result<()> {
-        let recorded = files::read(&self.path.join(PID))?.unwrap_or_default();
-        let recorded =
-            str::from_utf8(&recorded).ok().and_then(|pid| pid.strip_suffix('\n')?.parse().ok());
-        match child.or(recorded.filter(|&pid: &i32| pid > 1).and_then(Pid::from_raw)) {
+        match child.or(self.recorded_pid()?) {
             Some(pid) if self.is_alive()? => match kill_process(pid, signal) {
                 Ok(()) | Err(rustix::io::Errno::SRCH) => Ok(()),
                 Err(error) => Err(files::on("signal the job in", &self.path)(error.into())),
             },
             _ => Ok(()),
         }
+    }
+
+    /// Whether the calling process is one of this job's, and so would be ended with it.
+    pub fn owns_this_process(&self) -> bool {
+        let has_mark = std::env::var_os(environment::MARK).is_some_and(|own| {
+            fs::read(self.path.join(MARK)).is_ok_and(|mark| mark == own.as_encoded_bytes())
+        });
+        // An agent program may keep its variables from the commands that it runs.
+        let is_ancestor = |pid| processes::ancestors().any(|ancestor| ancestor == pid);
+        let descends = self.recorded_pid().ok().flatten().is_some_and(is_ancestor);
+        has_mark || (descends && self.is_alive().unwrap_or(false))
     }
 
     /// Whether a stop was requested.
@@ -276,6 +284,12 @@ impl TaskDir {
 
     pub(crate) fn output_size(&self) -> u64 {
         self.log(LogStream::Output).metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    fn recorded_pid(&self) -> io::Result<Option<Pid>> {
+        let bytes = files::read(&self.path.join(PID))?.unwrap_or_default();
+        let pid = str::from_utf8(&bytes).ok().and_then(|pid| pid.strip_suffix('\n')?.parse().ok());
+        Ok(pid.filter(|&pid: &i32| pid > 1).and_then(Pid::from_raw))
     }
 
     fn open_pid(&self) -> io::Result<Option<File>> {

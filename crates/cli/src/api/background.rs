@@ -12,6 +12,7 @@ use tokio::time::sleep;
 
 use crate::data_dir::DataDir;
 use crate::exit::{Exit, stop};
+use crate::in_job;
 
 const POLL: Duration = Duration::from_millis(4);
 /// How long a server that is alive may take to answer.
@@ -54,6 +55,7 @@ pub async fn ensure(data_dir: &DataDir, answers: impl AsyncFn() -> bool) -> Resu
         if answers().await {
             return Ok(());
         }
+        in_job::refuse_server(data_dir)?;
         let (mut server, log_start) = spawn(data_dir).map_err(|error| failed(error.to_string()))?;
         let deadline = Instant::now() + START_LIMIT;
         let status = loop {

@@ -58,6 +58,7 @@ async fn run(globals: &Globals, args: &ServeArgs) -> Result<()> {
         return Err(bad_input("--heartbeat and --lease must be longer than zero"));
     }
     let data_dir = &globals.data_dir()?;
+    crate::in_job::refuse_server(data_dir)?;
     let credentials = Credentials { namespace: None, ..globals.credentials()? };
     // Bound first: of two servers that start together, the loser must have touched nothing.
     let listeners = Listeners::bind(data_dir, globals, &credentials, args).await?;

@@ -22,6 +22,7 @@ mod formats;
 mod landing;
 mod leases;
 mod line;
+mod local_server;
 mod machines;
 mod mission;
 mod money;
