@@ -42,6 +42,9 @@ pub enum Command {
     /// Run one job. Executors start this
     #[command(hide = true)]
     Supervise { task_dir: PathBuf },
+    /// End what a killed supervisor left running. A job's watchdog starts this
+    #[command(hide = true)]
+    EndLeftovers { task_dir: PathBuf },
 }
 
 #[derive(Debug, Args)]

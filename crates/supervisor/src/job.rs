@@ -29,11 +29,11 @@ use sha2::{Digest, Sha256};
 
 pub use self::git::SAVE_LIMIT;
 use self::secrets::Secrets;
-use crate::TaskDir;
 use crate::log::Log;
 use crate::mask::Mask;
 use crate::task_dir::Spent;
 use crate::watch::{Watch, say};
+use crate::{TaskDir, watchdog};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_SETUP_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -71,8 +71,9 @@ fn run(dir: &TaskDir) -> io::Result<()> {
     }
     .unwrap_or_else(Outcome::Failure);
     outcome.clip();
-    if let Err(error) = watch.end_descendants() {
-        say(&error.to_string());
+    match watch.end_descendants() {
+        Ok(()) => watchdog::dismiss(),
+        Err(error) => say(&error.to_string()),
     }
     let result = v1::JobResult {
         run_id: dir.key().run_id.clone(),

@@ -21,6 +21,7 @@ mod report;
 mod sealed;
 mod task_dir;
 mod watch;
+mod watchdog;
 
 pub use environment::{CRASH_AT, TASK_DIR, credentials_id};
 pub use home::Home;
@@ -28,3 +29,4 @@ pub use job::{SAVE_LIMIT, supervise};
 pub use program::Program;
 pub use report::{ReportArgs, report, serve_mcp};
 pub use task_dir::{Created, State, TaskDir, Unstarted};
+pub use watchdog::end_leftovers;

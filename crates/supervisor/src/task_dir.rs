@@ -202,6 +202,9 @@ impl TaskDir {
         if mark.is_empty() || self.is_alive()? {
             return Ok(());
         }
+        // The executor and the watchdog both come here, and neither may return before the other is done.
+        let turn = File::open(self.path.join(MARK));
+        let _turn = turn.and_then(|file| file.lock().map(|()| file));
         let child: Option<Identity> = files::read_json(&self.path.join(CHILD)).unwrap_or_default();
         let root = child.and_then(|child| child.current());
         Family { mark: &String::from_utf8_lossy(&mark), root }.end()

@@ -44,3 +44,4 @@ mod telemetry;
 mod tidy;
 mod trust;
 mod upgrade;
+mod watchdog;

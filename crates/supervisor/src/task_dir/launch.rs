@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::thread;
 
 use retake_proto::JOB_FORMAT;
@@ -10,7 +10,7 @@ use retake_proto::v1::{Job, LogStream};
 
 use super::{JOB, MARK, PID, PROGRAM, SUPERVISOR_LOG, TaskDir};
 use crate::processes::PATIENCE;
-use crate::{Home, Program, environment, files, git_credentials};
+use crate::{Home, Program, environment, files, git_credentials, watchdog};
 
 /// How often a start is tried while the program's file is still open for writing.
 const BUSY_TRIES: u32 = 200;
@@ -101,6 +101,7 @@ impl Unstarted {
             .map_err(files::on("write in", &dir.path))?;
         let mut variables = dir.home.environment(&dir.key.run_id)?;
         git_credentials::offer(&dir.home.secrets().join(namespace), &mut variables);
+        let watchdog = watchdog::start(program, &dir, &variables)?;
         let mut command = Command::new(program);
         command
             .arg("supervise")
@@ -112,7 +113,7 @@ impl Unstarted {
             .env(environment::MARK, mark)
             .env(environment::SECRETS_DIR, dir.home.secrets())
             .stdin(lock)
-            .stdout(Stdio::null())
+            .stdout(watchdog)
             .stderr(File::create(&log).map_err(files::on("create", &log))?);
         // A fork in another thread holds a fresh copy of the program open until it execs.
         for _ in 1..BUSY_TRIES {
