@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::remote::{GitDir, Remote, resolve_revision, unknown};
+use crate::repair::Requests;
 use crate::store::{Locked, Store};
 use crate::{Commit, Error, Identity, Result, files};
 
@@ -23,13 +24,14 @@ pub struct Repository {
 /// The objects of one repository, shared by every checkout of it and by any number of processes.
 ///
 /// Call [`pin`](Self::pin) or [`ensure`](Self::ensure) before using a commit that was not made
-/// here. No object is ever removed.
+/// here. Only [`repair`](Self::repair) removes objects.
 #[derive(Clone, Debug)]
 pub struct Cache {
     pub(crate) store: Store,
     pub(crate) repo: Remote,
     pub(crate) exchange: Remote,
     pub(crate) identity: Identity,
+    pub(crate) requests: Requests,
 }
 
 impl Cache {
@@ -40,7 +42,8 @@ impl Cache {
         let root = files::absolute(caches_root)?;
         files::create_dir(&root)?;
         let identity = Identity::or_fallback(repository.identity.as_ref());
-        Ok(Self { store: Store::new(&root, &[repo.address()]), repo, exchange, identity })
+        let store = Store::new(&root, &[repo.address()]);
+        Ok(Self { store, repo, exchange, identity, requests: Requests::default() })
     }
 
     /// Resolves `base`, by default the repository's HEAD, and fetches that commit.
@@ -62,6 +65,7 @@ impl Cache {
     pub fn ensure(&self, run: &str, commits: &[&Commit]) -> Result<()> {
         let prefix = crate::exchange::run_prefix(run)?;
         if commits.len() > 1 && self.store.has(commits)? {
+            commits.iter().for_each(|commit| self.requests.record(&self.store, commit, true));
             return Ok(());
         }
         commits.iter().try_for_each(|commit| self.obtain(commit, Some(&prefix)))
@@ -75,7 +79,14 @@ impl Cache {
             broadly: vec![format!("+{prefix}*:{prefix}all/*")],
         });
         let sources: Vec<_> = from_run.into_iter().chain([Source::whole(&self.repo)]).collect();
-        obtain(&self.store, commit, &sources)
+        self.obtain_in(&self.store, commit, &sources)
+    }
+
+    /// Makes `commit` whole in `store`, which is this cache's own or a submodule's.
+    pub(crate) fn obtain_in(&self, store: &Store, commit: &Commit, from: &[Source]) -> Result<()> {
+        let obtained = obtain(store, commit, from);
+        self.requests.record(store, commit, obtained.is_ok());
+        obtained
     }
 
     fn resolve_remotely(&self, base: &str) -> Result<Commit> {
@@ -143,7 +154,7 @@ impl<'a> Source<'a> {
 }
 
 /// Makes `commit` whole in `store`, from the first of `sources` that has it.
-pub(crate) fn obtain(store: &Store, commit: &Commit, sources: &[Source]) -> Result<()> {
+fn obtain(store: &Store, commit: &Commit, sources: &[Source]) -> Result<()> {
     if store.has(&[commit])? {
         return Ok(());
     }

@@ -26,6 +26,7 @@ mod markers;
 mod merge;
 mod partial;
 mod remote;
+mod repair;
 mod resolution;
 mod setup;
 mod snapshot;

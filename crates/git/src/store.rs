@@ -1,7 +1,7 @@
 //! The bare repository behind a cache, and the lock that its writers of refs take.
 //!
-//! Objects are added without the lock and never removed, so a reader needs no lock either. Refs
-//! only record which history is whole, which keeps fetches and checks short.
+//! Objects are added without the lock and go only with a damaged store, so a reader needs no lock
+//! either. Refs only record which history is whole, which keeps fetches and checks short.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -30,7 +30,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("lfs.storage", "lfs"),
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Store {
     dir: PathBuf,
 }
@@ -56,6 +56,10 @@ impl Store {
         Self::new(root, &[self.dir.file_name().unwrap_or_default(), url.address()])
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.join(name)
     }
@@ -74,13 +78,18 @@ impl Store {
         if !self.exists() {
             return Ok(false);
         }
-        let git = self.git().offline().args(["rev-list", "--objects", "--quiet"]);
-        let output = git
-            .args(self.promisors().exists().then_some("--missing=allow-promisor"))
+        let output = self
+            .walk()
             .args(commits.iter().map(|commit| format!("{commit}^{{commit}}")))
             .args(["--not", "--all", "--"])
             .output("look in the cache")?;
         Ok(output.status.success())
+    }
+
+    /// A git that fails unless all is here that the revisions in its further arguments lead to.
+    pub fn walk(&self) -> Git {
+        let git = self.git().offline().args(["rev-list", "--objects", "--quiet"]);
+        git.args(self.promisors().exists().then_some("--missing=allow-promisor"))
     }
 
     /// The refs of `remote` that match `patterns`, each with the object that it names.
@@ -99,14 +108,32 @@ impl Store {
 
     /// Waits for the lock, and repairs what a killed holder left. With `like`, creates the store.
     pub fn lock(&self, like: Option<&Commit>) -> Result<Locked<'_>> {
-        let path = self.dir.with_extension("lock");
-        let lock = File::create(&path).map_err(on("create", &path))?;
-        lock.lock().map_err(on("lock", &path))?;
+        let lock = self.wait_for_lock()?;
         match like {
             Some(like) if !self.exists() => self.init(like)?,
             _ => self.remove_stale_locks()?,
         }
         Ok(Locked { store: self, _lock: lock })
+    }
+
+    /// Removes the store, at once as far as others can tell, if `is_damaged` says so under the lock.
+    pub fn discard_if(&self, is_damaged: impl FnOnce() -> Result<bool>) -> Result<bool> {
+        let _lock = self.wait_for_lock()?;
+        if !is_damaged()? {
+            return Ok(false);
+        }
+        let discarded = self.dir.with_extension("damaged");
+        files::remove(&discarded)?;
+        files::rename(&self.dir, &discarded)?;
+        files::remove(&discarded).map(|()| true)
+    }
+
+    fn wait_for_lock(&self) -> Result<File> {
+        let path = self.dir.with_extension("lock");
+        path.parent().map_or(Ok(()), files::create_dir)?;
+        let lock = File::create(&path).map_err(on("create", &path))?;
+        lock.lock().map_err(on("lock", &path))?;
+        Ok(lock)
     }
 
     fn init(&self, like: &Commit) -> Result<()> {

@@ -5,7 +5,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::cache::{Source, obtain};
+use crate::cache::Source;
 use crate::command::{Git, as_path, fields, lossy};
 use crate::config::{Config, ConfigText};
 use crate::index::{Entry, Index, RepoPath};
@@ -99,7 +99,7 @@ impl<'a> Superproject<'a> {
 
     fn obtain(&self, commit: &Commit) -> Result<()> {
         let sources: Vec<_> = self.sources().into_iter().map(Source::whole).collect();
-        obtain(&self.store, commit, &sources)
+        self.cache.obtain_in(&self.store, commit, &sources)
     }
 
     fn submodule(&self, gitmodules: &Gitmodules, name: &str, path: &[u8]) -> Result<Self> {

@@ -8,11 +8,13 @@ mod git;
 mod land;
 mod redact;
 mod refs;
+mod repair;
 mod review;
 mod secrets;
 mod shell;
 mod workspace;
 
+use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 use std::fs::TryLockError;
 use std::io::{self, ErrorKind};
@@ -23,6 +25,7 @@ use std::time::{Duration, Instant};
 use fail::fail_point;
 use retake_core::JobId;
 use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
+use retake_git::Cache;
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{self, Job, LogStream};
 use sha2::{Digest, Sha256};
@@ -111,8 +114,10 @@ fn perform(
         setup_timeout,
         setup_deadline: Instant::now() + setup_timeout,
         prompt_additions: Vec::new(),
+        cache: OnceCell::new(),
+        git_failure: Cell::new(None),
     };
-    let mut outcome = supervisor.work().unwrap_or_else(Outcome::Failure);
+    let mut outcome = supervisor.work_despite_damage().unwrap_or_else(Outcome::Failure);
     redact::outcome(mask, &mut outcome);
     Ok(outcome)
 }
@@ -133,6 +138,10 @@ struct Supervisor<'a> {
     setup_deadline: Instant,
     /// What the agent is told beside its prompt, as only this machine knows it.
     prompt_additions: Vec<String>,
+    /// The cache of the job's repository, once it has been opened.
+    cache: OnceCell<Cache>,
+    /// The message of the latest git step that failed.
+    git_failure: Cell<Option<String>>,
 }
 
 impl Supervisor<'_> {

@@ -9,6 +9,7 @@ mod bad_plans;
 mod blame;
 mod boundaries;
 mod bounds;
+mod caches;
 mod chaos;
 mod check;
 mod commands;

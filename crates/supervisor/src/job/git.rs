@@ -24,6 +24,9 @@ impl Supervisor<'_> {
     /// The cache of the job's repository, if it has one.
     pub(super) fn cache(&self) -> Step<Option<Cache>> {
         let Some(repository) = &self.job.repository else { return Ok(None) };
+        if let Some(cache) = self.cache.get() {
+            return Ok(Some(cache.clone()));
+        }
         let identity = match (&repository.author, &self.job.work) {
             (Some(it), _) => Some(Identity { name: it.name.clone(), email: it.email.clone() }),
             (None, Some(Work::Build(_) | Work::Land(_))) => {
@@ -33,7 +36,8 @@ impl Supervisor<'_> {
         };
         let exchange = given(&repository.exchange).map(str::to_owned);
         let repository = Repository { url: repository.url.clone(), exchange, identity };
-        Cache::open(&self.dir.home().git_caches(), &repository).map(Some).map_err(failure)
+        let cache = Cache::open(&self.dir.home().git_caches(), &repository).map_err(failure)?;
+        Ok(Some(self.cache.get_or_init(|| cache).clone()))
     }
 
     pub(super) fn required_cache(&self) -> Step<Cache> {
@@ -119,7 +123,8 @@ impl Supervisor<'_> {
                 }
                 if is_done(deadline) {
                     let result = worker.join().map_err(|_| crashed("a git step panicked"))?;
-                    return result.map(Some).map_err(failure);
+                    let remember = |it: &Failure| self.git_failure.set(Some(it.message.clone()));
+                    return result.map(Some).map_err(failure).inspect_err(remember);
                 }
                 if Instant::now() >= deadline {
                     break;

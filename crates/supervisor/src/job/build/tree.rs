@@ -26,6 +26,7 @@ impl Supervisor<'_> {
         let site = Site { build, cache, origin, base };
         let left = Checkout::open(&site.cache, &ledger.checkout).map_err(failure)?;
         let left = left.filter(|_| ledger.holds_checkout());
+        self.fetch_earlier_work(&site, ledger)?;
 
         if let Some(Stage::Pushed { commit: id, unresolved, .. }) = ledger.stage().cloned()
             && let Some(turn) = self.finished_turn(build, ledger)
@@ -52,6 +53,19 @@ impl Supervisor<'_> {
             Ok(turn) => self.complete(&site, ledger, &checkout, turn),
             Err(failure) => Err(self.save(&site, ledger, &checkout, failure)),
         }
+    }
+
+    /// Fetches the commit that what an earlier job left here builds on, in case the cache has been
+    /// rebuilt since. If that fails, the step that needs the commit says so.
+    fn fetch_earlier_work(&self, site: &Site<'_>, ledger: &Ledger) -> Step<()> {
+        let id = match ledger.stage() {
+            Some(Stage::Pushed { commit, .. }) => commit,
+            Some(Stage::Working | Stage::Finished(_)) => &site.build.saved_commit,
+            Some(Stage::Saved { .. }) | None => return Ok(()),
+        };
+        let Some(earlier) = given(id).map(commit).transpose()? else { return Ok(()) };
+        let run = &self.job.run_id;
+        self.git(|| Ok(site.cache.ensure(run, &[&earlier]).ok())).map(drop)
     }
 
     /// A checkout with the freshest saved work, set up for an agent. On failure there is none.
