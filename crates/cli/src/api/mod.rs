@@ -1,6 +1,7 @@
 //! The public API, as the commands call it: across restarts, and with its pages joined.
 
 mod background;
+mod silence;
 mod watch;
 
 use std::cell::Cell;
@@ -40,6 +41,7 @@ pub struct Api {
     /// Where to start a server if none answers.
     local: Option<DataDir>,
     reached: Cell<bool>,
+    warned_of_silence: Cell<bool>,
     /// Whether a call waits for a server that is away.
     is_patient: bool,
 }
@@ -62,7 +64,14 @@ impl Api {
     /// The server at `address`.
     pub fn remote(address: Address, credentials: Credentials) -> Self {
         let client = Channel::connect_with(&address, credentials).runs();
-        Self { client, address, local: None, reached: Cell::new(false), is_patient: true }
+        Self {
+            client,
+            address,
+            local: None,
+            reached: Cell::new(false),
+            warned_of_silence: Cell::new(false),
+            is_patient: true,
+        }
     }
 
     /// The server of a data directory, which is started whenever it is needed.
@@ -100,7 +109,7 @@ impl Api {
     ) -> Result<Reply> {
         let mut outage = None;
         loop {
-            match method(&mut self.client.clone(), request.clone()).await {
+            match self.warning_of_silence(method(&mut self.client.clone(), request.clone())).await {
                 Ok(reply) => {
                     self.reached.set(true);
                     return Ok(reply.into_inner());
@@ -141,11 +150,7 @@ impl Api {
     /// Has the local server answer again. Any other is someone else's to start.
     async fn revive(&self) -> Result<()> {
         let Some(data_dir) = &self.local else { return Ok(()) };
-        let answers = async || {
-            let request = ListExecutorsRequest { page_size: 1, page_token: String::new() };
-            self.client.clone().list_executors(request).await.err().is_none_or(|s| is_answer(&s))
-        };
-        background::ensure(data_dir, answers).await?;
+        background::ensure(data_dir, async || self.answers().await).await?;
         self.reached.set(true);
         Ok(())
     }

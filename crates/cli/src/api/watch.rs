@@ -68,7 +68,7 @@ impl Api {
         loop {
             let mut stream = self.call(request.clone(), RunClient::stream_logs).await?;
             let status = loop {
-                match stream.message().await {
+                match self.warning_of_silence(stream.message()).await {
                     Ok(Some(piece)) => {
                         (request.offset, outage) = (piece.offset + piece.data.len() as u64, None);
                         sink(&piece.data)?;
@@ -92,7 +92,7 @@ impl Watch<'_> {
                     return Ok(Some(Update::Away(error.to_string())));
                 }
             }
-            match self.receive().await {
+            match self.receive_unless_silent().await {
                 Ok(Some(reply)) => return Ok(Some(self.accept(reply))),
                 Ok(None) if self.is_complete => return Ok(None),
                 // A server that leaves may close its streams in good order.
@@ -106,6 +106,20 @@ impl Watch<'_> {
                     return Ok(Some(Update::Away(describe(&status))));
                 }
             }
+        }
+    }
+
+    /// The next reply. A follower takes a silent local server for one that is away. A remote one is
+    /// left to the connection's pings, so that its many followers do not all probe it.
+    async fn receive_unless_silent(&mut self) -> Result<Option<WatchRunResponse>, Status> {
+        let api = self.api;
+        if self.request.history_only {
+            return api.warning_of_silence(self.receive()).await;
+        }
+        tokio::select! {
+            biased;
+            reply = self.receive() => reply,
+            silence = api.silence(), if api.local.is_some() => Err(Status::unavailable(silence)),
         }
     }
 
