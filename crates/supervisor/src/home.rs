@@ -26,6 +26,7 @@ const CHECKOUTS: &str = "checkouts";
 /// cache/<namespace>/           RETAKE_CACHE_DIR
 /// environments/<run>           the environment of the shell that submitted the run
 /// secrets/<namespace>/<name>   secrets, unless they are kept elsewhere
+/// reserve-<n>                  space that is set aside for when the disk is full
 /// bin/<identity>/retake        the programs that supervisors run from
 /// ```
 #[derive(Clone, Debug)]

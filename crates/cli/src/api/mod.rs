@@ -91,6 +91,12 @@ impl Api {
         self.local.as_ref()
     }
 
+    /// The data directory that holds the server's socket, whoever started that server.
+    pub fn socket_dir(&self) -> Option<DataDir> {
+        let Address::Unix(socket) = &self.address else { return None };
+        DataDir::open(Some(socket.parent().filter(|dir| dir.is_dir())?)).ok()
+    }
+
     /// Its plain client, which repeats nothing and starts no server.
     pub fn client(&self) -> RunClient {
         self.client.clone()

@@ -10,7 +10,7 @@ use crate::exit::Exit;
 use crate::view::line::{Line, Tone};
 use crate::view::table::Table;
 use crate::view::words::count;
-use crate::{output, programs};
+use crate::{full_disk, output, programs};
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 
@@ -62,7 +62,7 @@ pub async fn doctor(context: &Context) -> Result<Exit> {
     match server {
         Ok(api) => checks.extend([
             Check::of("server", &Ok(api.address().to_string())),
-            Check::of("executors", &executors(&api).await),
+            Check::of("executors", &executors(context, &api).await),
         ]),
         Err(error) => checks.push(Check::of("server", &Err(error))),
     }
@@ -97,7 +97,10 @@ fn data_dir(context: &Context) -> Result<String> {
     Ok(dir.path().display().to_string())
 }
 
-async fn executors(api: &Api) -> Result<String> {
+async fn executors(context: &Context, api: &Api) -> Result<String> {
+    if let Some(full) = full_disk::explain(context, api) {
+        anyhow::bail!(full);
+    }
     let mut executors = api.fleet().await?.executors;
     executors.retain(|executor| executor.live && !executor.draining && executor.slots > 0);
     anyhow::ensure!(

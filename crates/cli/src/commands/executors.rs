@@ -7,10 +7,10 @@ use retake_proto::v1::{DrainExecutorRequest, Executor, ListExecutorsResponse};
 use retake_rpc::RunClient;
 
 use crate::context::Context;
-use crate::output;
 use crate::view::line::{Line, Tone};
 use crate::view::table::Table;
 use crate::view::words;
+use crate::{full_disk, output};
 
 #[derive(Debug, Args)]
 pub struct ExecutorsArgs {
@@ -33,6 +33,7 @@ enum Action {
 pub async fn executors(context: &Context, args: ExecutorsArgs) -> Result<()> {
     let api = context.api()?;
     let Some(Action::Drain { name, undo }) = args.action else {
+        full_disk::warn(context, &api);
         let fleet = api.fleet().await?;
         if context.json {
             return output::json(&fleet);
@@ -58,6 +59,7 @@ fn describe(fleet: &ListExecutorsResponse, now: &Timestamp) -> Vec<Line> {
             match (executor.live, executor.draining) {
                 (false, _) => Line::of(Tone::Bad, "gone"),
                 (true, true) => Line::of(Tone::Attention, "draining"),
+                (true, false) if executor.slots == 0 => Line::of(Tone::Attention, "no slots"),
                 (true, false) => Line::of(Tone::Good, "live"),
             },
             Line::of(Tone::Plain, format!("{}/{}", executor.running_jobs, executor.slots)),

@@ -5,6 +5,7 @@ use clap::Args;
 
 use super::RunName;
 use crate::context::Context;
+use crate::full_disk;
 use crate::view::section::Detail;
 
 #[derive(Debug, Args)]
@@ -17,6 +18,8 @@ pub struct StatusArgs {
 }
 
 pub async fn status(context: &Context, args: StatusArgs) -> Result<()> {
-    let view = context.api()?.view(&args.name.run).await?;
+    let api = context.api()?;
+    full_disk::warn(context, &api);
+    let view = api.view(&args.name.run).await?;
     crate::follow::show(context, view, if args.all { Detail::FULL } else { Detail::BRIEF })
 }

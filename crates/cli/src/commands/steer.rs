@@ -17,7 +17,7 @@ use crate::view::hints::quote;
 use crate::view::line::{Line, Tone};
 use crate::view::model::has_stopped;
 use crate::view::words::count;
-use crate::{args, output};
+use crate::{args, full_disk, output};
 
 /// How long `cancel` waits for jobs to stop.
 const STOP_WAIT: Duration = Duration::from_secs(15);
@@ -93,6 +93,10 @@ pub async fn retry(context: &Context, args: RetryArgs) -> Result<Exit> {
 
 pub async fn cancel(context: &Context, args: CancelArgs) -> Result<()> {
     let api = context.api()?;
+    full_disk::with_room(&api, cancel_and_wait(context, &api, args)).await
+}
+
+async fn cancel_and_wait(context: &Context, api: &Api, args: CancelArgs) -> Result<()> {
     let id = api.find(&args.name.run).await?.id;
     let request = CancelTaskRequest {
         run_id: id.clone(),
@@ -101,7 +105,7 @@ pub async fn cancel(context: &Context, args: CancelArgs) -> Result<()> {
         person: person(),
     };
     let reply = api.call(request, RunClient::cancel_task).await?;
-    if let running @ 1.. = wait_for_jobs(&api, &id).await? {
+    if let running @ 1.. = wait_for_jobs(api, &id).await? {
         output::warn(format!("{} may take a little longer to stop", count(running, "job")));
     }
     if context.json {

@@ -13,9 +13,9 @@ use super::{RunName, list};
 use crate::api::{Api, request_id};
 use crate::context::{Context, person};
 use crate::exit::{Exit, if_found};
-use crate::output;
 use crate::view::line::{Line, Tone};
 use crate::view::words::count;
+use crate::{full_disk, output};
 
 /// How long to wait for an executor to remove a run's refs.
 const REMOVAL_WAIT: Duration = Duration::from_secs(120);
@@ -107,8 +107,15 @@ pub async fn remove(
 ) -> Result<DeleteRunResponse> {
     let request =
         DeleteRunRequest { run_id: name.into(), request_id: request_id(), person, keep_refs };
-    let reply = api.call(request, RunClient::delete_run).await?;
-    let id = reply.run.as_ref().map_or(name, |run| &run.id);
+    full_disk::with_room(api, async {
+        let reply = api.call(request, RunClient::delete_run).await?;
+        wait_until_gone(context, api, reply.run.as_ref().map_or(name, |run| &run.id)).await?;
+        Ok(reply)
+    })
+    .await
+}
+
+async fn wait_until_gone(context: &Context, api: &Api, id: &str) -> Result<()> {
     let stuck = |why: &str| {
         let command = context.hints.command(&format!("delete {id} --keep-refs"));
         anyhow!("run {id}: {why}\n`{command}` deletes it and leaves its refs")
@@ -123,5 +130,5 @@ pub async fn remove(
         }
         backoff.pause().await;
     }
-    Ok(reply)
+    Ok(())
 }

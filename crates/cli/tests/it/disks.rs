@@ -72,6 +72,51 @@ fn an_agent_that_fails_for_want_of_space_goes_on_from_its_work_once_there_is_roo
 }
 
 #[test]
+fn a_disk_that_an_agent_filled_is_named_and_is_freed_by_cancel_and_delete() {
+    in_mount_namespace(|| {
+        let sandbox = Sandbox::new();
+        let (_repo, _volume) = (sandbox.repo(), small_data_dir(&sandbox));
+        sandbox.agent("builder", "cat /dev/urandom >huge || hold full");
+        let id = sandbox.submit(PLAN);
+        sandbox.gate("full").reached(1);
+
+        let executor = sandbox.executor_dir("data");
+        let checkout = executor.checkouts()[0].display().to_string();
+        for command in [&["status", &id][..], &["executors"]] {
+            sandbox.retake(command).ok().complains(&[
+                "is full",
+                &checkout,
+                &format!("delete {id}"),
+            ]);
+        }
+        sandbox.retake(&["cancel", &id]).ok();
+        sandbox.retake(&["delete", &id]).ok();
+        eventually("the run's files are gone", || executor.files_of_runs().is_empty());
+
+        sandbox.agent("builder", "head -c 4000000 /dev/urandom >large");
+        sandbox.run(PLAN).completed();
+    });
+}
+
+#[test]
+fn cancel_gives_up_with_the_cause_once_the_reserve_of_space_is_spent() {
+    in_mount_namespace(|| {
+        let sandbox = Sandbox::new();
+        let (_repo, volume) = (sandbox.repo(), small_data_dir(&sandbox));
+        sandbox.agent("builder", APPENDS);
+        let id = sandbox.submit(PLAN);
+        sandbox.gate("build").reached(1);
+        // A piece that is there but empty is not set aside again.
+        for piece in 0..4 {
+            sandbox.write(&format!("data/executor/reserve-{piece}"), "");
+        }
+        volume.fill();
+
+        sandbox.retake(&["cancel", &id]).exits(1).complains(&["is full", "remove some files"]);
+    });
+}
+
+#[test]
 fn a_result_that_a_full_database_cannot_take_is_kept_until_it_can() {
     in_mount_namespace(|| {
         let sandbox = Sandbox::new();

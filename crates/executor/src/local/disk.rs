@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tracing::{error, info};
+use tracing::{debug, error, info, warn};
 
 use super::blocking;
 use super::directory::Directory;
@@ -50,6 +50,11 @@ impl Disk {
                  free some space, or check the permissions"
             ),
         }
+        if failed {
+            // Measuring the checkouts must not hold up the next probe.
+            let home = self.directory.home.clone();
+            tokio::task::spawn_blocking(move || home.full_disk().inspect(|full| warn!("{full}")));
+        }
     }
 }
 
@@ -62,5 +67,9 @@ fn try_writing(directory: &Directory) -> io::Result<()> {
             _ => {}
         }
     }
-    directory.program().map(drop)
+    directory.program()?;
+    if let Err(error) = directory.home.keep_reserve() {
+        debug!(%error, "cannot set space aside for when the disk is full");
+    }
+    Ok(())
 }
