@@ -23,7 +23,7 @@ pub fn arm_supervisor(task_dir: &Path) {
 
 fn order() -> Result<Option<(String, u64)>> {
     let Some(order) =
-        std::env::var(retake_supervisor::CRASH_AT).ok().filter(|_| fail::has_failpoints())
+        std::env::var(retake_home::environment::CRASH_AT).ok().filter(|_| fail::has_failpoints())
     else {
         return Ok(None);
     };

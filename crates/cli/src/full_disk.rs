@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use retake_supervisor::{FullDisk, Home};
+use retake_home::{FullDisk, Home};
 use tokio::time::sleep;
 
 use crate::api::Api;

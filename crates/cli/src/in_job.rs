@@ -1,7 +1,8 @@
 //! What a command may not do when one of Retake's jobs runs it.
 
 use anyhow::Result;
-use retake_supervisor::{Home, TASK_DIR, TaskDir};
+use retake_home::environment::TASK_DIR;
+use retake_home::{Home, TaskDir};
 
 use crate::data_dir::DataDir;
 use crate::exit::{Exit, stop};

@@ -44,7 +44,9 @@ fn main() -> ExitCode {
             crash::arm_supervisor(&task_dir);
             return retake_supervisor::supervise(&task_dir);
         }
-        Command::EndLeftovers { task_dir } => return retake_supervisor::end_leftovers(&task_dir),
+        Command::EndLeftovers { task_dir } => {
+            return retake_home::watchdog::end_leftovers(&task_dir);
+        }
         Command::Mcp => return retake_supervisor::serve_mcp(),
         Command::Report(args) => return retake_supervisor::report(args),
         Command::Completions { shell } => help::completions(shell),

@@ -25,16 +25,16 @@ use std::time::{Duration, Instant};
 use fail::fail_point;
 use retake_core::JobId;
 use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
+use retake_core::run::Phase;
 use retake_git::Cache;
+use retake_home::Spent;
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{self, Job, LogStream};
 use sha2::{Digest, Sha256};
 
-pub use self::git::SAVE_LIMIT;
 use self::secrets::Secrets;
 use crate::log::Log;
 use crate::mask::Mask;
-use crate::task_dir::Spent;
 use crate::watch::{Watch, say};
 use crate::{TaskDir, watchdog};
 
@@ -48,7 +48,7 @@ const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// The result of a step of a job.
 type Step<T> = Result<T, Failure>;
 
-/// `retake supervise <task dir>`, as [`Unstarted::spawn`](crate::Unstarted::spawn) starts it.
+/// `retake supervise <task dir>`, as [`retake_home::Unstarted::spawn`] starts it.
 ///
 /// It takes over the process: its session, its signals and its children. It fails only if it could
 /// write no result.
@@ -188,17 +188,18 @@ impl Supervisor<'_> {
 
 /// The job's `RETAKE_PHASE`.
 pub(crate) fn phase(job: &Job) -> &'static str {
-    match job.work {
-        Some(Work::Prepare(_)) => "prepare",
-        Some(Work::Build(_)) => "build",
-        Some(Work::Check(_)) => "check",
-        Some(Work::Evaluate(_)) => "evaluate",
-        Some(Work::Arbitrate(_)) => "arbitrate",
-        Some(Work::Land(_)) => "land",
-        Some(Work::Publish(_)) => "publish",
-        Some(Work::Cleanup(_)) => "cleanup",
-        None => "unknown",
-    }
+    let phase = match job.work {
+        Some(Work::Prepare(_)) => Phase::Prepare,
+        Some(Work::Build(_)) => Phase::Build,
+        Some(Work::Check(_)) => Phase::Check,
+        Some(Work::Evaluate(_)) => Phase::Evaluate,
+        Some(Work::Arbitrate(_)) => Phase::Arbitrate,
+        Some(Work::Land(_)) => Phase::Land,
+        Some(Work::Publish(_)) => Phase::Publish,
+        Some(Work::Cleanup(_)) => Phase::Cleanup,
+        None => return "unknown",
+    };
+    phase.name()
 }
 
 /// The agent that the job runs, if it runs one.

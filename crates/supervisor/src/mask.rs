@@ -1,17 +1,13 @@
 //! Keeps secrets' values out of logs and results.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::OsString;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
+use retake_home::secret::MIN_GUESS;
 
 const MASKED: &[u8] = b"***";
 /// A shorter value would match all over, and so give itself away.
 const MIN_SECRET: usize = 4;
-/// For values that only seem secret, and for single lines of a secret.
-const MIN_GUESS: usize = 8;
-const MAX_WORD: usize = 12;
 
 /// A set of values to hide.
 pub(crate) struct Mask {
@@ -98,12 +94,6 @@ impl Masking<'_> {
     }
 }
 
-/// A plain word such as `postgres` is a placeholder, and hiding it would garble every prompt and log.
-pub(crate) fn could_be_secret(value: &[u8]) -> bool {
-    let is_word = value.len() <= MAX_WORD && value.iter().all(u8::is_ascii_lowercase);
-    value.len() >= MIN_GUESS && !is_word
-}
-
 /// The variables of a file such as `.env`.
 pub(crate) fn assignments(text: &str) -> impl Iterator<Item = (OsString, OsString)> {
     text.lines().filter_map(|line| {
@@ -119,21 +109,6 @@ fn unquoted(value: &str) -> &str {
         .find_map(|quote| value.strip_prefix(quote)?.split(quote).next());
     let comment = [" #", "\t#"].into_iter().filter_map(|start| value.find(start)).min();
     quoted.unwrap_or_else(|| value[..comment.unwrap_or(value.len())].trim_end())
-}
-
-/// Whether a variable seems to hold a key, a token or a password.
-pub(crate) fn seems_secret(name: &OsStr, value: &OsStr) -> bool {
-    const ENDINGS: [&str; 7] =
-        ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"];
-    let name = name.to_string_lossy().to_ascii_uppercase();
-    let is_telling = |word: &str| {
-        matches!(word, "PASS" | "PAT") || ENDINGS.iter().any(|ending| word.ends_with(ending))
-    };
-    let is_a_file = || value.as_bytes().starts_with(b"/") && Path::new(value).exists();
-    could_be_secret(value.as_bytes())
-        && name.split('_').any(is_telling)
-        && !name.starts_with("GIT_CONFIG_KEY_")
-        && !is_a_file()
 }
 
 #[cfg(test)]
@@ -164,20 +139,6 @@ mod tests {
     #[test]
     fn output_that_cannot_be_a_secret_is_not_held_back() {
         assert_eq!(Mask::new(["secret"]).unwrap().stream().push(b"one\nsec"), b"one\n");
-    }
-
-    #[test]
-    fn a_variable_seems_secret_by_its_name() {
-        let seems = |name: &str, value: &str| seems_secret(name.as_ref(), value.as_ref());
-        for name in ["ANTHROPIC_API_KEY", "gh_token", "PGPASSWORD", "SECRET_KEY_BASE"] {
-            assert!(seems(name, "0123456789"), "{name}");
-        }
-        for name in ["PATH", "MAX_OUTPUT_TOKENS", "KEYBOARD", "GIT_CONFIG_KEY_0"] {
-            assert!(!seems(name, "0123456789"), "{name}");
-        }
-        assert!(!seems("USE_TOKEN", "true"));
-        assert!(!seems("SSH_KEY", "/dev/null"));
-        assert!(!seems("POSTGRES_PASSWORD", "postgres"));
     }
 
     #[test]

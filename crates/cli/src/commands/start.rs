@@ -2,11 +2,12 @@
 
 use anyhow::{Context as _, Result};
 use retake_core::plan::Plan;
+use retake_home::Home;
+use retake_home::environment::credentials_id;
 use retake_proto::v1::SkipTaskRequest;
 use retake_proto::v1::submit_run_request::Source;
 use retake_proto::v1::{self, SubmitRunRequest, SubmitRunResponse};
 use retake_rpc::RunClient;
-use retake_supervisor::{Home, credentials_id};
 
 use crate::api::{Api, random_id, request_id};
 use crate::context::{Context, person};

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
+use retake_home::Home;
 use retake_proto::v1::{Budget, CancelTaskRequest, RetryTaskRequest, Task, TaskState};
 use retake_rpc::{Backoff, RunClient};
-use retake_supervisor::Home;
 
 use super::{RunName, start, word};
 use crate::api::{Api, request_id};

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use retake_supervisor::{Home, Program};
+use retake_home::{Home, Program};
 use tracing::debug;
 
 use super::identity;

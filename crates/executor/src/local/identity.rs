@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use retake_supervisor::Home;
+use retake_home::Home;
 use tracing::warn;
 
 const FILE: &str = "identity";

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use retake_home::TaskDir;
 use retake_proto::v1::{AppendOutputRequest, JobKey, LogStream, RecordSubagentFramesRequest};
 use retake_rpc::{Backoff, WorkClient, describe, is_transient};
-use retake_supervisor::TaskDir;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tonic::Code;

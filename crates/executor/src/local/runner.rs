@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind};
 use std::process::Child;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use retake_home::TaskDir;
 use retake_proto::v1::{Job, JobKey};
-use retake_supervisor::TaskDir;
 use tokio_util::sync::CancellationToken;
 
 use super::directory::Directory;

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
-use retake_supervisor::Home;
+use retake_home::Home;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::{debug, warn};

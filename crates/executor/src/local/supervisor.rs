@@ -7,8 +7,8 @@ use std::thread;
 use std::time::Duration;
 
 use fail::fail_point;
+use retake_home::{Created, SAVE_LIMIT, State, TaskDir};
 use retake_proto::v1::Job;
-use retake_supervisor::{Created, SAVE_LIMIT, State, TaskDir};
 use rustix::process::{Pid, Signal};
 use tokio::sync::oneshot;
 use tokio::time::sleep;

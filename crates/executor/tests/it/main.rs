@@ -13,11 +13,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use retake_executor::{Config, Error, Executor, Handle};
+use retake_home::{Created, Home, Unstarted};
 use retake_proto::JOB_FORMAT;
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::work_response::Message;
 use retake_proto::v1::*;
-use retake_supervisor::{Created, Home, Unstarted};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 use tonic::Status;

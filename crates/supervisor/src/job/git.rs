@@ -7,6 +7,7 @@ use std::{io, thread};
 use fail::fail_point;
 use retake_core::outcome::{Failure, FailureKind};
 use retake_git::{Cache, Commit, Error, Identity, LocalRepo, Repository};
+use retake_home::SAVE_LIMIT;
 use retake_proto::v1::job::Work;
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
@@ -14,9 +15,6 @@ use rustix::process::Signal;
 use super::{Step, Supervisor, crashed, given, permanent, timed_out};
 use crate::processes::PATIENCE;
 
-/// How long a job that is told to end has for all the steps that save its work. No such step is
-/// otherwise given less.
-pub const SAVE_LIMIT: Duration = Duration::from_secs(60);
 /// The pauses between the tries of a push, in tenths of a grace.
 const PUSH_PAUSES: [u32; 2] = [1, 4];
 

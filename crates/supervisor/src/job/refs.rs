@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use fail::fail_point;
 use retake_core::outcome::Outcome;
+use retake_home::SAVE_LIMIT;
 use retake_proto::v1::{PrepareJob, PublishJob};
 
-use super::git::{SAVE_LIMIT, commit};
+use super::git::commit;
 use super::{Step, Supervisor, given};
 
 impl Supervisor<'_> {

@@ -4,11 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use retake_home::secret::{could_be_secret, seems_secret};
 use retake_proto::v1::Job;
 use retake_proto::v1::env_value::Value;
 
 use super::{Step, call, crashed, given, permanent};
-use crate::mask::{Mask, assignments, could_be_secret, seems_secret};
+use crate::mask::{Mask, assignments};
 use crate::{environment, files, git_credentials};
 
 /// About what a system allows one variable.

@@ -91,7 +91,7 @@ fn a_crashed_agents_work_is_saved_and_another_executor_goes_on_from_it() {
     let failure = ended.failed(FailureKind::Crashed, "it broke");
     assert!(!failure.checkout_kept && world.checkouts().is_empty());
 
-    world.home = retake_supervisor::Home::new(world.file("second")).unwrap();
+    world.home = retake_home::Home::new(world.file("second")).unwrap();
     world.environment(&[]);
     let job = world.build_with("echo rest >>work", |it| {
         (it.saved_commit, it.saved_job_id) = (failure.saved_commit.clone(), 1);

@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
+use retake_home::{Created, State};
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::{FailureKind, Job, JobKey};
-use retake_supervisor::{Created, State};
 
 use crate::world::*;
 

@@ -8,10 +8,10 @@ use std::process::Child;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use retake_home::{Created, Home, Program, State, TaskDir};
 use retake_proto::v1::job::Work;
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::*;
-use retake_supervisor::{Created, Home, Program, State, TaskDir};
 use retake_testkit::Repo;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;

@@ -6,6 +6,7 @@ mod launch;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use retake_proto::JOB_FORMAT;
 use retake_proto::v1::job::Work;
@@ -18,9 +19,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::launch::{Created, Unstarted};
 use crate::processes::{self, Family, Identity};
-use crate::report::Reports;
 use crate::sealed::{self, Format, Sealed};
-use crate::{Home, environment, files, home};
+use crate::{Home, environment, files, layout};
+
+/// How long a job that is told to stop has for all the steps that save its work. No such step is
+/// otherwise given less.
+pub const SAVE_LIMIT: Duration = Duration::from_secs(60);
 
 const JOB: &str = "meta/job.json";
 const PID: &str = "meta/ai.pid";
@@ -70,14 +74,16 @@ pub enum State {
 
 /// What a job's agent has used so far, kept in case its supervisor is killed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Spent {
+pub struct Spent {
+    /// What this job has used.
     pub usage: Option<Usage>,
+    /// The conversation that a later job may continue.
     pub session: Option<AgentSession>,
 }
 
 impl TaskDir {
     pub(crate) fn at(home: &Home, key: &JobKey) -> io::Result<Self> {
-        home::valid_run(&key.run_id)?;
+        layout::valid_run(&key.run_id)?;
         Ok(Self { home: home.clone(), key: key.clone(), path: home.jobs().join(key.to_string()) })
     }
 
@@ -265,19 +271,22 @@ impl TaskDir {
         files::remove(moved.as_ref().unwrap_or(&self.path))
     }
 
-    pub(crate) fn program(&self) -> Option<PathBuf> {
+    /// The `retake` that its supervisor runs from.
+    pub fn program(&self) -> Option<PathBuf> {
         fs::read_link(self.path.join(PROGRAM)).ok()
     }
 
     /// Where a job works whose changes are not kept.
-    pub(crate) fn throwaway_checkout(&self) -> io::Result<PathBuf> {
+    pub fn throwaway_checkout(&self) -> io::Result<PathBuf> {
         Ok(self.home.checkouts(&self.key.run_id)?.join(format!("job-{}", self.key.job_id)))
     }
 
     /// What the agent's output showed, and what it reported.
-    pub(crate) fn usage_with(&self, spent: &Spent) -> Option<Usage> {
+    pub fn usage_with(&self, spent: &Spent) -> Option<Usage> {
         let mut usage = retake_core::Usage::from(spent.usage.unwrap_or_default());
-        usage += Reports::read(self).unwrap_or_default().usage();
+        // Of an agent's reports, only this field matters once its supervisor is gone.
+        let reported: Option<Spent> = files::read_json(&self.reports()).unwrap_or_default();
+        usage += reported.and_then(|it| it.usage).unwrap_or_default().into();
         Usage::known(usage)
     }
 
@@ -285,7 +294,8 @@ impl TaskDir {
         files::read_json(&self.path.join(SPENT)).ok().flatten().unwrap_or_default()
     }
 
-    pub(crate) fn output_size(&self) -> u64 {
+    /// How long its output is so far.
+    pub fn output_size(&self) -> u64 {
         self.log(LogStream::Output).metadata().map_or(0, |metadata| metadata.len())
     }
 

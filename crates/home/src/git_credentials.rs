@@ -6,7 +6,8 @@ use percent_encoding::percent_decode_str;
 
 use crate::environment::Variables;
 
-pub(crate) const SECRET: &str = "git-credentials";
+/// The name of that secret.
+pub const SECRET: &str = "git-credentials";
 
 const FILE: &str = "RETAKE_GIT_FILE";
 /// It only reads. Git would also have the store rewrite the file after each success or refusal.
@@ -31,7 +32,7 @@ pub(crate) fn offer(secrets: &Path, variables: &mut Variables) {
 }
 
 /// The password of each line, as it is written and as git sends it.
-pub(crate) fn passwords(credentials: &str) -> Vec<Vec<u8>> {
+pub fn passwords(credentials: &str) -> Vec<Vec<u8>> {
     let password =
         |line| Some(str::split_once(line, "://")?.1.rsplit_once('@')?.0.split_once(':')?.1);
     let written = credentials.lines().filter_map(password);

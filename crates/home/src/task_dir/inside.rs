@@ -12,7 +12,8 @@ use crate::processes::Identity;
 use crate::{Home, files};
 
 impl TaskDir {
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+    /// The task directory at `path`, as a supervisor or an agent is told it.
+    pub fn open(path: &Path) -> io::Result<Self> {
         let path: PathBuf = std::path::absolute(path)?.components().collect();
         let (Some(key), Some(root)) = (Self::key_of(&path), path.ancestors().nth(2)) else {
             let message = format!("{} is not a task directory", path.display());
@@ -23,7 +24,7 @@ impl TaskDir {
 
     /// Makes this process the directory's supervisor, and gives the job's mark. The lock must have
     /// come as standard input, so that no job is ever run a second time by hand.
-    pub(crate) fn claim(&self) -> io::Result<String> {
+    pub fn claim(&self) -> io::Result<String> {
         let file = self.path.join(PID);
         let expected = rustix::fs::stat(&file).map_err(|it| files::on("find", &file)(it.into()))?;
         let lock = std::fs::File::from(rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?);
@@ -39,28 +40,30 @@ impl TaskDir {
         std::fs::read_to_string(&mark).map_err(files::on("read", &mark))
     }
 
-    pub(crate) fn home(&self) -> &Home {
+    /// The directory of its executor.
+    pub fn home(&self) -> &Home {
         &self.home
     }
 
     /// `RETAKE_PROMPT_FILE`: unlike the log, it is not masked and holds one prompt.
-    pub(crate) fn prompt_file(&self) -> PathBuf {
+    pub fn prompt_file(&self) -> PathBuf {
         self.path.join("prompt.txt")
     }
 
-    pub(crate) fn reports(&self) -> PathBuf {
+    /// The file of the agent's reports.
+    pub fn reports(&self) -> PathBuf {
         self.path.join("reports.json")
     }
 
     /// Notes a process that may drop the mark. Without the note there is still the mark.
-    pub(crate) fn record_child(&self, pid: Pid) {
+    pub fn record_child(&self, pid: Pid) {
         if let Some(Ok(identity)) = Identity::of(pid).map(|it| serde_json::to_vec(&it)) {
             std::fs::write(self.path.join(CHILD), identity).ok();
         }
     }
 
     /// The result will have these figures too, so a failure here is no reason to stop an agent.
-    pub(crate) fn record_spent(&self, spent: &Spent) {
+    pub fn record_spent(&self, spent: &Spent) {
         files::replace_json(&self.path.join(SPENT), spent).ok();
     }
 }

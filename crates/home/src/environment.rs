@@ -6,18 +6,19 @@ use std::os::unix::ffi::OsStrExt;
 
 use sha2::{Digest, Sha256};
 
-use crate::mask::seems_secret;
+use crate::secret::seems_secret;
 
-pub(crate) type Variables = Vec<(OsString, OsString)>;
+/// Names and values, in the order in which they are set.
+pub type Variables = Vec<(OsString, OsString)>;
 
 /// Carried by every process of a job, with a value that no other job has.
-pub(crate) const MARK: &str = "RETAKE_MARK";
+pub const MARK: &str = "RETAKE_MARK";
 /// Tells an agent's reports where to go.
 pub const TASK_DIR: &str = "RETAKE_TASK_DIR";
 /// Tells a supervisor where secrets are.
-pub(crate) const SECRETS_DIR: &str = "RETAKE_SECRETS_DIR";
+pub const SECRETS_DIR: &str = "RETAKE_SECRETS_DIR";
 /// Shortens the grace periods, for tests.
-pub(crate) const GRACE_MS: &str = "RETAKE_GRACE_MS";
+pub const GRACE_MS: &str = "RETAKE_GRACE_MS";
 /// Names a crash point, for tests.
 pub const CRASH_AT: &str = "RETAKE_CRASH_AT";
 

@@ -12,10 +12,14 @@ use sha2::{Digest, Sha256};
 use crate::files;
 
 /// What was found of a record.
-pub(crate) enum Sealed<T> {
+pub enum Sealed<T> {
+    /// A copy matches its checksum.
     Intact(T),
+    /// It was never written.
     Absent,
+    /// No copy matches its checksum.
     Damaged,
+    /// It has this format, which only a newer Retake knows.
     Newer(u32),
 }
 
@@ -27,20 +31,21 @@ pub(crate) struct Format {
 }
 
 /// Writes the spare copy, and then `file`, as a record of that `format`.
-pub(crate) fn write(file: &Path, format: u32, value: &impl Serialize) -> io::Result<()> {
+pub fn write(file: &Path, format: u32, value: &impl Serialize) -> io::Result<()> {
     let content = seal(format, &serde_json::to_string(value)?);
     files::replace(&spare(file), content.as_bytes())?;
     fail_point!("supervisor.between-copies");
     files::replace(file, content.as_bytes())
 }
 
-pub(crate) fn remove(file: &Path) -> io::Result<()> {
+/// Removes both copies.
+pub fn remove(file: &Path) -> io::Result<()> {
     files::remove(&spare(file))?;
     files::remove(file)
 }
 
 /// Reads whichever copy is intact.
-pub(crate) fn read<T: DeserializeOwned>(file: &Path) -> io::Result<Sealed<T>> {
+pub fn read<T: DeserializeOwned>(file: &Path) -> io::Result<Sealed<T>> {
     let first = match read_copy(file) {
         Ok(intact @ Sealed::Intact(_)) => return Ok(intact),
         first => first,

@@ -164,19 +164,23 @@ impl Home {
         self.root.join("jobs")
     }
 
-    pub(crate) fn checkouts(&self, run_id: &str) -> io::Result<PathBuf> {
+    /// Where the jobs of a run work.
+    pub fn checkouts(&self, run_id: &str) -> io::Result<PathBuf> {
         Ok(self.root.join(CHECKOUTS).join(valid_run(run_id)?))
     }
 
-    pub(crate) fn git_caches(&self) -> PathBuf {
+    /// Where the repositories' object caches are.
+    pub fn git_caches(&self) -> PathBuf {
         self.root.join("git")
     }
 
-    pub(crate) fn locks(&self) -> PathBuf {
+    /// Where the locks are by which checks take turns.
+    pub fn locks(&self) -> PathBuf {
         self.root.join("locks")
     }
 
-    pub(crate) fn caches(&self) -> PathBuf {
+    /// Where each namespace's `RETAKE_CACHE_DIR` is.
+    pub fn caches(&self) -> PathBuf {
         self.root.join("cache")
     }
 

@@ -10,7 +10,6 @@ use std::process::{Command, ExitCode, Stdio};
 use std::thread;
 
 use crate::environment::Variables;
-use crate::watch::say;
 use crate::{TaskDir, files};
 
 const SHELL: &str = "/bin/sh";
@@ -44,7 +43,7 @@ pub(crate) fn start(
 }
 
 /// Tells this supervisor's watchdog that no process of the job is left.
-pub(crate) fn dismiss() {
+pub fn dismiss() {
     writeln!(io::stdout()).ok();
 }
 
@@ -53,7 +52,7 @@ pub fn end_leftovers(task_dir: &Path) -> ExitCode {
     match TaskDir::open(task_dir).and_then(|dir| dir.wait().and_then(|()| dir.end_leftovers())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            say(&error.to_string());
+            writeln!(io::stderr(), "{error}").ok();
             ExitCode::FAILURE
         }
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::environment::MARK;
 
 /// How often processes that were told to end are looked for again.
-pub(crate) const PATIENCE: Duration = Duration::from_millis(10);
+pub const PATIENCE: Duration = Duration::from_millis(10);
 /// How long the processes of a killed supervisor have to end by themselves.
 const TERM_LIMIT: Duration = Duration::from_secs(2);
 /// How long a killed process may take to go. Only one that is stuck in the kernel needs more.
@@ -28,7 +28,7 @@ pub(crate) fn own_image() -> io::Result<PathBuf> {
 }
 
 /// Makes this process the parent of its orphaned descendants, and says whether the system can.
-pub(crate) fn adopt_orphans() -> bool {
+pub fn adopt_orphans() -> bool {
     #[cfg(target_os = "linux")]
     return rustix::process::set_child_subreaper(Some(getpid())).is_ok();
     #[cfg(not(target_os = "linux"))]
@@ -64,8 +64,10 @@ impl Identity {
 
 /// The processes that carry a job's mark or descend from `root`, with their descendants and their
 /// process groups. Never the caller.
-pub(crate) struct Family<'a> {
+pub struct Family<'a> {
+    /// The value of [`MARK`] in their environments.
     pub mark: &'a str,
+    /// A process that may have dropped the mark.
     pub root: Option<Pid>,
 }
 

@@ -9,14 +9,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// Adds to an error what could not be done, and to which file.
-pub(crate) fn on<'a>(action: &'a str, path: &'a Path) -> impl Fn(io::Error) -> io::Error + 'a {
+pub fn on<'a>(action: &'a str, path: &'a Path) -> impl Fn(io::Error) -> io::Error + 'a {
     move |error| {
         io::Error::new(error.kind(), format!("could not {action} {}: {error}", path.display()))
     }
 }
 
 /// `None` for a file that does not exist.
-pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
@@ -24,21 +24,23 @@ pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 /// Creates `dir` and its parents, for this user alone.
-pub(crate) fn create_dir(dir: &Path) -> io::Result<()> {
+pub fn create_dir(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(on("create", dir))
 }
 
-pub(crate) fn read(file: &Path) -> io::Result<Option<Vec<u8>>> {
+/// The content of `file`, if there is such a file.
+pub fn read(file: &Path) -> io::Result<Option<Vec<u8>>> {
     optional(fs::read(file)).map_err(on("read", file))
 }
 
-pub(crate) fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<Option<T>> {
+/// The value in `file`, if there is such a file.
+pub fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<Option<T>> {
     let parsed = read(file)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
     parsed.map_err(io::Error::from).map_err(on("read", file))
 }
 
 /// Gives `file` this content at once and on disk, or not at all. Only this user can read it.
-pub(crate) fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
+pub fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
     let dir = file.parent().unwrap_or(file);
     let write = || {
         let mut draft = tempfile::NamedTempFile::new_in(dir)?;
@@ -50,25 +52,28 @@ pub(crate) fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
     write().map_err(on("write", file))
 }
 
-pub(crate) fn replace_json(file: &Path, value: &impl Serialize) -> io::Result<()> {
+/// [`replace`], with a value as JSON.
+pub fn replace_json(file: &Path, value: &impl Serialize) -> io::Result<()> {
     replace(file, &serde_json::to_vec(value)?)
 }
 
-pub(crate) fn sync(path: &Path) -> io::Result<()> {
+/// Waits until a file or a directory is on disk.
+pub fn sync(path: &Path) -> io::Result<()> {
     File::open(path).and_then(|opened| opened.sync_all()).map_err(on("sync", path))
 }
 
 /// Opens a file that exists to be locked.
-pub(crate) fn open_lock(file: &Path) -> io::Result<File> {
+pub fn open_lock(file: &Path) -> io::Result<File> {
     File::options().create(true).truncate(false).write(true).open(file).map_err(on("open", file))
 }
 
 /// The paths in `dir`: none, if there is no such directory.
-pub(crate) fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = optional(fs::read_dir(dir)).map_err(on("list", dir))?.into_iter().flatten();
     entries.map(|entry| Ok(entry.map_err(on("list", dir))?.path())).collect()
 }
 
-pub(crate) fn remove(path: &Path) -> io::Result<()> {
+/// Removes whatever is at `path`. There need not be anything.
+pub fn remove(path: &Path) -> io::Result<()> {
     retake_git::remove_all(path).map_err(on("remove", path))
 }

@@ -1,0 +1,49 @@
+//! Guessing which variables hold secrets.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// The shortest text that is hidden on a guess: a value that only seems secret, or one line of a secret.
+pub const MIN_GUESS: usize = 8;
+const MAX_WORD: usize = 12;
+
+/// A plain word such as `postgres` is a placeholder, and hiding it would garble every prompt and log.
+pub fn could_be_secret(value: &[u8]) -> bool {
+    let is_word = value.len() <= MAX_WORD && value.iter().all(u8::is_ascii_lowercase);
+    value.len() >= MIN_GUESS && !is_word
+}
+
+/// Whether a variable seems to hold a key, a token or a password.
+pub fn seems_secret(name: &OsStr, value: &OsStr) -> bool {
+    const ENDINGS: [&str; 7] =
+        ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"];
+    let name = name.to_string_lossy().to_ascii_uppercase();
+    let is_telling = |word: &str| {
+        matches!(word, "PASS" | "PAT") || ENDINGS.iter().any(|ending| word.ends_with(ending))
+    };
+    let is_a_file = || value.as_bytes().starts_with(b"/") && Path::new(value).exists();
+    could_be_secret(value.as_bytes())
+        && name.split('_').any(is_telling)
+        && !name.starts_with("GIT_CONFIG_KEY_")
+        && !is_a_file()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_seems_secret_by_its_name() {
+        let seems = |name: &str, value: &str| seems_secret(name.as_ref(), value.as_ref());
+        for name in ["ANTHROPIC_API_KEY", "gh_token", "PGPASSWORD", "SECRET_KEY_BASE"] {
+            assert!(seems(name, "0123456789"), "{name}");
+        }
+        for name in ["PATH", "MAX_OUTPUT_TOKENS", "KEYBOARD", "GIT_CONFIG_KEY_0"] {
+            assert!(!seems(name, "0123456789"), "{name}");
+        }
+        assert!(!seems("USE_TOKEN", "true"));
+        assert!(!seems("SSH_KEY", "/dev/null"));
+        assert!(!seems("POSTGRES_PASSWORD", "postgres"));
+    }
+}
