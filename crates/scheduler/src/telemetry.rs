@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use retake_core::event::{Assignment, Event, EventKind};
-use retake_core::run::{Phase, Run};
+use retake_core::run::Run;
 use retake_proto::v1::{CommitOutcome, JobKey, UpsertSubagentContextsResponse};
 use retake_rpc::telemetry::metrics::{Counter, Counters, Readings, gauge};
 use tracing::{info, warn};
@@ -71,11 +71,11 @@ pub(crate) fn record_events(state: &Run, events: &[Event]) {
                 info!(%run, namespace = it.namespace, creator = it.creator, "began a run");
             }
             EventKind::JobAssigned(Assignment { job, phase, executor, .. }) => {
-                METRICS.assigned.add(name(*phase), 1);
-                info!(%run, %task, %job, phase = name(*phase), %executor, "assigned a job");
+                METRICS.assigned.add(phase.name(), 1);
+                info!(%run, %task, %job, phase = phase.name(), %executor, "assigned a job");
             }
             EventKind::JobEnded { result, disposition, .. } => {
-                let (job, phase) = (result.job, name(state[result.job].step.phase()));
+                let (job, phase) = (result.job, state[result.job].step.phase().name());
                 METRICS.ended.add(phase, 1);
                 info!(%run, %task, %job, phase, ?disposition, "a job ended");
             }
@@ -101,18 +101,5 @@ pub(crate) fn record_frames(
     METRICS.anomalies.add(anomalies as usize);
     if skipped + failed + anomalies > 0 {
         warn!(%job, skipped, persisted, failed, anomalies, "some subagent frames were bad");
-    }
-}
-
-fn name(phase: Phase) -> &'static str {
-    match phase {
-        Phase::Prepare => "prepare",
-        Phase::Build => "build",
-        Phase::Check => "check",
-        Phase::Evaluate => "evaluate",
-        Phase::Arbitrate => "arbitrate",
-        Phase::Land => "land",
-        Phase::Publish => "publish",
-        Phase::Cleanup => "cleanup",
     }
 }

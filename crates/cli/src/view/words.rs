@@ -3,6 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use retake_core::Money;
+use retake_core::run;
 use retake_proto::Timestamp;
 use retake_proto::time::to_micros;
 use retake_proto::v1::{Finding, Phase, Rejection, RejectionCause, Run, RunState, Task, Usage};
@@ -50,22 +51,12 @@ pub fn place(finding: &Finding) -> String {
 
 /// A phase as a noun, as agents see it in `RETAKE_PHASE`.
 pub fn phase(phase: Phase) -> String {
-    phase.as_str_name().trim_start_matches("PHASE_").to_lowercase()
+    run::Phase::try_from(phase).map_or("unspecified", run::Phase::name).to_owned()
 }
 
 /// What a task is doing in a phase.
 pub fn doing(phase: Phase) -> &'static str {
-    match phase {
-        Phase::Unspecified => "running",
-        Phase::Prepare => "preparing",
-        Phase::Build => "building",
-        Phase::Check => "checking",
-        Phase::Evaluate => "evaluating",
-        Phase::Arbitrate => "arbitrating",
-        Phase::Land => "landing",
-        Phase::Publish => "publishing",
-        Phase::Cleanup => "cleaning up",
-    }
+    run::Phase::try_from(phase).map_or("running", run::Phase::activity)
 }
 
 /// Why a candidate did not land. The reason of a review or a person says by itself who rejected it.

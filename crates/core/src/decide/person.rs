@@ -150,7 +150,7 @@ impl Decider {
 /// way, and has not landed.
 pub(super) fn can_take_a_turn(stage: &Stage) -> bool {
     match stage {
-        Stage::Ready(phase) => (Phase::Build..=Phase::Land).contains(phase),
+        Stage::Ready(phase) => phase.can_return_to_builder(),
         Stage::Waiting(_) => true,
         _ => false,
     }

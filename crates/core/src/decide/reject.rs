@@ -7,7 +7,7 @@ use super::{Decided, Decider, Refusal};
 use crate::attempt::MAX_LINKS;
 use crate::event::{EventKind, Rejected, Rejection, RejectionCause};
 use crate::outcome::FailureCause;
-use crate::run::{Phase, Stage};
+use crate::run::{Phase, Setback, Stage};
 use crate::{TaskId, text};
 
 impl Decider {
@@ -28,24 +28,23 @@ impl Decider {
         self.fail(task, Some(if is_base { FailureCause::Base } else { halt }), &message)
     }
 
+    /// The bound that the rejection which was just recorded has spent, if any.
     fn spent_bound(&self, task: TaskId, cause: RejectionCause) -> Option<(FailureCause, String)> {
-        use FailureCause::{MaxAttempts, MaxConflicts, Unchanged};
+        use FailureCause::{MaxAttempts, Unchanged};
         let position = self.run.position(task);
-        let (count, max, halt, bound) = match cause {
-            RejectionCause::Person => return None,
-            _ if self.run[task].attempt >= MAX_LINKS => {
-                (MAX_LINKS, MAX_LINKS, MaxAttempts, "the limit on attempts")
-            }
-            _ if self.run[task].is_rechecked => return None,
-            RejectionCause::Check if self.unfixed(task).is_some() => {
-                return Some((Unchanged, UNFIXED.into()));
-            }
-            _ if cause.is_conflict() => {
-                (position.conflicts, position.settings.max_conflicts, MaxConflicts, "max_conflicts")
-            }
-            _ => (position.rejections, position.settings.max_attempts, MaxAttempts, "max_attempts"),
+        if cause != RejectionCause::Person && self.run[task].attempt >= MAX_LINKS {
+            return Some((MaxAttempts, format!("the limit on attempts ({MAX_LINKS}) is spent")));
+        }
+        let bound = bound_of(position.setbacks.last()?)?;
+        if cause == RejectionCause::Check && self.unfixed(task).is_some() {
+            return Some((Unchanged, UNFIXED.into()));
+        }
+        let (name, max) = match bound {
+            MaxAttempts => ("max_attempts", position.settings.max_attempts),
+            _ => ("max_conflicts", position.settings.max_conflicts),
         };
-        (count >= max).then(|| (halt, format!("{bound} ({max}) is spent")))
+        let count = position.setbacks.iter().filter(|it| bound_of(it) == Some(bound)).count();
+        (count >= max as usize).then(|| (bound, format!("{name} ({max}) is spent")))
     }
 
     /// Gives a rejected task its fix attempt. A completed one stays completed.
@@ -63,5 +62,16 @@ impl Decider {
         let fix = self.run.next_task_id();
         self.emit(task, EventKind::FixAttemptCreated(fix))?;
         self.enter(fix, Phase::Build)
+    }
+}
+
+/// The bound that a rejection counts against. A person's counts against none, and nor does one that
+/// only repeats what the base was blamed for.
+fn bound_of(setback: &Setback) -> Option<FailureCause> {
+    match setback.cause {
+        _ if setback.was_rechecked => None,
+        RejectionCause::Person => None,
+        cause if cause.is_conflict() => Some(FailureCause::MaxConflicts),
+        _ => Some(FailureCause::MaxAttempts),
     }
 }

@@ -129,9 +129,8 @@ impl Run {
     fn has_whole_candidate(&self, task: &Task) -> bool {
         let last_result = task.jobs.last().and_then(|&job| self[job].disposition());
         let finished = match task.phase() {
-            Some(Phase::Check | Phase::Evaluate | Phase::Arbitrate) => true,
             Some(Phase::Build) => last_result == Some(Disposition::Accepted),
-            _ => false,
+            phase => phase.is_some_and(Phase::judges_candidate),
         };
         finished && task.built.as_ref().is_none_or(|built| built.unresolved_files.is_empty())
     }

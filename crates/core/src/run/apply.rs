@@ -1,11 +1,12 @@
 //! How each event changes a run.
+//!
+//! This only keeps the books. What a fact costs, such as which rejections count against which
+//! bound, is for `decide` to say, so that a change of policy cannot change what an old log means.
 
 use std::sync::Arc;
 
-use super::{Job, JobEnd, Phase, Run, Spent, Stage, TaskSession, Turn};
-use crate::event::{
-    Assignment, Disposition, Draft, Event, EventKind, Rejected, RejectionCause, Word, WordKind,
-};
+use super::{Job, JobEnd, Phase, Run, Setback, Spent, Stage, TaskSession, Turn};
+use crate::event::{Assignment, Disposition, Draft, Event, EventKind, Rejected, Word, WordKind};
 use crate::outcome::{FailureCause, FailureKind, JobResult, Outcome};
 use crate::{Commit, ExecutorId, JobId, TaskId, Time, Usage};
 
@@ -117,8 +118,7 @@ impl Run {
             }
         }
         if matches!(from, Stage::Failed(_)) {
-            let position = self.position_mut(id);
-            (position.rejections, position.conflicts) = (0, 0);
+            self.position_mut(id).setbacks.clear();
         }
         self.index_move(id, &from, to);
         Ok(())
@@ -352,14 +352,8 @@ impl Run {
 
     fn record_rejection(&mut self, id: TaskId, rejected: &Arc<Rejected>) {
         self.task_mut(id).rejected = Some(rejected.clone());
-        let was_counted = self[id].is_rechecked;
-        let position = self.position_mut(id);
-        match rejected.rejection.cause {
-            _ if was_counted => {}
-            RejectionCause::Person => {}
-            cause if cause.is_conflict() => position.conflicts += 1,
-            _ => position.rejections += 1,
-        }
+        let (cause, was_rechecked) = (rejected.rejection.cause, self[id].is_rechecked);
+        self.position_mut(id).setbacks.push(Setback { cause, was_rechecked });
     }
 
     fn move_head(&mut self, id: TaskId, head: Option<&Commit>) {

@@ -112,8 +112,7 @@ impl Run {
             needed_by: Arc::default(),
             budget: spec.budget,
             spent: Spent::default(),
-            rejections: 0,
-            conflicts: 0,
+            setbacks: Vec::new(),
         };
         self.positions.insert(anchor, Arc::new(position));
         self.tasks.push_back(Arc::new(Task::new(anchor, anchor)));

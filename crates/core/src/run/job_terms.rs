@@ -99,7 +99,7 @@ impl Run {
 
     /// The time that a job has for checks, if it has any and its format can say so.
     pub fn check_terms(&self, job: &Job) -> Option<CheckTerms> {
-        let runs_checks = matches!(job.step.phase(), Phase::Check | Phase::Land);
+        let runs_checks = job.step.phase().runs_checks();
         let count = self.checks_of(job.step.task).count();
         let timeout = self.settings(job.step.task).time_for_checks();
         let wait_limit = (timeout * CHECKS_AHEAD).max(SHORTEST_CHECK_WAIT);

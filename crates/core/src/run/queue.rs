@@ -130,7 +130,7 @@ impl Run {
             pause_key: self.agent_name(step).and_then(|agent| self.pause_key(agent)),
             format: match step.phase() {
                 Phase::Check if self[step.task].is_catching_up => format::BATCHES,
-                Phase::Check | Phase::Land => self.settings(step.task).format_for_checks(),
+                phase if phase.runs_checks() => self.settings(step.task).format_for_checks(),
                 // With no repository, the checks can only run where the files were made.
                 Phase::Build if !self.has_repo() => self.settings(step.task).format_for_checks(),
                 _ => format::FIRST,

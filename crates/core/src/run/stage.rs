@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::Phase;
 use crate::outcome::FailureCause;
 
 /// Where a task stands. One that is [`Ready`](Self::Ready) is *running* while it has a job.
@@ -94,40 +95,6 @@ impl fmt::Display for Stage {
             Self::Cancelled => f.write_str("cancelled"),
             Self::Skipped => f.write_str("skipped"),
         }
-    }
-}
-
-/// A step of a task, in the order in which they come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    /// The root pins the plan's base.
-    Prepare,
-    /// The agent works.
-    Build,
-    /// The plan's commands run on the candidate.
-    Check,
-    /// The evaluators read the candidate.
-    Evaluate,
-    /// An agent weighs their verdicts.
-    Arbitrate,
-    /// The candidate is merged into the parent's head.
-    Land,
-    /// The root creates the run's branch.
-    Publish,
-    /// The root removes a deleted run's refs.
-    Cleanup,
-}
-
-impl Phase {
-    /// Whether its jobs start an agent, and so count against budgets.
-    pub fn has_agent(self) -> bool {
-        matches!(self, Self::Build | Self::Evaluate | Self::Arbitrate)
-    }
-}
-
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use imbl::Vector;
 
 use super::{Need, Phase, Stage, Step};
-use crate::event::{Disposition, Draft, Rejected, Word};
+use crate::event::{Disposition, Draft, Rejected, RejectionCause, Word};
 use crate::outcome::{
     AgentSession, Built, FailedCheck, Failure, JobResult, Merged, Outcome, Verdict,
 };
@@ -33,10 +33,17 @@ pub struct Position {
     pub budget: Budget,
     /// What they have spent.
     pub spent: Spent,
-    /// Rejections by checks or review, since a person last reopened it.
-    pub rejections: u32,
-    /// Conflicts, since a person last reopened it.
-    pub conflicts: u32,
+    /// Its attempts' rejections since a person last reopened it. Decisions say which of them count.
+    pub setbacks: Vec<Setback>,
+}
+
+/// One rejection of an attempt.
+#[derive(Clone, Copy, Debug)]
+pub struct Setback {
+    /// The gate that it failed.
+    pub cause: RejectionCause,
+    /// Whether the attempt had already failed as its base does, and was only checked again.
+    pub was_rechecked: bool,
 }
 
 /// What a subtree has spent.
@@ -95,7 +102,7 @@ pub struct Task {
     pub mender: Option<TaskId>,
     /// Whether its next check is on a merge with its parent's head.
     pub is_catching_up: bool,
-    /// Whether it is checked again after failing as its base does, which costs it no attempt.
+    /// Whether it is checked again after failing as its base does.
     pub is_rechecked: bool,
     /// The evaluators' verdicts so far, by index.
     pub verdicts: Vec<Option<Arc<Verdict>>>,
