@@ -1,205 +1,107 @@
-// What the pages use of `proto/retake/v1`, in protobuf's JSON mapping: a field that is zero or empty
-// is absent, and a 64-bit number is a string.
+// The types that all pages share. `scripts/check-dashboard` generates those of messages from the protos.
+// They are in protobuf's JSON mapping: a field that is zero or empty is absent, and a 64-bit number is a
+// string. A field is named here only where the server promises more than its proto does.
 
-interface Run {
-  id: string;
-  namespace?: string;
-  creator?: string;
-  labels?: Record<string, string>;
-  title?: string;
-  state?: string;
-  reason?: string;
-  version?: string;
-  repo?: string;
-  branch?: string;
-  usage?: Usage;
-  progress?: Progress;
-  needsPerson?: boolean;
-  checkOnly?: boolean;
-  createTime?: string;
-  updateTime?: string;
-  tasks?: Task[];
+import type * as event from "../../generated/retake/v1/event_pb.js";
+import type * as plan from "../../generated/retake/v1/plan_pb.js";
+import type * as result from "../../generated/retake/v1/result_pb.js";
+import type * as run from "../../generated/retake/v1/run_pb.js";
+import type * as service from "../../generated/retake/v1/run_service_pb.js";
+import type * as subagent from "../../generated/retake/v1/subagent_pb.js";
+
+/** A message in which these fields are never absent. */
+type Always<Message, Field extends keyof Message> = Message & Required<Pick<Message, Field>>;
+
+/** A message in which some fields have narrower types. */
+type Narrowed<Message, Fields extends Message> = Omit<Message, keyof Fields> & Fields;
+
+declare global {
+  interface Run extends Always<run.RunJson, "id"> {
+    usage?: Usage;
+    tasks?: Task[];
+  }
+
+  interface Task extends Always<run.TaskJson, "id" | "anchorId" | "path" | "attempt" | "state"> {
+    waiting?: Always<run.WaitingJson, "reason">;
+    evaluations?: Always<run.EvaluationJson, "evaluator">[];
+    usage?: Usage;
+    totalUsage?: Usage;
+    budget?: Budget;
+    jobs?: Job[];
+    words?: Always<event.WordJson, "kind">[];
+    proposedSubtasks?: TaskSpec[];
+    baseFailure?: FailedCheck;
+  }
+
+  interface TaskSpec extends Always<plan.TaskSpecJson, "key"> {
+    tasks?: TaskSpec[];
+  }
+
+  interface Job extends Always<run.JobRecordJson, "id" | "phase" | "startTime"> {
+    usage?: Usage;
+  }
+
+  // The mapping also allows "NaN" and "Infinity" for a double. The server keeps money as an integer.
+  type Usage = Narrowed<result.UsageJson, { costUsd?: number }>;
+  type Budget = Narrowed<plan.BudgetJson, { usd?: number }>;
+
+  type FailedCheck = Always<result.FailedCheckJson, "command">;
+  type Subagent = Always<subagent.SubagentContextJson, "id">;
+  type Executor = Always<run.ExecutorJson, "id">;
+  type Pause = Always<run.PauseJson, "key" | "endTime">;
+  type Rejection = event.RejectionJson;
+  type Verdict = result.VerdictJson;
+  type Finding = result.FindingJson;
+
+  /** `Window` in `src/api/log.rs`. */
+  interface LogWindow {
+    start: number;
+    end: number;
+    size: number;
+    lines: string[];
+    unfinished: string[];
+  }
+
+  /** What each call under `/api` returns. */
+  interface Replies {
+    session: { signsIn: boolean };
+    "sign-in": unknown;
+    "sign-out": unknown;
+    outline: Narrowed<service.GetRunResponseJson, { run: Run }>;
+    /** `Changes` in `src/api/outline.rs`. It is no proto, so its version is a number. */
+    changes: { run: Run; version: number };
+    log: LogWindow;
+    ListRuns: Narrowed<service.ListRunsResponseJson, { runs?: Run[] }>;
+    GetTask: Narrowed<service.GetTaskResponseJson, { task: Task }>;
+    ListExecutors: Narrowed<service.ListExecutorsResponseJson, { executors?: Executor[]; pauses?: Pause[] }>;
+    ListSubagentContexts: Narrowed<
+      service.ListSubagentContextsResponseJson,
+      { subagentContexts?: Subagent[] }
+    >;
+    AnswerTask: service.AnswerTaskResponseJson;
+    ApproveTask: service.ApproveTaskResponseJson;
+    RejectTask: service.RejectTaskResponseJson;
+    TellTask: service.TellTaskResponseJson;
+    RetryTask: service.RetryTaskResponseJson;
+    SkipTask: service.SkipTaskResponseJson;
+    CancelTask: service.CancelTaskResponseJson;
+  }
+
+  type Tone = "good" | "bad" | "busy" | "attention" | "quiet";
+
+  /** How something stands, in a word or two. */
+  interface Status {
+    tone: Tone;
+    icon: keyof typeof import("./parts.js").ICONS;
+    text: string;
+  }
+
+  interface View {
+    tag: string;
+    props: Record<string, any>;
+    children: Child[];
+  }
+
+  /** A string is always text. What is not a view, a string or a number shows nothing. */
+  type Child = View | string | number | boolean | null | undefined | Child[];
 }
-
-interface Progress {
-  positions?: number;
-  completedPositions?: number;
-  skippedPositions?: number;
-  tasks?: number;
-  readyJobs?: number;
-  runningJobs?: number;
-  unpricedJobs?: string;
-}
-
-interface Usage {
-  costUsd?: number;
-  tokens?: Record<string, string>;
-}
-
-interface Task {
-  id: number;
-  anchorId: number;
-  parentId?: number;
-  supersedesId?: number;
-  path: string;
-  attempt: number;
-  title?: string;
-  state: string;
-  phase?: string;
-  waiting?: { reason: string; cause?: string; detail?: string; paths?: string[]; endTime?: string };
-  failure?: string;
-  rejection?: Rejection;
-  baseCommit?: string;
-  commit?: string;
-  unchanged?: boolean;
-  summary?: string;
-  agent?: string;
-  evaluations?: { evaluator: string; verdict?: Verdict }[];
-  arbitration?: Verdict;
-  usage?: Usage;
-  budget?: { usd?: number; tokens?: string; jobs?: string };
-  jobs?: Job[];
-  words?: { person?: string; kind: string; skip?: boolean; text?: string; subject?: string }[];
-  startTime?: string;
-  endTime?: string;
-  prompt?: string;
-  abridged?: boolean;
-  proposedSubtasks?: TaskSpec[];
-  actions?: string[];
-  skipped?: boolean;
-  unpricedJobs?: string;
-  resolution?: boolean;
-  baseFailure?: FailedCheck;
-  baseAdvice?: string;
-  flakyChecks?: string[];
-  waivedChecks?: string[];
-  undone?: string;
-  openFindings?: Finding[];
-}
-
-interface FailedCheck {
-  command: string;
-  onBase?: { commit?: string; output?: string };
-}
-
-interface TaskSpec {
-  key: string;
-  title?: string;
-  prompt?: string;
-  needs?: string[];
-  agent?: string;
-  checks?: { values?: string[] };
-  tasks?: TaskSpec[];
-}
-
-interface Job {
-  id: number;
-  phase: string;
-  evaluator?: string;
-  agentKind?: string;
-  startTime: string;
-  endTime?: string;
-  failure?: { kind?: string; cause?: string; message?: string };
-  companionIds?: number[];
-  usage?: Usage;
-  taskSessionId?: string;
-}
-
-interface Rejection {
-  cause?: string;
-  findings?: Finding[];
-  reason?: string;
-}
-
-interface Verdict {
-  decision?: string;
-  findings?: Finding[];
-  reason?: string;
-  rulings?: { finding: number; upheld?: boolean; reason?: string }[];
-}
-
-interface Finding {
-  severity?: string;
-  file?: string;
-  line?: number;
-  text?: string;
-  source?: string;
-}
-
-interface Subagent {
-  id: string;
-  taskId?: number;
-  parentToolCallId?: string;
-  subagentType?: string;
-  description?: string;
-  model?: string;
-  toolStatus?: string;
-  agentStatus?: string;
-  totalTokens?: string;
-  toolUseCount?: string;
-  durationMs?: string;
-  settledAt?: string;
-}
-
-interface Executor {
-  id: string;
-  name?: string;
-  labels?: string[];
-  slots?: number;
-  runningJobs?: number;
-  draining?: boolean;
-  live?: boolean;
-  heartbeatTime?: string;
-}
-
-interface Pause {
-  key: string;
-  endTime: string;
-}
-
-interface LogWindow {
-  start: number;
-  end: number;
-  size: number;
-  lines: string[];
-  unfinished: string[];
-}
-
-/** What each call under `/api` returns. */
-interface Replies {
-  session: { signsIn: boolean };
-  "sign-in": unknown;
-  "sign-out": unknown;
-  outline: { run: Run; nextPageToken?: string };
-  changes: { run: Run; version: number };
-  log: LogWindow;
-  ListRuns: { runs?: Run[]; nextPageToken?: string };
-  GetTask: { task: Task };
-  ListExecutors: { executors?: Executor[]; pauses?: Pause[]; nextPageToken?: string };
-  ListSubagentContexts: { subagentContexts?: Subagent[]; nextPageToken?: string };
-  AnswerTask: unknown;
-  ApproveTask: unknown;
-  RejectTask: unknown;
-  TellTask: unknown;
-  RetryTask: unknown;
-  SkipTask: unknown;
-  CancelTask: unknown;
-}
-
-type Tone = "good" | "bad" | "busy" | "attention" | "quiet";
-
-/** How something stands, in a word or two. */
-interface Status {
-  tone: Tone;
-  icon: keyof typeof import("./parts.js").ICONS;
-  text: string;
-}
-
-interface View {
-  tag: string;
-  props: Record<string, any>;
-  children: Child[];
-}
-
-/** A string is always text. What is not a view, a string or a number shows nothing. */
-type Child = View | string | number | boolean | null | undefined | Child[];

@@ -211,7 +211,7 @@ export function answerForm(run, task) {
 
 /** Whether the server says that it would take this action. @param {Task} task @param {keyof typeof ACTIONS | "answer"} name */
 export function allows(task, name) {
-  return task.actions?.includes(`TASK_ACTION_${name.toUpperCase()}`) ?? false;
+  return task.actions?.some((action) => action === `TASK_ACTION_${name.toUpperCase()}`) ?? false;
 }
 
 /** @param {Run} run @param {Task} task */
