@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O, reads a clock, or knows of tokio or prost.
 
+pub mod agent_files;
 pub mod attempt;
 pub mod audit;
 pub mod decide;
