@@ -83,14 +83,21 @@ pub enum AgentKind {
     Acp,
 }
 
+impl AgentKind {
+    pub(super) const BY_NAME: [(&str, Self); 4] = [
+        ("command", Self::Command),
+        ("claude", Self::Claude),
+        ("codex", Self::Codex),
+        ("acp", Self::Acp),
+    ];
+}
+
 /// From its name, in any letter case.
 impl FromStr for AgentKind {
     type Err = PlanError;
 
     fn from_str(name: &str) -> Result<Self, PlanError> {
-        use AgentKind::{Acp, Claude, Codex, Command};
-        let kinds = [("command", Command), ("claude", Claude), ("codex", Codex), ("acp", Acp)];
-        choose("kind", name, &kinds)
+        choose("kind", name, &Self::BY_NAME)
     }
 }
 

@@ -77,13 +77,17 @@ pub enum Preset {
     Standard,
 }
 
+impl Preset {
+    pub(super) const BY_NAME: [(&str, Self); 3] =
+        [("none", Self::None), ("light", Self::Light), ("standard", Self::Standard)];
+}
+
 /// From its name, in any letter case.
 impl FromStr for Preset {
     type Err = PlanError;
 
     fn from_str(name: &str) -> Result<Self, PlanError> {
-        let presets = [("none", Self::None), ("light", Self::Light), ("standard", Self::Standard)];
-        choose("preset", name, &presets)
+        choose("preset", name, &Self::BY_NAME)
     }
 }
 

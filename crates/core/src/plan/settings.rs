@@ -1,23 +1,34 @@
 //! What subtasks inherit.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::file::{Shape, mapping};
+use super::validate::Size;
 use super::{Check, Review};
 
-/// Declares each setting once: its type and its default.
+/// Declares each setting once: its description, type, default and, for a number, its range.
+///
+/// From that come inheritance, the reader, the JSON Schema, the setting's share of a plan's size, and
+/// its refusal in an agent's subtasks. Any further rule for it goes in `validate/settings.rs`.
 macro_rules! settings {
-    ($($(#[$doc:meta])* $name:ident: $type:ty = $default:expr,)*) => {
+    ($(
+        $(#[doc = $doc:literal])*
+        $name:ident: $type:ty = $default:expr $(, within $min:literal..=$max:literal)?;
+    )*) => {
         /// The settings in force for a task.
         #[derive(Clone, Debug, PartialEq, Eq)]
         pub struct Settings {
-            $($(#[$doc])* pub $name: $type,)*
+            $($(#[doc = $doc])* pub $name: $type,)*
         }
 
-        /// The settings that a task gives itself. It inherits the others.
-        #[derive(Clone, Debug, Default, PartialEq, Eq)]
-        pub struct Overrides {
-            $($(#[$doc])* pub $name: Option<$type>,)*
+        mapping! {
+            /// The settings that a task gives itself. It inherits the others.
+            #[derive(Clone, Debug, Default, PartialEq, Eq)]
+            pub struct Overrides {
+                $($(#[doc = $doc])* $name: $type $(=> Shape::Within($min, $max))?,)*
+            }
         }
 
         impl Default for Settings {
@@ -38,6 +49,25 @@ macro_rules! settings {
             pub fn or(self, other: Self) -> Self {
                 Self { $($name: self.$name.or(other.$name),)* }
             }
+
+            /// The names of the settings that are set.
+            pub(super) fn names(&self) -> impl Iterator<Item = &'static str> {
+                [$(self.$name.is_some().then_some(stringify!($name)),)*].into_iter().flatten()
+            }
+
+            /// The name, value and allowed range of each number that is set.
+            pub(super) fn numbers(
+                &self,
+            ) -> impl Iterator<Item = (&'static str, u32, RangeInclusive<u32>)> {
+                let all = [$($(self.$name.map(|n| (stringify!($name), n, $min..=$max)),)?)*];
+                all.into_iter().flatten()
+            }
+        }
+
+        impl Size for Overrides {
+            fn size(&self) -> usize {
+                [$(self.$name.size(),)*].into_iter().sum()
+            }
         }
 
         impl Settings {
@@ -48,38 +78,40 @@ macro_rules! settings {
     };
 }
 
-// Long values are shared, because a hundred thousand tasks may inherit them.
+// Long values are shared, because a hundred thousand tasks may inherit them. Editors show these
+// comments to whoever writes a plan.
 settings! {
-    /// The name of the agent that builds.
-    agent: String = "claude".into(),
-    /// A shell command that prepares a checkout, or nothing.
-    setup: Arc<str> = "".into(),
-    /// How long an agent may take.
-    timeout: Duration = Duration::from_secs(3_600),
-    /// How long all the checks may take. Zero stands for `timeout`.
-    check_timeout: Duration = Duration::ZERO,
-    /// How long an agent may print nothing. Zero is no limit.
-    idle_timeout: Duration = Duration::ZERO,
-    /// How long checkout and `setup` may take.
-    setup_timeout: Duration = Duration::from_secs(1_800),
-    /// How often a phase is run again after a job that gave no result.
-    retries: u32 = 2,
-    /// The task fails at this many rejections.
-    max_attempts: u32 = 3,
-    /// The task fails at this many conflicts.
-    max_conflicts: u32 = 5,
-    /// Shell commands that must succeed on the candidate.
-    checks: Arc<[Check]> = Arc::default(),
-    /// Whether a check that fails is run once more, alone, before its failure counts.
-    confirm_checks: bool = true,
-    /// Who reviews the candidate.
-    review: Arc<Review> = Arc::default(),
-    /// Who reviews a conflict's resolution, if not those whom `review` gives for it.
-    conflict_review: Option<Arc<Review>> = None,
+    /// The agent that builds: claude, codex, gemini, or one of `agents`. Default: claude.
+    agent: String = "claude".into();
+    /// A shell command that prepares a checkout.
+    setup: Arc<str> = "".into();
+    /// For an agent, and unless `check_timeout` is set, for all the checks. Default: 1h.
+    timeout: Duration = Duration::from_secs(3_600);
+    /// For all the checks. Default: 0, which stands for `timeout`.
+    check_timeout: Duration = Duration::ZERO;
+    /// How long an agent may print nothing. Default: 0, no limit.
+    idle_timeout: Duration = Duration::ZERO;
+    /// For checkout and `setup`. Default: 30m.
+    setup_timeout: Duration = Duration::from_secs(1_800);
+    /// How often a phase is run again after a job that gave no result. Default: 2.
+    retries: u32 = 2, within 0..=100;
+    /// The task fails at this many rejections. Default: 3.
+    max_attempts: u32 = 3, within 1..=50;
+    /// The task fails at this many conflicts. Default: 5.
+    max_conflicts: u32 = 5, within 1..=40;
+    /// Shell commands that must succeed on the result.
+    checks: Arc<[Check]> = Arc::default();
+    /// Whether a check that fails is run once more, alone, before its failure counts. Default: true.
+    confirm_checks: bool = true;
+    /// Who reviews the result. Default: none.
+    review: Arc<Review> = Arc::default();
+    /// Who reviews a conflict's resolution that changes nothing else. Default: light under the
+    /// preset standard, and otherwise `review`.
+    conflict_review: Option<Arc<Review>> = None;
     /// Labels that an executor needs.
-    runs_on: Arc<[String]> = Arc::default(),
+    runs_on: Arc<[String]> = Arc::default();
     /// Whether a person sees an agent's subtasks before they start.
-    approve_subtasks: bool = false,
+    approve_subtasks: bool = false;
 }
 
 impl Settings {

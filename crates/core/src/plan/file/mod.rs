@@ -1,16 +1,23 @@
 //! Plans as text, in YAML or JSON.
 //!
-//! The text becomes a bounded tree of nodes ([`yaml`]), and the tree a plan ([`schema`]). An error
+//! The text becomes a bounded tree of nodes ([`yaml`]), and the tree a plan ([`tree`]). An error
 //! from any later step names a field, and the tree gives that field's line.
 
 mod encoding;
+mod fields;
+#[cfg(test)]
+mod json_schema;
 mod node;
-mod schema;
+mod parts;
+mod shape;
+mod tree;
 mod values;
 mod yaml;
 
 pub use encoding::decode;
+pub(super) use fields::{Field, Fields, Mapping, mapping};
 use node::{Entry, Node, Value};
+pub(super) use shape::Shape;
 
 use super::validate::{self, Origin};
 use super::{Defaults, Plan, PlanError, SubtaskLimits, TaskSpec, validate_subtasks};
@@ -27,7 +34,7 @@ pub fn parse_subtasks(text: &str, limits: &SubtaskLimits) -> Result<Vec<TaskSpec
     if !matches!(root.value, Value::Map(_)) {
         root.value = Value::Map([Entry { key: "tasks".into(), node: root.clone() }].into());
     }
-    schema::subtasks(&root, origin)
+    tree::subtasks(&root, origin)
         .and_then(|tasks| validate_subtasks(&tasks, limits).map(|()| tasks))
         .map_err(|error| root.locate(error))
 }
@@ -35,7 +42,7 @@ pub fn parse_subtasks(text: &str, limits: &SubtaskLimits) -> Result<Vec<TaskSpec
 /// Reads and validates a defaults file. It has to define the agents that it names.
 pub fn parse_defaults(text: &str) -> Result<Defaults, PlanError> {
     let root = yaml::load(text, Origin::Plan)?;
-    schema::defaults(&root)
+    tree::defaults(&root)
         .and_then(|defaults| validate::defaults(&defaults).map(|()| defaults))
         .map_err(|error| root.locate(error))
 }
@@ -54,13 +61,13 @@ impl<'a> PlanFile<'a> {
     /// Reads a plan, and refuses only what is not in a plan's shape.
     pub fn read(text: &'a str) -> Result<Self, PlanError> {
         let root = yaml::load(text, Origin::Plan)?;
-        let plan = schema::plan(&root).map_err(|error| root.locate(error))?;
+        let plan = tree::plan(&root).map_err(|error| root.locate(error))?;
         Ok(Self { plan, root })
     }
 
     /// As [`Plan::fill_in`], except that a written `copy: []` wins too.
     pub fn fill_in(&mut self, mut defaults: Defaults) {
-        if schema::has_copy(&self.root) {
+        if tree::has_copy(&self.root) {
             defaults.copy.clear();
         }
         self.plan.fill_in(defaults);

@@ -9,6 +9,8 @@ mod values;
 use std::collections::HashSet;
 
 use settings::Agents;
+pub(super) use settings::MAX_EVALUATORS;
+pub(super) use size::Size;
 use values::{each, fits, no_nul, require, too_large};
 
 use super::error::Under;

@@ -10,7 +10,7 @@ use crate::plan::error::Under;
 use crate::plan::{Agent, Arbiter, Budget, Check, MAX_PROMPT_BYTES, Overrides, PlanError, Review};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3_600);
-const MAX_EVALUATORS: usize = 16;
+pub const MAX_EVALUATORS: usize = 16;
 const MAX_RUNS_ON: usize = 64;
 /// Up to here, an amount survives its trip through a floating-point number.
 const MAX_USD: Money = Money(1_000_000_000 * 1_000_000);
@@ -49,9 +49,7 @@ pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
     given(&set.idle_timeout.filter(|idle| !idle.is_zero()), timeout).under("idle_timeout")?;
     given(&set.check_timeout.filter(|it| !it.is_zero()), timeout).under("check_timeout")?;
     given(&set.setup_timeout, timeout).under("setup_timeout")?;
-    given(&set.retries, |&n| within(n, 0..=100)).under("retries")?;
-    given(&set.max_attempts, |&n| within(n, 1..=50)).under("max_attempts")?;
-    given(&set.max_conflicts, |&n| within(n, 1..=40)).under("max_conflicts")?;
+    set.numbers().try_for_each(|(field, number, range)| within(number, range).under(field))?;
     given(&set.checks, |given| checks(given)).under("checks")?;
     given(&set.review, |given| review(given, agents)).under("review")?;
     given(&set.conflict_review.clone().flatten(), |given| review(given, agents))
@@ -65,43 +63,10 @@ pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
 
 /// Refuses the settings with which an agent could go easy on its own work.
 pub fn open_to_agents(set: &Overrides) -> Checked {
-    // No `..`: whoever adds a setting has to decide here whether an agent may set it.
-    let Overrides {
-        agent: _,
-        checks: _,
-        setup,
-        timeout,
-        check_timeout,
-        idle_timeout,
-        setup_timeout,
-        retries,
-        max_attempts,
-        max_conflicts,
-        confirm_checks,
-        review,
-        conflict_review,
-        runs_on,
-        approve_subtasks,
-    } = set;
+    const OPEN: [&str; 2] = ["agent", "checks"];
     const CLOSED: &str = "your subtasks inherit this from your task and you cannot change it; \
                           remove it. You may choose their `agent` and add `checks`";
-    [
-        ("setup", setup.is_none()),
-        ("timeout", timeout.is_none()),
-        ("check_timeout", check_timeout.is_none()),
-        ("idle_timeout", idle_timeout.is_none()),
-        ("setup_timeout", setup_timeout.is_none()),
-        ("retries", retries.is_none()),
-        ("max_attempts", max_attempts.is_none()),
-        ("max_conflicts", max_conflicts.is_none()),
-        ("confirm_checks", confirm_checks.is_none()),
-        ("review", review.is_none()),
-        ("conflict_review", conflict_review.is_none()),
-        ("runs_on", runs_on.is_none()),
-        ("approve_subtasks", approve_subtasks.is_none()),
-    ]
-    .into_iter()
-    .try_for_each(|(field, unset)| require(unset, CLOSED).under(field))
+    set.names().try_for_each(|field| require(OPEN.contains(&field), CLOSED).under(field))
 }
 
 pub fn prompt(prompt: &str) -> Checked {

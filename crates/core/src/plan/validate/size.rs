@@ -1,6 +1,9 @@
 //! How much text a plan holds. Each string counts one byte more, so that none is free.
 
-use crate::plan::{Arbiter, EnvValue, Plan, Review, TaskSpec};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::plan::{Arbiter, Check, EnvValue, Plan, Review, TaskSpec};
 
 /// The fields that only the root has.
 pub fn of_root_fields(plan: &Plan) -> usize {
@@ -19,23 +22,68 @@ pub fn of_root_fields(plan: &Plan) -> usize {
 
 /// One task, without its subtasks.
 pub fn of_task(task: &TaskSpec) -> usize {
-    let set = &task.overrides;
-    sum([&task.key, &task.title, &task.prompt].into_iter().chain(&task.needs).chain(&set.agent))
-        + sum(&set.setup)
-        + sum(set.checks.iter().flat_map(|checks| checks.iter().map(|check| &check.command)))
-        + sum(set.runs_on.iter().flat_map(|labels| labels.iter()))
-        + set.conflict_review.iter().flatten().map(|review| of_review(review)).sum::<usize>()
-        + set.review.as_deref().map_or(0, of_review)
+    sum([&task.key, &task.title, &task.prompt].into_iter().chain(&task.needs))
+        + task.overrides.size()
 }
 
-fn of_review(review: &Review) -> usize {
-    let evaluators = review.evaluators.iter();
-    sum(evaluators.flat_map(|each| [&each.name, &each.prompt].into_iter().chain(&each.agent)))
-        + review.conflict_default.as_deref().map_or(0, of_review)
-        + match &review.arbiter {
-            Arbiter::All | Arbiter::Majority => 0,
-            Arbiter::Agent { agent, prompt, .. } => sum(agent.iter().chain([prompt])),
-        }
+/// The value of a setting.
+pub trait Size {
+    /// How many bytes of text it counts for.
+    fn size(&self) -> usize {
+        0
+    }
+}
+
+impl Size for bool {}
+impl Size for u32 {}
+impl Size for Duration {}
+
+impl Size for str {
+    fn size(&self) -> usize {
+        sum([self])
+    }
+}
+
+impl Size for String {
+    fn size(&self) -> usize {
+        sum([self])
+    }
+}
+
+impl Size for Check {
+    fn size(&self) -> usize {
+        self.command.size()
+    }
+}
+
+impl Size for Review {
+    fn size(&self) -> usize {
+        let evaluators = self.evaluators.iter();
+        sum(evaluators.flat_map(|each| [&each.name, &each.prompt].into_iter().chain(&each.agent)))
+            + self.conflict_default.size()
+            + match &self.arbiter {
+                Arbiter::All | Arbiter::Majority => 0,
+                Arbiter::Agent { agent, prompt, .. } => agent.size() + prompt.size(),
+            }
+    }
+}
+
+impl<T: Size> Size for [T] {
+    fn size(&self) -> usize {
+        self.iter().map(T::size).sum()
+    }
+}
+
+impl<T: Size> Size for Option<T> {
+    fn size(&self) -> usize {
+        self.as_ref().map_or(0, T::size)
+    }
+}
+
+impl<T: Size + ?Sized> Size for Arc<T> {
+    fn size(&self) -> usize {
+        T::size(self)
+    }
 }
 
 fn sum(texts: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
