@@ -1,8 +1,10 @@
 //! What an agent tells Retake. The command and the MCP tools both end here, in one file of the task
 //! directory, so they work while every service is down.
 
+mod arguments;
 mod command;
 mod mcp;
+mod schema;
 mod syntax;
 mod tools;
 

@@ -1,12 +1,12 @@
 //! The MCP tools: what a model is told of each, and how its arguments become a report.
 
-use retake_core::outcome::{Finding, Ruling, Severity, Verdict};
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{AgentKind, Job};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Error, Report, agent_kind, refused, syntax};
+use super::arguments::{QuestionInput, SubtasksInput, SummaryInput, VerdictInput};
+use super::{Error, Report, agent_kind, refused, schema};
 
 #[derive(Clone, Copy)]
 pub(super) enum Tool {
@@ -28,15 +28,16 @@ impl Tool {
 
     /// The definitions of the tools that fit the job's phase.
     pub fn listed(job: &Job) -> Vec<Value> {
-        let question = text_schema("question", "The question, complete in itself.");
         let mut tools = match job.work {
-            Some(Work::Evaluate(_)) => vec![(Self::Verdict, verdict_schema(false))],
-            Some(Work::Arbitrate(_)) => vec![(Self::Verdict, verdict_schema(true))],
+            Some(Work::Evaluate(_)) => {
+                vec![(Self::Verdict, schema::without("rulings", schema::of::<VerdictInput>()))]
+            }
+            Some(Work::Arbitrate(_)) => vec![(Self::Verdict, schema::of::<VerdictInput>())],
             Some(Work::Build(_)) => vec![
-                (Self::Summary, text_schema("summary", "The commit message.")),
-                (Self::Question, question.clone()),
-                (Self::QuestionAlias, question),
-                (Self::Subtasks, subtasks_schema()),
+                (Self::Summary, schema::of::<SummaryInput>()),
+                (Self::Question, schema::of::<QuestionInput>()),
+                (Self::QuestionAlias, schema::of::<QuestionInput>()),
+                (Self::Subtasks, schema::of::<SubtasksInput>()),
             ],
             _ => Vec::new(),
         };
@@ -47,23 +48,22 @@ impl Tool {
     }
 
     pub fn report(self, arguments: &Value) -> Result<Report, Error> {
-        let text = |field: &str| {
-            let text = arguments[field].as_str();
-            text.map(str::to_owned).ok_or_else(|| refused(format!("`{field}` must be a string")))
-        };
-        Ok(match self {
-            Self::Verdict => {
-                Report::Verdict(VerdictInput::deserialize(arguments).map_err(refused)?.verdict()?)
+        match self {
+            Self::Verdict => VerdictInput::deserialize(arguments)
+                .map_err(refused)?
+                .verdict()
+                .map(Report::Verdict),
+            Self::Summary => SummaryInput::deserialize(arguments)
+                .map(|input| Report::Summary(input.summary))
+                .map_err(|_| refused("`summary` must be a string")),
+            Self::Question | Self::QuestionAlias => QuestionInput::deserialize(arguments)
+                .map(|input| Report::Question(input.question))
+                .map_err(|_| refused("`question` must be a string")),
+            Self::Subtasks => {
+                let list = SubtasksInput::deserialize(arguments).ok().and_then(SubtasksInput::text);
+                list.map(Report::Subtasks).ok_or_else(|| refused("`tasks` must be a list of tasks"))
             }
-            Self::Summary => Report::Summary(text("summary")?),
-            Self::Question | Self::QuestionAlias => Report::Question(text("question")?),
-            Self::Subtasks => Report::Subtasks(match &arguments["tasks"] {
-                Value::Null => return Err(refused("`tasks` must be a list of tasks")),
-                // Models sometimes send a list as the text of one.
-                Value::String(list) => list.clone(),
-                list => format!("{list:#}"),
-            }),
-        })
+        }
     }
 
     fn name(self) -> &'static str {
@@ -102,127 +102,5 @@ impl Tool {
                  one call: calling it again replaces the list."
             }
         }
-    }
-}
-
-fn object(properties: Value, required: &[&str]) -> Value {
-    json!({"type": "object", "properties": properties, "required": required})
-}
-
-fn described(kind: &str, description: &str) -> Value {
-    json!({"type": kind, "description": description})
-}
-
-fn list(items: Value, description: &str) -> Value {
-    json!({"type": "array", "items": items, "description": description})
-}
-
-fn text_schema(field: &str, description: &str) -> Value {
-    object(json!({field: described("string", description)}), &[field])
-}
-
-fn verdict_schema(may_rule: bool) -> Value {
-    let finding = json!({
-        "severity": {
-            "type": "string",
-            "enum": ["minor", "major", "critical"],
-            "description": "minor: no reason to reject. major, the default: must be fixed. \
-                            critical: loses data, breaks users or opens a hole.",
-        },
-        "file": described("string", "The file's path from the top of the repository."),
-        "line": described("integer", "The line in that file, from 1."),
-        "text": described("string", "What is wrong, and what would put it right."),
-    });
-    let mut verdict = json!({
-        "decision": {"type": "string", "enum": ["approve", "reject"]},
-        "findings": list(object(finding, &["text"]), "What is wrong: one entry for each fault."),
-        "reason": described("string", "The reason for the decision, in a sentence or two."),
-    });
-    if may_rule {
-        let ruling = json!({
-            "finding": described("integer", "The finding's number, as your prompt gives it."),
-            "upheld": described("boolean", "True if the builder must fix it."),
-            "reason": described("string", "Why. Needed to dismiss a finding."),
-        });
-        let about = "Your word on the evaluators' findings. An upheld one counts as your own.";
-        verdict["rulings"] = list(object(ruling, &["finding", "upheld"]), about);
-    }
-    object(verdict, &["decision"])
-}
-
-fn subtasks_schema() -> Value {
-    let strings = |description| list(json!({"type": "string"}), description);
-    let task = json!({
-        "key": described("string", "A short name, such as `parser`, that no other subtask has."),
-        "title": described("string", "One line for people."),
-        "prompt": described("string", "What to do. Its agent does not see your conversation."),
-        "needs": strings("Keys of the subtasks in this list whose code it needs first."),
-        "checks": strings("Shell commands that must pass, beside those that it inherits."),
-        "agent": described("string", "One of the plan's agents. By default, this task's."),
-    });
-    let tasks =
-        list(object(task, &["key", "prompt"]), "Those that edit the same lines will conflict.");
-    object(json!({"tasks": tasks}), &["tasks"])
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct VerdictInput {
-    decision: String,
-    findings: Option<Vec<FindingInput>>,
-    reason: Option<String>,
-    rulings: Option<Vec<RulingInput>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a finding: an object with `text`")]
-struct FindingInput {
-    severity: Option<String>,
-    file: Option<String>,
-    line: Option<u32>,
-    text: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a ruling: an object with `finding` and `upheld`")]
-struct RulingInput {
-    finding: u32,
-    upheld: bool,
-    reason: Option<String>,
-}
-
-impl VerdictInput {
-    fn verdict(self) -> Result<Verdict, Error> {
-        let approved = match self.decision.as_str() {
-            "approve" => true,
-            "reject" => false,
-            other => {
-                return Err(refused(format!("`decision` is approve or reject, not {other:?}")));
-            }
-        };
-        let findings = self.findings.into_iter().flatten().map(FindingInput::finding);
-        let rulings =
-            self.rulings.into_iter().flatten().map(|RulingInput { finding, upheld, reason }| {
-                syntax::explained(Ruling { finding, upheld, reason: reason.unwrap_or_default() })
-            });
-        Ok(Verdict {
-            approved,
-            findings: findings.collect::<Result<_, _>>()?,
-            reason: self.reason.unwrap_or_default(),
-            rulings: rulings.collect::<Result<_, _>>().map_err(refused)?,
-        })
-    }
-}
-
-impl FindingInput {
-    fn finding(self) -> Result<Finding, Error> {
-        let severity = self.severity.as_deref().map_or(Some(Severity::default()), syntax::severity);
-        Ok(Finding {
-            severity: severity.ok_or_else(|| refused("`severity` is minor, major or critical"))?,
-            file: self.file.unwrap_or_default(),
-            line: self.line.unwrap_or_default(),
-            text: self.text,
-            ..Finding::default()
-        })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use retake_proto::v1::job::Work;
 use retake_proto::v1::{Job, Severity};
 use serde_json::{Value, json};
 
@@ -81,4 +82,73 @@ fn a_builder_summarises_and_creates_subtasks() {
     assert_eq!(tool_names(&replies[0]), ["report_summary", "ask_user", "create_subtasks"]);
     assert_eq!(ended.built().summary, "Plan\u{fffd}it");
     assert_eq!(ended.built().subtasks[0].prompt, "One\n\"two\" 😀");
+}
+
+/// The input schema of each tool that the job is offered.
+fn schemas(world: &World, job: &Job) -> Vec<Value> {
+    let (_, replies) = exchange(world, job, &[request("tools/list", json!({}))]);
+    let tools = replies[0]["result"]["tools"].as_array().unwrap();
+    tools.iter().map(|tool| tool["inputSchema"].clone()).collect()
+}
+
+fn assert_plain(schema: &Value) {
+    assert!(schema["type"].is_string(), "{schema}");
+    for (keyword, value) in schema.as_object().unwrap() {
+        match keyword.as_str() {
+            "type" | "required" => {}
+            "description" => assert!(!value.as_str().unwrap().contains('\n'), "{schema}"),
+            "enum" => assert!(value.as_array().unwrap().iter().all(Value::is_string), "{schema}"),
+            "items" => assert_plain(value),
+            "properties" => value.as_object().unwrap().values().for_each(assert_plain),
+            _ => panic!("an agent program may refuse `{keyword}` in {schema}"),
+        }
+    }
+}
+
+#[test]
+fn schemas_are_plain_and_offer_rulings_only_to_an_arbiter() {
+    let world = World::new();
+    let [builder, evaluator, arbiter] = [
+        world.build(SERVE),
+        world.evaluate(SERVE),
+        world.job(Work::Arbitrate(world.review(SERVE))),
+    ]
+    .map(|job| schemas(&world, &job));
+    builder.iter().chain(&evaluator).chain(&arbiter).for_each(assert_plain);
+    assert_eq!(evaluator[0]["properties"].get("rulings"), None);
+    let ruling = &arbiter[0]["properties"]["rulings"]["items"];
+    assert_eq!(ruling["required"], json!(["finding", "upheld"]));
+    let finding = &evaluator[0]["properties"]["findings"]["items"];
+    assert_eq!(finding["properties"]["severity"]["enum"], json!(["minor", "major", "critical"]));
+}
+
+#[test]
+fn the_plan_reader_takes_every_field_that_a_subtask_is_offered() {
+    let world = World::new();
+    let schema = schemas(&world, &world.build(SERVE)).pop().unwrap();
+    let offered = schema["properties"]["tasks"]["items"]["properties"].as_object().unwrap();
+    // An agent's name is also a good key, title and prompt.
+    let sample = |field: &Value| if field["type"] == "array" { json!([]) } else { json!("codex") };
+    let task: Value = offered.iter().map(|(name, field)| (name, sample(field))).collect();
+    let requests = [call("create_subtasks", json!({"tasks": [task]}))];
+    let (ended, replies) = exchange(&world, &world.build(SERVE), &requests);
+    assert_eq!(replies[0]["result"]["isError"], false, "{}", replies[0]);
+    assert_eq!(ended.built().subtasks[0].agent.as_deref(), Some("codex"));
+}
+
+#[test]
+fn a_missing_argument_is_refused_by_its_name() {
+    let world = World::new();
+    let cases = [
+        ("report_summary", json!({"summary": 1}), "`summary` must be a string"),
+        ("ask_user", Value::Null, "`question` must be a string"),
+        ("create_subtasks", json!({}), "`tasks` must be a list of tasks"),
+        ("create_subtasks", json!({"tasks": null}), "`tasks` must be a list of tasks"),
+    ];
+    let requests = cases.each_ref().map(|(tool, arguments, _)| call(tool, arguments.clone()));
+    let (_, replies) = exchange(&world, &world.build(SERVE), &requests);
+    for (index, (.., why)) in cases.iter().enumerate() {
+        let said = &replies[index]["result"]["content"][0]["text"];
+        assert_eq!(*said, format!("Nothing was recorded: {why}"));
+    }
 }
