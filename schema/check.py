@@ -64,6 +64,9 @@ class Schema(unittest.TestCase):
             ("conflict_review: none", True),
             ("conflict_review: {evaluators: [a, b], arbiter: majority}", True),
             ("conflict_review: heavy", False),
+            ("format: [], protect: []", True),
+            ("format: [{command: tidy}]", False),
+            ("protect: {tests: true}", False),
         ]:
             task = f"{{key: a, prompt: p, {settings}}}"
             for plan in [task, PLACES["subtask"] % task]:

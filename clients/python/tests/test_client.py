@@ -110,6 +110,15 @@ class Blocking(unittest.TestCase):
         self.assertEqual([it.name for it in stored.conflict_review.evaluators], ["review"])
         self.assertEqual(self.client.get(run.id).state, RUN_STATE_COMPLETED)
 
+    def test_format_and_protect_need_a_repository(self) -> None:
+        formatting, protecting = plan(), plan()
+        formatting.root.format.values.append("tidy")
+        protecting.root.protect.values.append("tests/")
+        for field, given in ("format", formatting), ("protect", protecting):
+            with self.assertRaises(retake.InvalidRequestError) as got:
+                self.client.submit(given)
+            self.assertEqual(got.exception.field, field)
+
     def test_a_wrong_token_is_refused(self) -> None:
         with retake.Client(token="wrong") as client, self.assertRaises(retake.RetakeError) as got:
             client.get("last")

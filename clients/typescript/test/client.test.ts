@@ -111,6 +111,14 @@ test("a plan's settings for checks and conflicts reach the run", async (t) => {
   assert.equal((await client.get(id)).state, RunState.COMPLETED);
 });
 
+test("format and protect need a repository", async (t) => {
+  const client = connect(t);
+  const { root, ...rest } = plan();
+  const given = { values: ["x"] };
+  await assert.rejects(client.submit({ ...rest, root: { ...root, format: given } }), { field: "format" });
+  await assert.rejects(client.submit({ ...rest, root: { ...root, protect: given } }), { field: "protect" });
+});
+
 test("a wrong token is refused", async (t) => {
   await assert.rejects(connect(t, { token: "wrong" }).get("last"), { code: Code.UNAUTHENTICATED });
 });

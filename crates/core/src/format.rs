@@ -3,7 +3,7 @@
 //! | Format | Adds |
 //! |---|---|
 //! | 1 | |
-//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks |
+//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, the settings `format` and `protect` |
 //!
 //! A run has the lowest format that its events need, so that an older Retake refuses only what it
 //! would misread. What that one can safely overlook, such as a failure's cause, raises nothing.
@@ -64,6 +64,8 @@ fn has_new_setting(spec: &TaskSpec) -> bool {
         || set.checks.iter().flat_map(|checks| checks.iter()).any(|check| check.exclusive)
         || set.confirm_checks == Some(false)
         || set.conflict_review.is_some()
+        || !set.format_commands().is_empty()
+        || !set.protect_patterns().is_empty()
         || set.review.as_deref().is_some_and(is_new)
         || spec.tasks.iter().any(has_new_setting)
 }

@@ -81,8 +81,10 @@ impl From<&TaskSpec> for v1::TaskSpec {
             confirm_checks: set.confirm_checks,
             conflict_review: set.conflict_review.clone().flatten().as_deref().map(v1::Review::from),
             review: set.review.as_deref().map(v1::Review::from),
-            runs_on: set.runs_on.as_deref().map(|labels| v1::Strings { values: labels.to_vec() }),
+            runs_on: set.runs_on.as_deref().map(strings),
             approve_subtasks: set.approve_subtasks,
+            format: set.format.as_ref().and_then(Option::as_deref).map(strings),
+            protect: set.protect.as_ref().and_then(Option::as_deref).map(strings),
         }
     }
 }
@@ -108,6 +110,8 @@ impl TryFrom<v1::TaskSpec> for TaskSpec {
             review: field("review", task.review, Review::try_from)?.map(Arc::new),
             runs_on: task.runs_on.map(|labels| labels.values.into()),
             approve_subtasks: task.approve_subtasks,
+            format: task.format.map(|commands| Some(commands.values)),
+            protect: task.protect.map(|patterns| Some(patterns.values)),
         };
         let tasks = task.tasks.into_iter().enumerate().map(|(index, subtask)| {
             Self::try_from(subtask).map_err(|error| error.item(index).under("tasks"))
@@ -326,6 +330,10 @@ fn field<M, T>(
     value.map(convert).transpose().map_err(|error| error.under(name))
 }
 
+fn strings(values: &[String]) -> v1::Strings {
+    v1::Strings { values: values.to_vec() }
+}
+
 fn given(text: String) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
@@ -360,11 +368,12 @@ mod tests {
   agent: sh, setup: s, timeout: 1500ms, idle_timeout: 2s, setup_timeout: 3s, retries: 4,
   max_attempts: 5, max_conflicts: 6, checks: [c, {command: x, exclusive: true}], runs_on: l,
   approve_subtasks: true, check_timeout: 4s, confirm_checks: false, conflict_review: light,
+  format: f, protect: [t/, '!t/new'],
   review: {evaluators: [{name: e, agent: codex, prompt: q}], arbiter: {agent: sh, prompt: r}},
   tasks: [
     {key: unset, prompt: p},
     {key: empty, prompt: p, setup: '', idle_timeout: 0, retries: 0, checks: [], runs_on: [],
-     review: none, approve_subtasks: false},
+     review: none, approve_subtasks: false, format: [], protect: []},
     {key: deep, needs: unset, review: standard,
      tasks: [{key: leaf, prompt: p, review: {preset: light, arbiter: majority}}]} ] }";
 

@@ -18,6 +18,12 @@ pub struct Flags {
     /// A shell command that must succeed before review. May be repeated
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
+    /// A shell command that runs after the builder, and whose changes are kept. May be repeated
+    #[arg(long, value_name = "CMD")]
+    format: Vec<String>,
+    /// Paths that a builder may not change, as a line of .gitignore. May be repeated
+    #[arg(long, value_name = "PATTERN")]
+    protect: Vec<String>,
     /// none, light (one evaluator) or standard (four, and an arbiter) [default with -p: standard]
     #[arg(long, value_name = "PRESET")]
     review: Option<Preset>,
@@ -60,6 +66,8 @@ impl Flags {
             agent: self.agent.clone(),
             checks: (!self.checks.is_empty())
                 .then(|| self.checks.iter().map(|command| command.as_str().into()).collect()),
+            format: (!self.format.is_empty()).then(|| Some(self.format.clone())),
+            protect: (!self.protect.is_empty()).then(|| Some(self.protect.clone())),
             review: self.review.map(review),
             setup: self.setup.as_deref().map(Into::into),
             approve_subtasks: self.approve_subtasks.then_some(true),

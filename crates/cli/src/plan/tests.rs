@@ -89,3 +89,15 @@ fn flags_beat_the_repositorys_defaults_which_beat_the_standard_review() {
     assert_eq!(review(&["--review", "none"]), flags::review(Preset::None));
     assert_eq!(*prompt(&repo, &["--split"]).root.overrides.checks.unwrap(), ["make".into()]);
 }
+
+#[test]
+fn repeated_flags_replace_the_repositorys_format_and_protect() {
+    let (_dir, repo) = repo();
+    repo.write(".retake.yaml", "format: tidy\nprotect: ci/");
+    let set = prompt(&repo, &["--format", "a", "--format", "b"]).root.overrides;
+    assert_eq!(set.format_commands(), ["a", "b"]);
+    assert_eq!(set.protect_patterns(), ["ci/"]);
+    let set = prompt(&repo, &["--protect", "tests/*", "--protect", "!tests/new"]).root.overrides;
+    assert_eq!(set.format_commands(), ["tidy"]);
+    assert_eq!(set.protect_patterns(), ["tests/*", "!tests/new"]);
+}

@@ -31,6 +31,18 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
         ),
         ("Agent", settings.agent.clone(), own(|task| task.overrides.agent.is_some())),
         ("Setup", settings.setup.to_string(), own(|task| task.overrides.setup.is_some())),
+        rare(
+            "Format",
+            quoted(plan.root.overrides.format_commands()),
+            |task| task.overrides.format.is_some(),
+            false,
+        ),
+        rare(
+            "Protect",
+            quoted(plan.root.overrides.protect_patterns()),
+            |task| task.overrides.protect.is_some(),
+            false,
+        ),
         ("Checks", checks(&settings.checks), own(|task| task.overrides.checks.is_some())),
         rare(
             "Check time",
@@ -97,6 +109,8 @@ fn particulars(task: &TaskSpec, is_root: bool) -> Vec<String> {
     let own = &task.overrides;
     let settings = [
         own.agent.as_ref().map(|agent| format!("agent: {agent}")),
+        own.format.is_some().then(|| format!("format: {}", quoted(own.format_commands()))),
+        own.protect.is_some().then(|| format!("protect: {}", quoted(own.protect_patterns()))),
         own.checks.as_ref().map(|it| format!("checks: {}", checks(it))),
         own.check_timeout.map(|time| format!("check_timeout: {}", format_duration(time))),
         own.confirm_checks.map(|confirms| format!("confirm_checks: {confirms}")),
@@ -128,8 +142,16 @@ fn checks(checks: &[Check]) -> String {
     let quote = |check: &Check| {
         words::code(&check.command) + if check.exclusive { " (exclusive)" } else { "" }
     };
-    let quoted: Vec<_> = checks.iter().map(quote).collect();
-    if quoted.is_empty() { "none".into() } else { quoted.join(", ") }
+    listed(checks.iter().map(quote))
+}
+
+fn quoted(texts: &[String]) -> String {
+    listed(texts.iter().map(|text| words::code(text)))
+}
+
+fn listed(items: impl Iterator<Item = String>) -> String {
+    let items: Vec<_> = items.collect();
+    if items.is_empty() { "none".into() } else { items.join(", ") }
 }
 
 fn confirmation(confirms: bool) -> &'static str {
@@ -176,6 +198,19 @@ mod tests {
             text(&tree(&retake_core::plan::parse(PLAN).unwrap())),
             ".        All\n├─ a     First\n│  └─ x  Deep    review: none\n└─ b     Second  needs a\n"
         );
+    }
+
+    #[test]
+    fn format_and_protect_are_shown_only_in_a_plan_that_sets_them() {
+        let plan =
+            "{repo: ., format: fmt, tasks: [{key: a, prompt: P, format: [], protect: [x, y]}]}";
+        let plan = retake_core::plan::parse(plan).unwrap();
+        let shown = text(&in_force(&plan)) + &text(&tree(&plan));
+        assert!(shown.contains("Format      `fmt` (set otherwise in 1 task)\n"), "{shown}");
+        assert!(shown.contains("Protect     none (set otherwise in 1 task)\n"), "{shown}");
+        assert!(shown.contains("format: none; protect: `x`, `y`\n"), "{shown}");
+        let shown = text(&in_force(&retake_core::plan::parse(PLAN).unwrap()));
+        assert!(!shown.contains("Format") && !shown.contains("Protect"), "{shown}");
     }
 
     #[test]

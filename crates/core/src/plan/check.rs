@@ -58,7 +58,14 @@ fn checking(index: usize, owner: &str, settings: Settings) -> TaskSpec {
     // `setup` runs only where there is something to set up for.
     let checks =
         if settings.checks.is_empty() { [Check::from("true")].into() } else { settings.checks };
-    let settings = Settings { checks, review: Arc::default(), conflict_review: None, ..settings };
+    let settings = Settings {
+        checks,
+        review: Arc::default(),
+        conflict_review: None,
+        format: None,
+        protect: None,
+        ..settings
+    };
     TaskSpec {
         key: if index == 0 { "checks".into() } else { format!("checks-{}", index + 1) },
         title: format!("The checks of {owner}"),

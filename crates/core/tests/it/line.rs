@@ -138,6 +138,18 @@ fn an_old_executor_lands_one_at_a_time_and_the_run_keeps_the_first_format() {
 }
 
 #[test]
+fn a_plan_that_formats_or_protects_needs_the_second_format() {
+    for (settings, needed) in [
+        ("format: tidy", format::BATCHES),
+        ("protect: tests/", format::BATCHES),
+        ("format: [], protect: []", format::FIRST),
+    ] {
+        let story = Story::new(&format!("tasks: [{{key: a, prompt: P, {settings}}}]"));
+        assert_eq!(story.commits[0][0].format(), needed, "{settings}");
+    }
+}
+
+#[test]
 fn a_check_that_an_old_executor_would_misread_waits_for_a_newer_one() {
     let mut story = Story::new("prompt: P\nchecks: [{command: make test, exclusive: true}]");
     story.format = format::FIRST;

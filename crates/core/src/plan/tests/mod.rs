@@ -1,6 +1,7 @@
 //! Plans, from the bytes of a file to the verdict on them.
 
 mod defaults;
+mod format_and_protect;
 mod limits;
 mod properties;
 mod reading;

@@ -35,6 +35,8 @@ review:
   arbiter: { agent: pinned, prompt: Be fair. }
 runs_on: [linux]
 approve_subtasks: true
+format: npm run format
+protect: [tests/*, "!tests/new"]
 prompt: |
   Finish
   the feature.
@@ -73,6 +75,8 @@ fn full_settings() -> Settings {
         conflict_review: Some(Review::default().into()),
         runs_on: ["linux".into()].into(),
         approve_subtasks: true,
+        format: Some(vec!["npm run format".into()]),
+        protect: Some(vec!["tests/*".into(), "!tests/new".into()]),
     }
 }
 

@@ -46,6 +46,10 @@ fn an_agent_cannot_change_how_its_work_is_judged_at_any_depth() {
         ("max_conflicts", "9"),
         ("runs_on", "[]"),
         ("approve_subtasks", "false"),
+        ("format", "tidy"),
+        ("format", "[]"),
+        ("protect", "'!tests'"),
+        ("protect", "[]"),
     ] {
         let text = format!("- key: a\n  tasks:\n  - key: b\n    prompt: p\n    {field}: {value}");
         assert_refused(

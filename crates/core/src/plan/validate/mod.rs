@@ -1,5 +1,6 @@
 //! Whether a plan can run. The rules are the same for a file, a message and an agent's subtasks.
 
+mod pattern;
 mod root;
 mod settings;
 mod siblings;
@@ -20,6 +21,7 @@ use super::{MAX_DEPTH, MAX_PLAN_BYTES, MAX_SUBTASKS_BYTES, MAX_TASKS};
 type Checked = Result<(), PlanError>;
 
 const MAX_TITLE_BYTES: usize = 1 << 10;
+const NO_REPO: &str = "this needs a repository; set `repo`, or remove it";
 
 impl Plan {
     /// Finds the first reason, if there is one, why this plan cannot run.
@@ -31,6 +33,7 @@ impl Plan {
         let mut tree = Tree {
             origin: Origin::Plan,
             agents: Agents::with(self.agents.keys()),
+            lacks_repo: self.repo.is_none(),
             tasks: 1,
             bytes: size::of_root_fields(self),
         };
@@ -52,7 +55,9 @@ pub fn validate_subtasks(tasks: &[TaskSpec], limits: &SubtaskLimits) -> Result<(
     })
     .under("tasks")?;
     let agents = Agents::with(&limits.agents);
-    Tree { origin: Origin::Agent(limits), agents, tasks: 0, bytes: 0 }.list(tasks, 1).under("tasks")
+    let mut tree =
+        Tree { origin: Origin::Agent(limits), agents, lacks_repo: false, tasks: 0, bytes: 0 };
+    tree.list(tasks, 1).under("tasks")
 }
 
 /// Checks defaults by the rules for a plan, as far as those hold without one.
@@ -115,6 +120,8 @@ impl Origin<'_> {
 struct Tree<'a> {
     origin: Origin<'a>,
     agents: Agents<'a>,
+    /// Whether these are the tasks of a plan that has no `repo`.
+    lacks_repo: bool,
     tasks: usize,
     bytes: usize,
 }
@@ -139,6 +146,9 @@ impl Tree<'_> {
             settings::open_to_agents(&task.overrides)?;
         }
         settings::overrides(&task.overrides, &self.agents)?;
+        if self.lacks_repo {
+            settings::without_repo(&task.overrides)?;
+        }
         settings::budget(&task.budget).under("budget")?;
         self.list(&task.tasks, depth + 1).under("tasks")
     }

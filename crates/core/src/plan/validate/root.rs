@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Checked;
 use super::values::{
     argument, at_most, command, each, name, not_blank, one_line, require, segment,
 };
+use super::{Checked, NO_REPO};
 use crate::plan::error::Under;
 use crate::plan::{Agent, AgentKind, Author, EnvValue, Plan, is_local_path, repo};
 
@@ -28,7 +28,6 @@ pub fn fields(plan: &Plan) -> Checked {
 
 /// The rules for what depends on `repo`.
 pub fn repository(plan: &Plan) -> Checked {
-    const NO_REPO: &str = "this needs a repository; set `repo`, or remove it";
     const REMOTE: &str = "files can only be copied from a local repository; make `repo` a path, \
                           or create them in `setup`";
     let Some(repo) = &plan.repo else {

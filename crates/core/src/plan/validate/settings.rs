@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use super::Checked;
-use super::values::{argument, at_most, command, each, fits, name, require, within};
+use super::values::{argument, at_most, command, each, fits, name, require, too_large, within};
+use super::{Checked, NO_REPO, Size, pattern};
 use crate::Money;
 use crate::plan::error::Under;
 use crate::plan::{Agent, Arbiter, Budget, Check, MAX_PROMPT_BYTES, Overrides, PlanError, Review};
@@ -12,6 +12,9 @@ use crate::plan::{Agent, Arbiter, Budget, Check, MAX_PROMPT_BYTES, Overrides, Pl
 const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3_600);
 pub const MAX_EVALUATORS: usize = 16;
 const MAX_RUNS_ON: usize = 64;
+/// Limits of `format` and of `protect`. Every task that has settings of its own holds a copy of each.
+const MAX_LIST_ITEMS: usize = 256;
+const MAX_LIST_BYTES: usize = 16 << 10;
 /// Up to here, an amount survives its trip through a floating-point number.
 const MAX_USD: Money = Money(1_000_000_000 * 1_000_000);
 
@@ -58,7 +61,15 @@ pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
         at_most(labels.len(), MAX_RUNS_ON, "labels")?;
         each(labels, |label| name(label))
     })
-    .under("runs_on")
+    .under("runs_on")?;
+    short_list(set.format_commands(), "commands", command).under("format")?;
+    short_list(set.protect_patterns(), "patterns", pattern::check).under("protect")
+}
+
+/// Refuses the settings that work only on a repository.
+pub fn without_repo(set: &Overrides) -> Checked {
+    require(set.format_commands().is_empty(), NO_REPO).under("format")?;
+    require(set.protect_patterns().is_empty(), NO_REPO).under("protect")
 }
 
 /// Refuses the settings with which an agent could go easy on its own work.
@@ -75,6 +86,14 @@ pub fn prompt(prompt: &str) -> Checked {
 
 fn given<T>(setting: &Option<T>, check: impl FnOnce(&T) -> Checked) -> Checked {
     setting.as_ref().map_or(Ok(()), check)
+}
+
+fn short_list(items: &[String], what: &str, check: fn(&str) -> Checked) -> Checked {
+    at_most(items.len(), MAX_LIST_ITEMS, what)?;
+    if items.size() > MAX_LIST_BYTES {
+        return Err(too_large("the list", MAX_LIST_BYTES));
+    }
+    each(items, |item| check(item))
 }
 
 fn timeout(timeout: &Duration) -> Checked {

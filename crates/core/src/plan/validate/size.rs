@@ -74,6 +74,12 @@ impl<T: Size> Size for [T] {
     }
 }
 
+impl<T: Size> Size for Vec<T> {
+    fn size(&self) -> usize {
+        self.as_slice().size()
+    }
+}
+
 impl<T: Size> Size for Option<T> {
     fn size(&self) -> usize {
         self.as_ref().map_or(0, T::size)
