@@ -131,6 +131,7 @@ fn the_plan_reader_takes_every_field_that_a_subtask_is_offered() {
     let sample = |field: &Value| if field["type"] == "array" { json!([]) } else { json!("codex") };
     let task: Value = offered.iter().map(|(name, field)| (name, sample(field))).collect();
     let requests = [call("create_subtasks", json!({"tasks": [task]}))];
+    let world = World::new();
     let (ended, replies) = exchange(&world, &world.build(SERVE), &requests);
     assert_eq!(replies[0]["result"]["isError"], false, "{}", replies[0]);
     assert_eq!(ended.built().subtasks[0].agent.as_deref(), Some("codex"));
