@@ -9,6 +9,7 @@ use crate::event::{Disposition, Event, EventKind, WordKind};
 use crate::outcome::{Checked, Outcome};
 use crate::plan::Arbiter;
 use crate::run::{ApplyError, Job, Phase, Run, RunState, Stage, Task, Wait};
+use crate::warning::Warning;
 use crate::{Commit, TaskId};
 
 /// A replay that notes every broken promise.
@@ -32,6 +33,7 @@ struct Passed {
     person: bool,
     overridden: bool,
     has_markers: bool,
+    has_objections: bool,
     /// A clean merge: the head that it was made with, and its commit.
     merge: Option<(Option<Commit>, Commit)>,
 }
@@ -104,12 +106,16 @@ impl Audit {
             EventKind::JobEnded { result, disposition: Disposition::Accepted, .. } => {
                 let job = run.job(result.job)?;
                 self.note(run, job, &result.outcome);
+                if let Some(passed) = self.passed.get_mut(&task.id) {
+                    passed.has_objections |= result.warnings.iter().any(Warning::is_objection);
+                }
                 return job.stopping.then_some("accepted the result of a phase that had moved on");
             }
             EventKind::WordGiven(word) if word.kind == WordKind::Approve => {
                 passed.person = true;
                 passed.overridden = matches!(task.stage, Stage::Failed(_));
             }
+            EventKind::PathsAllowed { .. } => passed.has_objections = false,
             EventKind::ChecksWaived(_) if !passed.overridden => {
                 return Some("had checks waived without a person's override");
             }
@@ -213,6 +219,10 @@ impl Passed {
             (self.overridden || reviewed, "landed without passing its review"),
             (self.person || !position.spec.approval, "landed without a person's approval"),
             (!self.has_markers, "landed with conflict markers"),
+            (
+                self.overridden || !self.has_objections,
+                "landed in spite of an objection to its files",
+            ),
             (rolled_up, "landed ahead of a subtask"),
             (holds_both, "landed a head that lacks its own work or its siblings'"),
             (!is_merge || passes(head), "landed a merge that has not passed its checks"),

@@ -85,6 +85,13 @@ pub enum EventKind {
         /// The merge.
         commit: Commit,
     },
+    /// A person lets every attempt at the task change some protected paths.
+    PathsAllowed {
+        /// Their name.
+        person: String,
+        /// The paths.
+        paths: Vec<String>,
+    },
 }
 
 /// A new job, and the terms that were chosen for it.

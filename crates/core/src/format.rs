@@ -41,6 +41,7 @@ impl Event {
             | EventKind::ChecksWaived(_)
             | EventKind::BaseBlamed { .. }
             | EventKind::CatchUpDue
+            | EventKind::PathsAllowed { .. }
             | EventKind::CaughtUp { .. } => true,
             EventKind::RunStateChanged { .. }
             | EventKind::TaskStarted(_)
@@ -75,5 +76,10 @@ impl Settings {
     pub(crate) fn format_for_checks(&self) -> u32 {
         let asks_more = self.checks.iter().any(|it| it.exclusive || !self.check_timeout.is_zero());
         if asks_more { BATCHES } else { FIRST }
+    }
+
+    /// The lowest format of a job that builds as these settings ask.
+    pub(crate) fn format_for_builds(&self) -> u32 {
+        if self.format.is_empty() && self.protect.is_empty() { FIRST } else { BATCHES }
     }
 }

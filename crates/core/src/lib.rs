@@ -17,6 +17,7 @@ pub mod run;
 pub mod text;
 mod time;
 mod usage;
+pub mod warning;
 
 pub use ids::{Commit, ExecutorId, JobId, RunId, TaskId, check_namespace};
 pub use time::Time;

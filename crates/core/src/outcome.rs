@@ -1,6 +1,7 @@
 //! How jobs end, and the limits on what they may say.
 
 use crate::plan::TaskSpec;
+use crate::warning::{self, Warning};
 use crate::{Commit, JobId, TaskId, Time, Usage, text};
 
 /// The longest summary, question, reason or message, in bytes.
@@ -28,6 +29,14 @@ pub struct JobResult {
     pub session: Option<AgentSession>,
     /// The final length of its output.
     pub output_size: u64,
+    /// The same for its prompt.
+    pub prompt_size: u64,
+    /// The length of its whole patch.
+    pub diff_size: u64,
+    /// The same for a fix attempt's own patch.
+    pub fix_diff_size: u64,
+    /// What it noticed that a person should know.
+    pub warnings: Vec<Warning>,
     /// The phase's own result, or a failure.
     pub outcome: Outcome,
 }
@@ -141,6 +150,8 @@ pub enum FailureCause {
     Unchanged,
     /// A check fails on the base too.
     Base,
+    /// The builder keeps changing protected paths.
+    Protected,
 }
 
 /// What an agent's turn left.
@@ -158,6 +169,8 @@ pub struct Built {
     pub subtasks: Vec<TaskSpec>,
     /// Whether it resolves a conflict, and changes no more than that needs.
     pub only_resolves: bool,
+    /// Whether a model ended its turn without any report. The summary is then its last message.
+    pub unreported: bool,
 }
 
 /// What came of running checks.
@@ -313,7 +326,23 @@ impl Verdict {
 impl JobResult {
     /// A result with nothing but its outcome.
     pub fn new(job: JobId, outcome: Outcome) -> Self {
-        Self { job, usage: Usage::default(), session: None, output_size: 0, outcome }
+        Self {
+            job,
+            usage: Usage::default(),
+            session: None,
+            output_size: 0,
+            prompt_size: 0,
+            diff_size: 0,
+            fix_diff_size: 0,
+            warnings: Vec::new(),
+            outcome,
+        }
+    }
+
+    /// Cuts free text to its limits, so that no event or reply can grow without bound.
+    pub fn clip(&mut self) {
+        self.outcome.clip();
+        warning::tidy(&mut self.warnings);
     }
 }
 
@@ -326,8 +355,7 @@ impl Outcome {
         }
     }
 
-    /// Cuts free text to its limits, so that no event or reply can grow without bound.
-    pub fn clip(&mut self) {
+    fn clip(&mut self) {
         let clip = |text: &mut String| *text = text::head(text, MAX_TEXT);
         match self {
             Self::Failure(failure) => clip(&mut failure.message),

@@ -8,6 +8,7 @@
 //! <dir>/ready    written last, and removed first
 //! ```
 
+use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -36,7 +37,7 @@ const OUR_MARK: &str = "retake";
 #[derive(Debug)]
 pub struct Checkout {
     pub(crate) cache: Cache,
-    dir: PathBuf,
+    pub(crate) dir: PathBuf,
     tree: PathBuf,
 }
 
@@ -146,6 +147,16 @@ impl Checkout {
         Index::new(&self.cache.store, &self.tree, self.dir.join(LAST))
     }
 
+    /// The files as Retake last knew them.
+    pub(crate) fn latest_index(&self) -> Index<'_> {
+        Some(self.last_snapshot()).filter(|last| last.file.exists()).unwrap_or_else(|| self.index())
+    }
+
+    /// A file that is younger than all that Retake has written in the tree.
+    pub(crate) fn ready_mark(&self) -> Option<Metadata> {
+        self.dir.join(READY).metadata().ok()
+    }
+
     /// Whether `.git` is still the one that the checkout was created with.
     pub(crate) fn has_our_git_dir(&self) -> bool {
         !self.git_dir().is_symlink() && self.git_dir().join(OUR_MARK).exists()
@@ -158,6 +169,16 @@ impl Checkout {
     pub(crate) fn setup_file(&self) -> PathBuf {
         self.dir.join(SETUP)
     }
+}
+
+/// The working tree of the checkout in `dir`.
+pub(crate) fn tree_in(dir: &Path) -> PathBuf {
+    dir.join(TREE)
+}
+
+/// A file that was written when the checkout in `dir` was ready for its agent.
+pub(crate) fn prepared(dir: &Path) -> Option<Metadata> {
+    dir.join(SETUP).metadata().or_else(|_| dir.join(READY).metadata()).ok()
 }
 
 /// Gives `tree` a git directory at `commit` that borrows from `store`. It has no remote, so a

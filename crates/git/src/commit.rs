@@ -70,6 +70,12 @@ pub(crate) fn clean_message(message: &str) -> String {
 }
 
 impl Cache {
+    /// The first parent of a commit that Retake made.
+    pub fn parent_of(&self, commit: &Commit) -> Result<Commit> {
+        let git = self.store.git().args(["rev-parse", &format!("{commit}^")]);
+        git.text(&format!("read {commit}"))?.parse()
+    }
+
     /// Makes an unsigned commit in the cache.
     pub(crate) fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<Commit> {
         self.store

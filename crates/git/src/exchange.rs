@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::command::{Git, lossy};
 use crate::remote::Remote;
 use crate::spare::Spares;
+use crate::whole::Neighbour;
 use crate::{Cache, Commit, Error, Result, partial};
 
 /// The receiving end of a push to a local path, which settings of the sending end do not reach.
@@ -36,19 +37,27 @@ impl Cache {
 
     /// Creates `branch`, which is `retake/<name>`, in the repository. It is no error if the
     /// branch is already at `commit`; a branch that is elsewhere is never moved.
-    pub fn publish(&self, commit: &Commit, branch: &str) -> Result<()> {
+    ///
+    /// On this machine it first makes sure that the commit is whole there, and says whether any of
+    /// Retake's refs had to be mended. A server checks that itself.
+    pub fn publish(&self, commit: &Commit, branch: &str) -> Result<bool> {
         let name = branch.strip_prefix("retake/").ok_or_else(|| {
             Error::Invalid(format!("the branch {branch:?} does not start with \"retake/\""))
         })?;
         let name = format!("refs/heads/retake/{}", component(name)?);
         self.publish_lfs(commit)?;
+        let mut has_mended = false;
+        if let Some(repo) = Neighbour::at(self, &self.repo)? {
+            has_mended = repo.mend()?;
+            repo.supply(commit)?;
+        }
         let push = self.set_ref(&self.repo, &name, commit, Existing::Keep)?;
         let Err(error) = finish(push, &format!("create {branch} in {}", self.repo)) else {
-            return Ok(());
+            return Ok(has_mended);
         };
         let refs = self.store.list(&self.repo, &[&name]).unwrap_or_default();
         match refs.iter().find(|(found, _)| *found == name) {
-            Some((_, at)) if at == commit => Ok(()),
+            Some((_, at)) if at == commit => Ok(has_mended),
             Some(_) => Err(Error::BranchExists(branch.to_owned())),
             None => Err(error),
         }

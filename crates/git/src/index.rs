@@ -3,6 +3,7 @@
 //! It is used with the cache as the git directory. So nothing that an agent did to the checkout's
 //! `.git` matters, and every object that is written lands in the cache.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -40,6 +41,29 @@ impl Entry {
 
     pub fn to_field(&self) -> Vec<u8> {
         [self.state.as_bytes(), b" 0\t", &self.path].concat()
+    }
+
+    /// Nothing, at the same path.
+    pub fn removed(&self) -> Self {
+        Self { path: self.path.clone(), state: format!("0 {}", "0".repeat(self.id().len())) }
+    }
+
+    /// Other content, with the same path and mode.
+    pub fn with_id(&self, id: &str) -> Self {
+        let mode = self.state.split(' ').next().unwrap_or_default();
+        Self { path: self.path.clone(), state: format!("{mode} {id}") }
+    }
+
+    pub fn id(&self) -> &str {
+        self.state.rsplit(' ').next().unwrap_or_default()
+    }
+
+    pub fn exists(&self) -> bool {
+        !self.state.starts_with('0')
+    }
+
+    pub fn is_regular_file(&self) -> bool {
+        self.state.starts_with("100")
     }
 
     /// The commit, if this is a submodule.
@@ -103,18 +127,34 @@ impl<'a> Index<'a> {
     /// The entries that differ from those of `tree`: as they are there, and as they are here.
     pub fn changes_since(&self, tree: &str) -> Result<Vec<(Entry, Entry)>> {
         let git = self.git().args(["diff-index", "--cached", "--raw", "-z", "--no-renames"]);
-        let report = git.args(["--ignore-submodules=none", tree, "--"]).run(READ)?;
-        let report: Vec<_> = fields(&report).collect();
-        let changes = report.as_chunks().0.iter().filter_map(|[header, path]| {
-            let header = lossy(header.strip_prefix(b":")?);
-            let [old_mode, new_mode, old_id, new_id, _] = header.split(' ').collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let entry = |mode, id| Entry { path: path.to_vec(), state: format!("{mode} {id}") };
-            Some((entry(old_mode, old_id), entry(new_mode, new_id)))
-        });
-        Ok(changes.collect())
+        Ok(changes_in(&git.args(["--ignore-submodules=none", tree, "--"]).run(READ)?))
+    }
+
+    /// The filter that the attributes name for each of `paths` that has one.
+    pub fn filters_of(&self, paths: &[&[u8]]) -> Result<HashMap<RepoPath, String>> {
+        filters_in(self.git(), paths)
+    }
+
+    /// The inode that each file had when it was written, cut to git's 32 bits.
+    pub fn inodes(&self) -> Result<HashMap<RepoPath, u32>> {
+        let report = self.git().args(["ls-files", "--debug", "-z"]).run(READ)?;
+        let (mut inodes, mut rest) = (HashMap::new(), &report[..]);
+        // Each path is followed by five lines.
+        while let Some(end) = memchr::memchr(0, rest)
+            && let Some(last) = memchr::memchr_iter(b'\n', &rest[end..]).nth(4)
+        {
+            let facts = lossy(&rest[end..end + last]);
+            let inode = facts.split_whitespace().skip_while(|word| *word != "ino:").nth(1);
+            inodes.extend(inode.and_then(|it| Some((rest[..end].to_vec(), it.parse().ok()?))));
+            rest = &rest[end + last + 1..];
+        }
+        Ok(inodes)
+    }
+
+    /// [`update_tracked`](Self::update_tracked), but for these paths.
+    pub fn update_tracked_except(&self, paths: &[&RepoPath]) -> Result<()> {
+        self.update(&["--assume-unchanged", "--stdin"], join_fields(paths))?;
+        self.update_tracked()
     }
 
     /// Takes in every change to a file that it already lists.
@@ -147,4 +187,31 @@ impl<'a> Index<'a> {
     pub fn write_tree(&self) -> Result<String> {
         self.git().arg("write-tree").text(WRITE)
     }
+}
+
+/// Reads `--raw -z --no-renames`: each entry as it was, and as it is.
+pub(crate) fn changes_in(report: &[u8]) -> Vec<(Entry, Entry)> {
+    let report: Vec<_> = fields(report).collect();
+    let changes = report.as_chunks().0.iter().filter_map(|[header, path]| {
+        let header = lossy(header.strip_prefix(b":")?);
+        let [old_mode, new_mode, old_id, new_id, _] = header.split(' ').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let entry = |mode, id| Entry { path: path.to_vec(), state: format!("{mode} {id}") };
+        Some((entry(old_mode, old_id), entry(new_mode, new_id)))
+    });
+    changes.collect()
+}
+
+/// As [`Index::filters_of`], for any `git`.
+pub(crate) fn filters_in(git: Git, paths: &[&[u8]]) -> Result<HashMap<RepoPath, String>> {
+    if paths.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let git = git.args(["check-attr", "-z", "--stdin", "filter"]).input(join_fields(paths));
+    let report = git.run(READ)?;
+    let report: Vec<_> = report.split(|&byte| byte == 0).collect();
+    let named = report.as_chunks().0.iter().map(|[path, _, value]| (path.to_vec(), lossy(value)));
+    Ok(named.filter(|(_, name)| !["", "unspecified", "unset", "set"].contains(&&**name)).collect())
 }

@@ -8,6 +8,7 @@
 //! share a cache. The crate knows nothing of plans, tasks or services, and never touches the user's
 //! working tree, index, HEAD, configuration or existing branches.
 
+mod blobs;
 mod cache;
 mod checkout;
 mod combine;
@@ -15,10 +16,13 @@ mod command;
 mod commit;
 mod config;
 mod diff;
+mod difference;
 mod error;
 mod exchange;
 mod export;
 mod files;
+mod filters;
+mod ignore;
 mod index;
 mod lfs;
 mod local;
@@ -28,22 +32,30 @@ mod partial;
 mod remote;
 mod repair;
 mod resolution;
+mod restore;
+mod secrets;
 mod setup;
 mod snapshot;
 mod spare;
 mod store;
 mod submodule;
+mod survey;
+mod whole;
 
+pub use blobs::{FileChange, Version};
 pub use cache::{Cache, Repository};
 pub use checkout::Checkout;
 pub use combine::Combined;
 pub use command::REPOSITORY_VARIABLES;
 pub use commit::{Commit, Identity};
 pub use diff::DiffOptions;
+pub use difference::{Difference, Fate, Refusal};
 pub use error::{Error, Result};
 pub use export::Export;
 pub use files::remove_all;
+pub use ignore::Ignored;
 pub use local::LocalRepo;
 pub use merge::Merge;
 pub use remote::local_path;
+pub use resolution::Lost;
 pub use snapshot::{Candidate, Snapshot};

@@ -78,7 +78,7 @@ pub(crate) fn clone_that_has(remote: &Remote, commit: &Commit) -> Result<Option<
     Ok((!found.is_empty()).then(git))
 }
 
-fn is_partial(common: &Path) -> bool {
+pub(crate) fn is_partial(common: &Path) -> bool {
     let is_promise = |file: PathBuf| file.extension().is_some_and(|end| end == "promisor");
     files::children(&common.join("objects/pack")).any(is_promise)
 }

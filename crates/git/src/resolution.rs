@@ -6,7 +6,39 @@ use crate::{Cache, Commit, Result};
 /// The length of the mode with which git begins a tree's entry.
 const MODE: usize = 6;
 
+/// The conflicted files in which a resolution has dropped one side.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Lost {
+    /// Nothing is left of the candidate's change to these.
+    pub own: Vec<String>,
+    /// These could not be merged line by line, and the head's change to them is undone.
+    pub landed: Vec<String>,
+}
+
 impl Cache {
+    /// What `resolved` drops of either side of `merge`, in the files that `conflicted`.
+    pub fn lost_in(
+        &self,
+        merge: &Commit,
+        resolved: &Commit,
+        conflicted: &[String],
+    ) -> Result<Lost> {
+        let mut lost = Lost::default();
+        for path in conflicted {
+            let entry = |revision: String| self.entry_in(&revision, path);
+            let (head, own) = (entry(format!("{merge}^1"))?, entry(format!("{merge}^2"))?);
+            let chosen = entry(resolved.to_string())?;
+            if chosen != own && (chosen == head || chosen.is_empty()) {
+                lost.own.push(path.clone());
+            }
+            let is_undone = chosen != head && (chosen == own || chosen.is_empty());
+            if is_undone && lines_outside_markers(&self.content_in(merge, path)?).is_none() {
+                lost.landed.push(path.clone());
+            }
+        }
+        Ok(lost)
+    }
+
     /// Whether `resolved` differs from the conflicted `merge` only where it must: between the
     /// markers in the files that `conflicted`, or in which side's file stands where there are none.
     pub fn only_resolves(
@@ -24,18 +56,9 @@ impl Cache {
     }
 
     fn resolves_file(&self, merge: &Commit, resolved: &Commit, path: &str) -> Result<bool> {
-        let action = format!("read {path}");
-        // Its mode, kind and id, or nothing.
-        let entry = |commit: &str| {
-            let git = self.store.git().args(["--literal-pathspecs", "ls-tree", commit, "--", path]);
-            git.output(&action).map(|output| output.stdout)
-        };
+        let entry = |revision: &str| self.entry_in(revision, path);
+        let content = |commit: &Commit| self.content_in(commit, path);
         let chosen = entry(resolved.as_str())?;
-        let content = |commit: &Commit| {
-            let git = self.store.git().args(["cat-file", "blob", &format!("{commit}:{path}")]);
-            // What is missing, or is a submodule, has no lines.
-            git.output(&action).map(|output| output.stdout)
-        };
         let marked = content(merge)?;
         if let Some(kept) = lines_outside_markers(&marked) {
             let resolved = content(resolved)?;
@@ -47,6 +70,18 @@ impl Cache {
         Ok(chosen.is_empty()
             || chosen == entry(&format!("{merge}^1"))?
             || chosen == entry(&format!("{merge}^2"))?)
+    }
+
+    /// A path's mode, kind and id, or nothing.
+    fn entry_in(&self, revision: &str, path: &str) -> Result<Vec<u8>> {
+        let git = self.store.git().args(["--literal-pathspecs", "ls-tree", revision, "--", path]);
+        Ok(git.output(&format!("read {path}"))?.stdout)
+    }
+
+    /// What is missing, or is a submodule, has no content.
+    fn content_in(&self, commit: &Commit, path: &str) -> Result<Vec<u8>> {
+        let git = self.store.git().args(["cat-file", "blob", &format!("{commit}:{path}")]);
+        Ok(git.output(&format!("read {path}"))?.stdout)
     }
 }
 

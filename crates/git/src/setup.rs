@@ -31,8 +31,7 @@ impl Checkout {
     /// A new file stays out for good. A change to a tracked file stays out unless the agent
     /// changes that file further. It gives the names of those files.
     pub fn record_setup(&self) -> Result<Vec<String>> {
-        let last = Some(self.last_snapshot()).filter(|last| last.file.exists());
-        let index = last.unwrap_or_else(|| self.index()).draft()?;
+        let index = self.latest_index().draft()?;
         let before = index.write_tree()?;
         let mut items = Vec::new();
         let mut record = |kind: u8, item: &[u8]| items.push([&[kind], item].concat());

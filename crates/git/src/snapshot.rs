@@ -2,14 +2,18 @@
 //!
 //! The files on disk are the work. The agent's git directory is asked only what files cannot say:
 //! which ignored files it tracks, and which a sparse checkout hides. It may be in any state.
+//!
+//! Wherever the commit is not what is on disk, the snapshot says so with a [`Difference`].
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 
-use crate::command::{Git, fields, join_fields};
+use crate::command::{Git, as_path, fields, join_fields};
 use crate::index::{Entry, Index, RepoPath};
-use crate::setup::Setup;
 use crate::submodule::{Gitmodules, Superproject};
-use crate::{Checkout, Commit, Error, Result, files, markers};
+use crate::survey::{Known, Survey, make_readable};
+use crate::{Checkout, Commit, Difference, Error, Fate, Ignored, Result, files, markers};
 
 /// What to make of a checkout's files.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +26,8 @@ pub struct Snapshot<'a> {
     pub base: &'a Commit,
     /// The commit message.
     pub message: &'a str,
+    /// Values, each of one line, that the change may not add to any file.
+    pub secrets: &'a [Vec<u8>],
 }
 
 /// The result of a snapshot.
@@ -34,6 +40,8 @@ pub struct Candidate {
     pub changed: bool,
     /// The files to which the change since the base adds conflict markers.
     pub unresolved: Vec<String>,
+    /// Where the commit is not what is on disk, in the order of the paths.
+    pub differences: Vec<Difference>,
 }
 
 impl Checkout {
@@ -42,7 +50,7 @@ impl Checkout {
         if !self.path().is_dir() {
             return Err(Error::Invalid(format!("{} has been deleted", self.path().display())));
         }
-        let Snapshot { origin, amend, base, message } = snapshot;
+        let Snapshot { origin, amend, base, message, secrets } = snapshot;
         let trees = [base, origin].map(|commit| format!("{commit}^{{tree}}"));
         let git = self.cache.store.git().arg("rev-parse").args(trees);
         let about = git.arg(format!("{origin}^@")).text(&format!("read {origin}"))?;
@@ -51,7 +59,10 @@ impl Checkout {
         let parents = if amend { about.collect() } else { vec![origin.as_str()] };
 
         let draft = self.index().draft()?;
-        self.stage(&draft)?;
+        let (changes, mut differences) = self.stage(&draft)?;
+        differences.extend(self.cache.apply_clones_filters(&draft, &changes)?);
+        differences.extend(self.cache.mask_secrets(&draft, origin, secrets, base)?);
+        differences.sort_by(|one, other| one.path.cmp(&other.path));
         let tree = draft.write_tree()?;
         let unresolved = markers::added(&draft, base, &tree)?;
         let changed = tree != origin_tree;
@@ -61,38 +72,83 @@ impl Checkout {
             true => self.cache.commit(&tree, &parents, message)?,
         };
         self.last_snapshot().replace_with(&draft)?;
-        Ok(Candidate { commit, changed, unresolved })
+        Ok(Candidate { commit, changed, unresolved, differences })
     }
 
-    fn stage(&self, index: &Index) -> Result<()> {
-        let setup = self.setup()?;
-        let theirs = self.tracked_by_agent()?;
-        let ours = index.entries()?;
-        let gitmodules = Gitmodules::read(index)?;
-        let superproject = Superproject::of(&self.cache);
+    /// What `candidate`, which is the last snapshot, leaves out as ignored.
+    pub fn ignored(&self, candidate: &Candidate) -> Result<Ignored> {
+        let ignored = candidate.differences.iter().filter(|it| it.fate == Fate::Ignored);
+        let paths: Vec<_> = ignored.map(|it| it.path.clone()).collect();
+        let tracked = if paths.is_empty() { Vec::new() } else { self.last_snapshot().list(&[])? };
+        let tracked = tracked.iter().map(|path| as_path(path).to_owned()).collect();
+        Ok(Ignored::new(&self.dir, paths, tracked))
+    }
 
-        let mut additions = superproject.keep_submodules(index, &gitmodules, &ours, &setup)?;
+    /// Puts the files into `index`. Gives each entry that is new or changed, as it was and as it is.
+    fn stage(&self, index: &Index) -> Result<(Vec<(Entry, Entry)>, Vec<Difference>)> {
+        for path in [self.path(), &self.git_dir(), &self.path().join(".gitmodules")] {
+            make_readable(path);
+        }
+        let (setup, theirs, ours) = (&self.setup()?, &self.tracked_by_agent()?, &index.entries()?);
+        let gitmodules = &Gitmodules::read(index)?;
+        let Survey { mut new_files, new_submodules, mut differences } =
+            Survey::take(&Known { index, ours, theirs, gitmodules, setup })?;
+
+        let superproject = Superproject::of(&self.cache);
+        for path in &new_submodules {
+            superproject.check_submodule(index, gitmodules, path, None, setup)?;
+        }
+        new_files.extend(new_submodules);
+        new_files.extend(superproject.keep_submodules(index, gitmodules, ours, setup)?);
+        let refused: Vec<_> =
+            differences.iter().filter(|it| matches!(it.fate, Fate::Refused(_))).collect();
+        let is_refused =
+            |path: &&RepoPath| refused.iter().any(|it| as_path(path).starts_with(&it.path));
+        let kept: Vec<_> = ours.iter().map(|entry| &entry.path).filter(is_refused).collect();
+        index.update_tracked_except(&kept)?;
         if self.has_our_git_dir() {
-            untrack_as_agent_did(index, &ours, &theirs)?;
+            untrack_as_agent_did(index, ours, theirs)?;
         }
-        index.update_tracked()?;
-        for path in untracked(index, &gitmodules, &setup)? {
-            match path.strip_suffix(b"/") {
-                Some(added) => {
-                    superproject.check_submodule(index, &gitmodules, added, None, &setup)?;
-                    additions.push(added.to_vec());
-                }
-                None => additions.push(path),
-            }
+        index.add(&new_files)?;
+        setup.undo_changes(index)?;
+
+        let before: HashMap<_, _> = ours.iter().map(|entry| (&entry.path, entry)).collect();
+        let staged = index.entries()?;
+        let taken: HashSet<_> = staged.iter().map(|entry| &entry.path).collect();
+        let passed_over = new_files.iter().filter(|path| !taken.contains(path));
+        differences.extend(passed_over.map(|path| Difference::at(path, Fate::Unstorable)));
+        let changes = staged.iter().map(|now| {
+            (before.get(&now.path).map_or_else(|| now.removed(), |&it| it.clone()), now.clone())
+        });
+        let changes = changes.filter(|(before, now)| before != now).collect();
+        Ok((self.without_untouched(index, changes)?, differences))
+    }
+
+    /// Takes back the `changes` to files that nobody has touched. Git finds those when a file is not
+    /// stored as its attributes say, or when the attributes have changed.
+    fn without_untouched(
+        &self,
+        index: &Index,
+        mut changes: Vec<(Entry, Entry)>,
+    ) -> Result<Vec<(Entry, Entry)>> {
+        // No program can set this time back.
+        let changed = |found: &Metadata| (found.ctime(), found.ctime_nsec());
+        let mark = self.ready_mark();
+        let old_inode = |entry: &Entry| {
+            let found = index.on_disk(&entry.path).symlink_metadata().ok()?;
+            let is_old = entry.is_regular_file() && changed(&found) < changed(mark.as_ref()?);
+            is_old.then(|| found.ino() as u32)
+        };
+        if changes.iter().all(|(before, _)| old_inode(before).is_none()) {
+            return Ok(changes);
         }
-        let known: HashSet<_> = ours.iter().map(|entry| &entry.path).chain(&additions).collect();
-        let forced: Vec<_> = theirs
-            .into_iter()
-            .filter(|path| !known.contains(path) && !setup.created(path) && is_file(index, path))
-            .collect();
-        additions.extend(forced);
-        index.add(&additions)?;
-        setup.undo_changes(index)
+        // A file keeps that time when a directory above it is renamed, so it must be the same file too.
+        let inodes = self.index().inodes()?;
+        let is_untouched = |(before, _): &mut (Entry, Entry)| {
+            old_inode(before).is_some_and(|inode| inodes.get(&before.path) == Some(&inode))
+        };
+        let untouched: Vec<_> = changes.extract_if(.., is_untouched).map(|it| it.0).collect();
+        index.set(&untouched).map(|()| changes)
     }
 
     /// The paths in the agent's index, or failing that in its HEAD, or failing that none. Files
@@ -128,34 +184,6 @@ fn untrack_as_agent_did(index: &Index, ours: &[Entry], theirs: &HashSet<RepoPath
     let ignored = index.list(&["--cached", "--ignored", "--exclude-standard"])?;
     let ignored: HashSet<_> = ignored.iter().collect();
     if dropped.iter().all(|path| ignored.contains(path)) { index.remove(&dropped) } else { Ok(()) }
-}
-
-/// The new files that are not ignored, and the new submodules, which end in a slash.
-///
-/// Any other nested repository counts as plain files. Git looks inside one only if the index lists
-/// something there, so each gets a stand-in entry for a while.
-fn untracked(index: &Index, gitmodules: &Gitmodules, setup: &Setup) -> Result<Vec<RepoPath>> {
-    let mut stand_ins = Vec::new();
-    loop {
-        let mut paths = index.list(&["--others", "--exclude-standard"])?;
-        paths.retain(|path| !setup.created(path));
-        let nested: Vec<_> = paths
-            .iter()
-            .filter_map(|path| path.strip_suffix(b"/"))
-            .filter(|dir| !gitmodules.lists(dir))
-            .map(|dir| [dir, b"/.retake-stand-in"].concat())
-            .filter(|stand_in| !stand_ins.contains(stand_in))
-            .collect();
-        if nested.is_empty() {
-            index.remove(&stand_ins)?;
-            return Ok(paths);
-        }
-        let empty = index.git().args(["hash-object", "--stdin"]).text("hash an empty file")?;
-        let entry =
-            |path: &RepoPath| Entry { path: path.clone(), state: format!("100644 {empty}") };
-        index.set(&nested.iter().map(entry).collect::<Vec<_>>())?;
-        stand_ins.extend(nested);
-    }
 }
 
 /// Whether `path` is a file or link of the tree itself, reached through no link.

@@ -20,7 +20,7 @@ const CHECKOUTS: &str = "checkouts";
 /// ```text
 /// jobs/<run>.<job>/            task directories
 /// scratch/                     task directories that are being made or removed
-/// checkouts/<run>/             where jobs work
+/// checkouts/<run>/             where jobs work, and what their commits left out
 /// git/                         one object cache per repository
 /// locks/                       by which the checks of one repository take turns
 /// cache/<namespace>/           RETAKE_CACHE_DIR
@@ -167,6 +167,11 @@ impl Home {
     /// Where the jobs of a run work.
     pub fn checkouts(&self, run_id: &str) -> io::Result<PathBuf> {
         Ok(self.root.join(CHECKOUTS).join(valid_run(run_id)?))
+    }
+
+    /// Where the builders of a task work, if its run has a repository.
+    pub fn task_checkout(&self, run_id: &str, task_id: u32) -> io::Result<PathBuf> {
+        Ok(self.checkouts(run_id)?.join(format!("task-{task_id}")))
     }
 
     /// Where the repositories' object caches are.

@@ -240,8 +240,10 @@ impl TaskDir {
             job_id: self.key.job_id,
             usage: self.usage_with(&spent),
             session: spent.session,
-            output_size: self.output_size(),
+            output_size: self.size_of(LogStream::Output),
+            prompt_size: self.size_of(LogStream::Prompt),
             outcome: Some(Outcome::Failure(failure)),
+            ..JobResult::default()
         }
     }
 
@@ -294,9 +296,9 @@ impl TaskDir {
         files::read_json(&self.path.join(SPENT)).ok().flatten().unwrap_or_default()
     }
 
-    /// How long its output is so far.
-    pub fn output_size(&self) -> u64 {
-        self.log(LogStream::Output).metadata().map_or(0, |metadata| metadata.len())
+    /// How long one of its logs is so far.
+    pub fn size_of(&self, stream: LogStream) -> u64 {
+        self.log(stream).metadata().map_or(0, |metadata| metadata.len())
     }
 
     fn recorded_pid(&self) -> io::Result<Option<Pid>> {

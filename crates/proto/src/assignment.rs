@@ -4,7 +4,7 @@
 use retake_core::run::{CheckTerms, Job, Phase, Run};
 use retake_core::{JobId, Money, TaskId, format, prompt};
 
-use crate::convert::commit_text;
+use crate::convert::{all, commit_text};
 use crate::time::from_duration;
 use crate::v1::job::Work;
 use crate::v1::{self, AgentCall};
@@ -76,14 +76,9 @@ fn build(run: &Run, job: &Job, origin_commit: String) -> v1::BuildJob {
     let kept = task.session.as_ref().and_then(|session| session.kept.as_ref());
     // An executor may know of a conversation that a lost job never got to report.
     let has_history = task.jobs.len() > 1;
-    let is_recent = job.format >= format::BATCHES;
-    let resolution = task.resolution.as_ref().filter(|_| is_recent).map(|it| v1::Resolution {
-        merge_commit: it.merge.to_string(),
-        conflicted_files: it.files.clone(),
-    });
     let message =
         if task.resolution.is_some() { prompt::merge_message } else { prompt::commit_message };
-    v1::BuildJob {
+    let first_format = v1::BuildJob {
         call: Some(AgentCall {
             session: kept.map(|(_, session)| session.into()),
             resume_prompt: if has_history { prompt::resume(run, task.id) } else { String::new() },
@@ -95,12 +90,25 @@ fn build(run: &Run, job: &Job, origin_commit: String) -> v1::BuildJob {
         saved_job_id: task.saved.as_ref().map_or(0, |(job, _)| job.0),
         turn: task.turn,
         default_message: message(run, task.id),
-        resolution,
-        failed_check_job_id: run
-            .failed_check_job(task.id)
-            .filter(|_| is_recent)
-            .map_or(0, |it| it.0),
         subtask_limits: Some((&run.subtask_limits(task.id)).into()),
+        ..v1::BuildJob::default()
+    };
+    if job.format < format::BATCHES {
+        return first_format;
+    }
+    let (settings, earlier) = (run.settings(task.id), run.earlier_warnings(task.id));
+    v1::BuildJob {
+        resolution: task.resolution.as_ref().map(|it| v1::Resolution {
+            merge_commit: it.merge.to_string(),
+            conflicted_files: it.files.clone(),
+        }),
+        failed_check_job_id: run.failed_check_job(task.id).map_or(0, |it| it.0),
+        format_commands: settings.format.to_vec(),
+        protected_patterns: settings.protect.to_vec(),
+        allowed_paths: run.position(task.id).allowed_paths.clone(),
+        check_commands: run.checks_of(task.id).map(|check| check.command.clone()).collect(),
+        lasting_warnings: all(earlier.iter().filter(|warning| warning.kind.lasts())),
+        ..first_format
     }
 }
 

@@ -126,6 +126,10 @@ impl From<&EventKind> for Kind {
             EventKind::BaseBlamed { mender } => {
                 Self::BaseBlamed(v1::BaseBlamed { mender_task_id: mender.0 })
             }
+            EventKind::PathsAllowed { person, paths } => Self::PathsAllowed(v1::PathsAllowed {
+                person: person.clone(),
+                paths: paths.clone(),
+            }),
             EventKind::CatchUpDue => Self::CatchUpDue(v1::CatchUpDue {}),
             EventKind::CaughtUp { base, commit } => Self::CaughtUp(v1::CaughtUp {
                 base_commit: base.to_string(),
@@ -184,6 +188,9 @@ impl TryFrom<Kind> for EventKind {
             Kind::ReviewNarrowed(_) => Self::ReviewNarrowed,
             Kind::ChecksWaived(waived) => Self::ChecksWaived(waived.commands.into()),
             Kind::BaseBlamed(blamed) => Self::BaseBlamed { mender: TaskId(blamed.mender_task_id) },
+            Kind::PathsAllowed(v1::PathsAllowed { person, paths }) => {
+                Self::PathsAllowed { person, paths }
+            }
             Kind::CatchUpDue(_) => Self::CatchUpDue,
             Kind::CaughtUp(merge) => Self::CaughtUp {
                 base: commit(&merge.base_commit)?.ok_or(Malformed::Missing("base"))?,

@@ -11,6 +11,7 @@ mod plan;
 mod result;
 pub mod time;
 pub mod view;
+mod warning;
 
 /// The package `retake.v1`. Messages also serialize in protobuf's JSON mapping.
 #[expect(clippy::all, clippy::too_many_lines, reason = "generated")]

@@ -83,8 +83,8 @@ impl From<&TaskSpec> for v1::TaskSpec {
             review: set.review.as_deref().map(v1::Review::from),
             runs_on: set.runs_on.as_deref().map(strings),
             approve_subtasks: set.approve_subtasks,
-            format: set.format.as_ref().and_then(Option::as_deref).map(strings),
-            protect: set.protect.as_ref().and_then(Option::as_deref).map(strings),
+            format: set.format.as_deref().map(strings),
+            protect: set.protect.as_deref().map(strings),
         }
     }
 }
@@ -110,8 +110,8 @@ impl TryFrom<v1::TaskSpec> for TaskSpec {
             review: field("review", task.review, Review::try_from)?.map(Arc::new),
             runs_on: task.runs_on.map(|labels| labels.values.into()),
             approve_subtasks: task.approve_subtasks,
-            format: task.format.map(|commands| Some(commands.values)),
-            protect: task.protect.map(|patterns| Some(patterns.values)),
+            format: task.format.map(|commands| commands.values.into()),
+            protect: task.protect.map(|patterns| patterns.values.into()),
         };
         let tasks = task.tasks.into_iter().enumerate().map(|(index, subtask)| {
             Self::try_from(subtask).map_err(|error| error.item(index).under("tasks"))

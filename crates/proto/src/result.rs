@@ -14,7 +14,7 @@ use crate::v1::{self, Decision};
 enums!(FailureKind, Unspecified => Crashed:
     Crashed, TimedOut, Inconclusive, Lost, NeverStarted, Stopped, RateLimited, Permanent);
 enums!(FailureCause: Outage, ContextOverflow, ShareSpent, BadCredentials, BudgetUsd, BudgetTokens,
-    BudgetJobs, MaxAttempts, MaxConflicts, Retries, Unchanged, Base);
+    BudgetJobs, MaxAttempts, MaxConflicts, Retries, Unchanged, Base, Protected);
 enums!(Severity, Unspecified => Major: Minor, Major, Critical);
 
 /// A cause as the number in a message.
@@ -35,6 +35,7 @@ impl From<&JobResult> for v1::JobResult {
                 question: built.question.clone().unwrap_or_default(),
                 subtasks: all(&built.subtasks),
                 only_resolves: built.only_resolves,
+                unreported: built.unreported,
             }),
             Outcome::Checked(Checked { failed, flaky }) => Kind::Checked(v1::Checked {
                 failed: failed.as_ref().map(Into::into),
@@ -57,6 +58,10 @@ impl From<&JobResult> for v1::JobResult {
             usage: v1::Usage::known(result.usage),
             session: result.session.as_ref().map(Into::into),
             output_size: result.output_size,
+            prompt_size: result.prompt_size,
+            diff_size: result.diff_size,
+            fix_diff_size: result.fix_diff_size,
+            warnings: all(&result.warnings),
             outcome: Some(outcome),
         }
     }
@@ -89,6 +94,10 @@ impl v1::JobResult {
                 total: session.total.unwrap_or_default().into(),
             }),
             output_size: self.output_size,
+            prompt_size: self.prompt_size,
+            diff_size: self.diff_size,
+            fix_diff_size: self.fix_diff_size,
+            warnings: self.warnings.into_iter().map(Into::into).collect(),
             outcome,
         }
     }
@@ -114,6 +123,7 @@ fn outcome(kind: Option<Kind>) -> Result<Outcome, Malformed> {
             unresolved_files: built.unresolved_files,
             question: Some(built.question).filter(|question| !question.is_empty()),
             subtasks: try_all(built.subtasks)?,
+            unreported: built.unreported,
             only_resolves: built.only_resolves,
         }),
         Kind::Checked(it) => Outcome::Checked(checked(it.failed, it.flaky)?),

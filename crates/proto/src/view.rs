@@ -110,6 +110,7 @@ pub fn task(run: &Run, task: &Task, executors: &dyn Executors) -> v1::Task {
         waived_checks: task.waived.iter().map(|command| text::head(command, MAX_FAILURE)).collect(),
         undone: if is_completed { run.undone(id) } else { String::new() },
         open_findings: all(open_findings.iter().take(MAX_OPEN_FINDINGS)),
+        warnings: all(&run.warnings(id)),
         rejection: task.rejected.as_ref().map(|rejected| (&rejected.rejection).into()),
         base_commit: commit_text(task.draft.base.as_ref()),
         commit: commit_text(saved.or(task.draft.commit.as_ref())),
@@ -192,14 +193,16 @@ fn waiting(run: &Run, task: &Task, wait: Wait, executors: &dyn Executors) -> v1:
             let detail = "a share of the budget, which jobs in flight hold".into();
             because(WaitCause::BudgetShare, said(WaitReason::Executor, detail))
         }
-        Wait::Person(ask) => said(ask.into(), request(task, ask)),
+        Wait::Person(ask) => {
+            let id = run.wait_id(task.id).unwrap_or_default();
+            v1::Waiting { id, ..said(ask.into(), request(run, task, ask)) }
+        }
         Wait::Executor(need) => {
             match need.pause_key.as_deref().and_then(|key| executors.pause_end(key)) {
                 Some(end) => v1::Waiting { end_time: Some(from_time(end)), ..pause(run, task) },
                 None if executors.are_too_old(&need) => {
                     let detail =
-                        "a newer executor, which knows the settings of its checks: upgrade one"
-                            .into();
+                        "a newer executor, which knows all of its settings: upgrade one".into();
                     because(WaitCause::NewerExecutor, said(WaitReason::Executor, detail))
                 }
                 None => said(WaitReason::Executor, slot(&need)),
@@ -234,10 +237,10 @@ fn slot(need: &Need) -> String {
 }
 
 /// What a person is asked.
-fn request(task: &Task, ask: Ask) -> String {
+fn request(run: &Run, task: &Task, ask: Ask) -> String {
     let built = task.built.as_deref();
     match ask {
-        Ask::Answer => built.and_then(|built| built.question.clone()).unwrap_or_default(),
+        Ask::Answer => run.question(task.id),
         Ask::Approval => "approval of its candidate".into(),
         Ask::SubtaskApproval => {
             let mut lines = vec!["approval of these subtasks:".to_owned()];

@@ -26,6 +26,7 @@ use fail::fail_point;
 use retake_core::JobId;
 use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
 use retake_core::run::Phase;
+use retake_core::warning::Warning;
 use retake_git::Cache;
 use retake_home::Spent;
 use retake_proto::v1::job::Work;
@@ -67,13 +68,22 @@ fn run(dir: &TaskDir) -> io::Result<()> {
     fail_point!("supervisor.after-claim");
     let mut output = Log::open(&dir.log(LogStream::Output))?;
     let mut spent = Spent::default();
-    let mut outcome = match dir.job() {
-        Ok(job) => perform(&job, dir, &watch, &mut output, &mut spent),
+    let mut notes = Notes::default();
+    let outcome = match dir.job() {
+        Ok(job) => perform(&job, dir, &watch, &mut output, &mut spent, &mut notes),
         Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
         Err(error) => Err(crashed(error)),
     }
     .unwrap_or_else(Outcome::Failure);
-    outcome.clip();
+    let Notes { warnings, diff_size, fix_diff_size } = notes;
+    let mut result = JobResult {
+        warnings,
+        prompt_size: dir.size_of(LogStream::Prompt),
+        diff_size,
+        fix_diff_size,
+        ..JobResult::new(JobId(dir.key().job_id), outcome)
+    };
+    result.clip();
     match watch.end_descendants() {
         Ok(()) => watchdog::dismiss(),
         Err(error) => say(&error.to_string()),
@@ -82,13 +92,13 @@ fn run(dir: &TaskDir) -> io::Result<()> {
         run_id: dir.key().run_id.clone(),
         usage: dir.usage_with(&spent),
         session: spent.session,
-        ..(&JobResult::new(JobId(dir.key().job_id), outcome)).into()
+        ..(&result).into()
     };
     fail_point!("supervisor.before-result");
     watch.insist(|| {
         // The end of a log is not worth a result.
         output.close().ok();
-        dir.finish(&v1::JobResult { output_size: dir.output_size(), ..result.clone() })
+        dir.finish(&v1::JobResult { output_size: dir.size_of(LogStream::Output), ..result.clone() })
     })
 }
 
@@ -98,6 +108,7 @@ fn perform(
     watch: &Watch,
     output: &mut Log,
     spent: &mut Spent,
+    notes: &mut Notes,
 ) -> Step<Outcome> {
     let secrets = &Secrets::of(job)?;
     let mask = &secrets.mask(job)?;
@@ -110,6 +121,7 @@ fn perform(
         mask,
         output,
         spent,
+        notes,
         timeout: limit(job.timeout.as_ref()).unwrap_or(DEFAULT_TIMEOUT),
         setup_timeout,
         setup_deadline: Instant::now() + setup_timeout,
@@ -122,6 +134,14 @@ fn perform(
     Ok(outcome)
 }
 
+/// What a result has beside its outcome.
+#[derive(Default)]
+struct Notes {
+    warnings: Vec<Warning>,
+    diff_size: u64,
+    fix_diff_size: u64,
+}
+
 /// What every step of a job can use.
 struct Supervisor<'a> {
     job: &'a Job,
@@ -131,6 +151,7 @@ struct Supervisor<'a> {
     mask: &'a Mask,
     output: &'a mut Log,
     spent: &'a mut Spent,
+    notes: &'a mut Notes,
     /// For the agent, or for all the checks.
     timeout: Duration,
     setup_timeout: Duration,
@@ -177,6 +198,15 @@ impl Supervisor<'_> {
                 }
                 Err(TryLockError::WouldBlock) => self.watch.pause(LOCK_POLL),
             }
+        }
+    }
+
+    /// Adds a warning to the result and to the output, unless they have it already.
+    fn warn(&mut self, mut warning: Warning) {
+        redact::warning(self.mask, &mut warning);
+        if !self.notes.warnings.contains(&warning) {
+            self.note(format_args!("warning: {warning}"));
+            self.notes.warnings.push(warning);
         }
     }
 

@@ -11,6 +11,7 @@ mod job;
 mod log;
 mod mask;
 mod report;
+mod scrutiny;
 mod watch;
 
 pub use job::supervise;

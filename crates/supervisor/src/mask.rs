@@ -3,22 +3,26 @@
 use std::ffi::OsString;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
-use retake_home::secret::MIN_GUESS;
+use retake_home::secret::{MIN_GUESS, could_be_secret};
 
 const MASKED: &[u8] = b"***";
 /// A shorter value would match all over, and so give itself away.
 const MIN_SECRET: usize = 4;
+/// Of a secret with several lines, such as a private key, only long ones are its own.
+const MIN_KEY_LINE: usize = 32;
 
 /// A set of values to hide.
 pub(crate) struct Mask {
     values: Vec<Vec<u8>>,
+    /// Those that are in no file by chance.
+    telling: Vec<Vec<u8>>,
     finder: AhoCorasick,
 }
 
 impl Mask {
     /// Hides each secret as it is, as JSON spells it, and line by line.
     pub fn new(secrets: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Self, BuildError> {
-        let mut values = Vec::new();
+        let (mut values, mut telling) = (Vec::new(), Vec::new());
         for secret in secrets {
             let secret = secret.as_ref().trim_ascii();
             if secret.len() < MIN_SECRET {
@@ -27,6 +31,11 @@ impl Mask {
             let json = serde_json::Value::from(String::from_utf8_lossy(secret)).to_string();
             let lines = secret.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
             values.extend([secret, &json.as_bytes()[1..json.len() - 1]].map(Vec::from));
+            let is_telling = |line: &&[u8]| match line.len() == secret.len() {
+                true => could_be_secret(line),
+                false => line.len() >= MIN_KEY_LINE && !line.contains(&b' '),
+            };
+            telling.extend(lines.clone().filter(is_telling).map(Vec::from));
             values.extend(lines.filter(|line| line.len() >= MIN_GUESS).map(Vec::from));
         }
         values.sort();
@@ -35,7 +44,12 @@ impl Mask {
             .kind(Some(AhoCorasickKind::ContiguousNFA))
             .match_kind(MatchKind::LeftmostLongest)
             .build(&values)?;
-        Ok(Self { values, finder })
+        Ok(Self { values, telling, finder })
+    }
+
+    /// The values, each of one line, that no change may add to a file.
+    pub fn telling_values(&self) -> &[Vec<u8>] {
+        &self.telling
     }
 
     pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {

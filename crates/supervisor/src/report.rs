@@ -14,13 +14,15 @@ use std::path::PathBuf;
 use retake_core::Usage;
 use retake_core::outcome::{Built, MAX_TEXT, Verdict};
 use retake_core::plan::{self, SubtaskLimits, TaskSpec};
+use retake_core::warning::{Warning, WarningKind};
+use retake_git::Ignored;
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{self, AgentKind, BuildJob, Job, ReviewJob};
 use serde::{Deserialize, Serialize};
 
 pub use self::command::{ReportArgs, report};
 pub use self::mcp::serve_mcp;
-use crate::{TaskDir, environment, files, job};
+use crate::{TaskDir, environment, files, job, scrutiny};
 
 /// One thing that an agent says.
 enum Report {
@@ -82,14 +84,16 @@ impl Reports {
     }
 
     /// A builder's result, without its commit.
-    pub fn built(self, build: &BuildJob) -> Result<Built, Error> {
+    pub fn built(self, job: &Job, build: &BuildJob) -> Result<Built, Error> {
         self.check_exclusive()?;
+        let unreported = !self.are_final() && !runs_a_command(job);
         let subtasks = self.subtasks.into_iter().map(TaskSpec::try_from);
         let subtasks: Vec<_> = subtasks.collect::<Result<_, _>>().map_err(refused)?;
         if !subtasks.is_empty() {
             plan::validate_subtasks(&subtasks, &limits(build)?).map_err(refused)?;
         }
-        Ok(Built { summary: self.summary, question: self.question, subtasks, ..Built::default() })
+        let Self { summary, question, .. } = self;
+        Ok(Built { summary, question, subtasks, unreported, ..Built::default() })
     }
 
     /// Takes in a report, and says what comes of it.
@@ -158,9 +162,21 @@ impl Reporter {
         let lock = files::open_lock(&file.with_extension("lock"))?;
         lock.lock()?;
         let mut reports = Reports::read(&self.dir)?;
+        let is_summary = matches!(report, Report::Summary(_));
         let said = reports.add(&self.job, report)?;
         files::replace_json(&file, &reports)?;
-        Ok(said)
+        Ok(said + &is_summary.then(|| self.about_ignored_work()).flatten().unwrap_or_default())
+    }
+
+    /// A builder that is about to end can still keep such files, at the price of no further job.
+    fn about_ignored_work(&self) -> Option<String> {
+        self.job.repository.as_ref()?;
+        let checkout = self.dir.home().task_checkout(&self.job.run_id, self.job.task_id).ok()?;
+        let ignored = Ignored::seen_by_agent(&checkout).ok()?;
+        let work = scrutiny::ignored_work(&ignored, &job::call(&self.job)?.prompt, &[]);
+        let text = "Git ignores these files, so they will not be in your commit. If the task needs \
+                    one, add it with `git add -f` before you end.";
+        Some(format!("\n{}", Warning::about(WarningKind::Ignored, text, scrutiny::names(&work))?))
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use retake_proto::v1::{
     AnswerTaskRequest, AnswerTaskResponse, ApproveTaskRequest, ApproveTaskResponse,
-    RejectTaskRequest, RejectTaskResponse, TellTaskRequest, WaitReason,
+    RejectTaskRequest, RejectTaskResponse, Task, TellTaskRequest, WaitReason,
 };
 use retake_rpc::RunClient;
 use serde::Serialize;
@@ -18,6 +18,26 @@ use crate::view::model::RunView;
 use crate::view::words::{short, task_name};
 
 #[derive(Debug, Args)]
+struct WaitId {
+    /// Refuse unless the task still waits for this question or request, as `status` names it
+    #[arg(long, value_name = "ID", default_value = "", hide_default_value = true)]
+    wait_id: String,
+}
+
+/// The task that a word is for, and what it waited for when the person looked.
+#[derive(Clone, Copy)]
+pub struct Addressee<'a> {
+    pub run: &'a str,
+    pub path: &'a str,
+    pub wait_id: &'a str,
+}
+
+/// Empty unless the task waits for a person.
+pub fn wait_id(task: &Task) -> &str {
+    task.waiting.as_ref().map_or("", |waiting| &waiting.id)
+}
+
+#[derive(Debug, Args)]
 pub struct AnswerArgs {
     #[command(flatten)]
     name: RunName,
@@ -26,6 +46,8 @@ pub struct AnswerArgs {
     /// The answer, which starts the task's next turn
     #[arg(allow_hyphen_values = true)]
     text: String,
+    #[command(flatten)]
+    seen: WaitId,
 }
 
 #[derive(Debug, Args)]
@@ -40,6 +62,8 @@ pub struct ApproveArgs {
     /// Approve only if this, or a commit that starts with it, is still the task's commit
     #[arg(long)]
     commit: Option<String>,
+    #[command(flatten)]
+    seen: WaitId,
 }
 
 #[derive(Debug, Args)]
@@ -51,6 +75,8 @@ pub struct RejectArgs {
     /// What must change
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     feedback: String,
+    #[command(flatten)]
+    seen: WaitId,
 }
 
 #[derive(Debug, Args)]
@@ -70,7 +96,8 @@ pub struct TellArgs {
 pub async fn answer(context: &Context, args: AnswerArgs) -> Result<()> {
     let api = context.api()?;
     let id = api.find(&args.name.run).await?.id;
-    let reply = send_answer(&api, &id, &args.path, &args.text).await?;
+    let to = Addressee { run: &id, path: &args.path, wait_id: &args.seen.wait_id };
+    let reply = send_answer(&api, to, &args.text).await?;
     confirm(context, &id, &reply, format!("Answered {}.", task_name(&args.path)))
 }
 
@@ -91,7 +118,8 @@ pub async fn approve(context: &Context, args: ApproveArgs) -> Result<()> {
     // With no one task to name, the server says what there is to approve.
     let task = task.unwrap_or_default();
     let commit = args.commit.as_ref().unwrap_or(&task.commit);
-    let reply = send_approval(&api, &id, &task.path, commit, args.override_rejection).await?;
+    let to = Addressee { run: &id, path: &task.path, wait_id: &args.seen.wait_id };
+    let reply = send_approval(&api, to, commit, args.override_rejection).await?;
     let at = if commit.is_empty() { String::new() } else { format!(" at {}", short(commit)) };
     confirm(context, &id, &reply, format!("Approved {}{at}.", task_name(&task.path)))
 }
@@ -99,7 +127,9 @@ pub async fn approve(context: &Context, args: ApproveArgs) -> Result<()> {
 pub async fn reject(context: &Context, args: RejectArgs) -> Result<()> {
     let api = context.api()?;
     let id = api.find(&args.name.run).await?.id;
-    let reply = send_rejection(&api, &id, &args.path.unwrap_or_default(), &args.feedback).await?;
+    let path = args.path.as_deref().unwrap_or_default();
+    let to = Addressee { run: &id, path, wait_id: &args.seen.wait_id };
+    let reply = send_rejection(&api, to, &args.feedback).await?;
     confirm(context, &id, &reply, "Sent back with your feedback.".into())
 }
 
@@ -119,15 +149,11 @@ pub async fn tell(context: &Context, args: TellArgs) -> Result<()> {
     confirm(context, &id, &api.call(request, RunClient::tell_task).await?, done)
 }
 
-pub async fn send_answer(
-    api: &Api,
-    run: &str,
-    path: &str,
-    text: &str,
-) -> Result<AnswerTaskResponse> {
+pub async fn send_answer(api: &Api, to: Addressee<'_>, text: &str) -> Result<AnswerTaskResponse> {
     let request = AnswerTaskRequest {
-        run_id: run.into(),
-        path: path.into(),
+        run_id: to.run.into(),
+        path: to.path.into(),
+        wait_id: to.wait_id.into(),
         request_id: request_id(),
         person: person(),
         text: text.into(),
@@ -137,14 +163,14 @@ pub async fn send_answer(
 
 pub async fn send_approval(
     api: &Api,
-    run: &str,
-    path: &str,
+    to: Addressee<'_>,
     commit: &str,
     override_rejection: bool,
 ) -> Result<ApproveTaskResponse> {
     let request = ApproveTaskRequest {
-        run_id: run.into(),
-        path: path.into(),
+        run_id: to.run.into(),
+        path: to.path.into(),
+        wait_id: to.wait_id.into(),
         request_id: request_id(),
         person: person(),
         commit: commit.into(),
@@ -155,13 +181,13 @@ pub async fn send_approval(
 
 pub async fn send_rejection(
     api: &Api,
-    run: &str,
-    path: &str,
+    to: Addressee<'_>,
     feedback: &str,
 ) -> Result<RejectTaskResponse> {
     let request = RejectTaskRequest {
-        run_id: run.into(),
-        path: path.into(),
+        run_id: to.run.into(),
+        path: to.path.into(),
+        wait_id: to.wait_id.into(),
         request_id: request_id(),
         person: person(),
         feedback: feedback.into(),

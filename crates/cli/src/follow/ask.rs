@@ -90,18 +90,19 @@ impl Question {
         line: &str,
     ) -> Result<Outcome> {
         let Task { path, commit, .. } = &self.task;
+        let to = word::Addressee { run: &run.id, path, wait_id: word::wait_id(&self.task) };
         match interpret(self.step, line.trim()) {
             Reply::Later => return Ok(Outcome::Postponed),
             Reply::Next(step) => self.step = step,
             Reply::ShowDiff => diff::of_task(context, api, run, &self.task, false).await?,
             Reply::Answer(text) => {
-                return word::send_answer(api, &run.id, path, text).await.map(settled);
+                return word::send_answer(api, to, text).await.map(settled);
             }
             Reply::Reject(text) => {
-                return word::send_rejection(api, &run.id, path, text).await.map(settled);
+                return word::send_rejection(api, to, text).await.map(settled);
             }
             Reply::Approve => {
-                return word::send_approval(api, &run.id, path, commit, false).await.map(settled);
+                return word::send_approval(api, to, commit, false).await.map(settled);
             }
         }
         Ok(Outcome::Open)

@@ -113,8 +113,14 @@ impl<'a> Scribe<'a> {
         let run_id = self.run.to_owned();
         match delivery {
             Delivery::Reject => {
-                let request =
-                    RejectTaskRequest { run_id, path, request_id, person, feedback: text };
+                let request = RejectTaskRequest {
+                    run_id,
+                    path,
+                    request_id,
+                    person,
+                    feedback: text,
+                    wait_id: String::new(),
+                };
                 self.api.call(request, RunClient::reject_task).await?;
             }
             Delivery::Tell => {

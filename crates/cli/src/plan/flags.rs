@@ -66,8 +66,8 @@ impl Flags {
             agent: self.agent.clone(),
             checks: (!self.checks.is_empty())
                 .then(|| self.checks.iter().map(|command| command.as_str().into()).collect()),
-            format: (!self.format.is_empty()).then(|| Some(self.format.clone())),
-            protect: (!self.protect.is_empty()).then(|| Some(self.protect.clone())),
+            format: (!self.format.is_empty()).then(|| self.format.as_slice().into()),
+            protect: (!self.protect.is_empty()).then(|| self.protect.as_slice().into()),
             review: self.review.map(review),
             setup: self.setup.as_deref().map(Into::into),
             approve_subtasks: self.approve_subtasks.then_some(true),

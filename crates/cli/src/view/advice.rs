@@ -58,6 +58,8 @@ fn after_stop(view: &RunView, task: &Task) -> Vec<Suggestion> {
     let steps = [
         (!task.jobs.is_empty()).then(|| (format!("logs {at}"), "read what happened")),
         has_work.then(|| (format!("diff {at}"), "read the work that was kept")),
+        allows(TaskAction::Approve)
+            .then(|| (format!("approve {at}"), "allow its changes to protected paths")),
         allows(TaskAction::Override)
             .then(|| (format!("approve {at} --override"), "land it anyway")),
         // Whatever has stopped can be retried.
@@ -75,7 +77,7 @@ fn retry(view: &RunView, task: &Task) -> Suggestion {
         return (format!("retry {id} {flag}"), "go on, with a higher total");
     }
     let purpose = match task.failure_cause() {
-        FailureCause::Unchanged => {
+        FailureCause::Unchanged | FailureCause::Protected => {
             let words = format!("retry {id} {} --feedback TEXT", quote(&task.path));
             return (words, "say what must change");
         }

@@ -76,6 +76,13 @@ pub fn describe(event: &Event, task: Option<&Task>) -> (Weight, Line) {
         Some(Kind::PlaceGivenUp(_)) => {
             (Weight::Progress, plain("gives up its place in the landing line"))
         }
+        Some(Kind::PathsAllowed(allowed)) => (
+            Weight::Progress,
+            quoting(
+                plain(&format!("{} allows its changes to", allowed.person)),
+                &allowed.paths.join(", "),
+            ),
+        ),
         Some(Kind::ReviewNarrowed(_)) => {
             (Weight::Progress, plain("only its resolution is reviewed"))
         }

@@ -56,10 +56,13 @@ impl Hints {
     /// How to give a waiting task its word.
     pub fn for_waiting(&self, run: &Run, task: &Task) -> Vec<Line> {
         let at = format!("{} {}", run.id, quote(&task.path));
-        let approve = (format!("approve {at}"), "let it go on");
-        let reject = (format!("reject {at} --feedback TEXT"), "send it back");
+        // With it, a command that is typed late cannot answer the task's next request.
+        let id = task.waiting.as_ref().map(|waiting| &waiting.id).filter(|id| !id.is_empty());
+        let wait = id.map(|id| format!(" --wait-id {}", quote(id))).unwrap_or_default();
+        let approve = (format!("approve {at}{wait}"), "let it go on");
+        let reject = (format!("reject {at} --feedback TEXT{wait}"), "send it back");
         self.list(match task.waiting.as_ref().map(|waiting| waiting.reason()) {
-            Some(WaitReason::Answer) => vec![(format!("answer {at} TEXT"), "answer it")],
+            Some(WaitReason::Answer) => vec![(format!("answer {at} TEXT{wait}"), "answer it")],
             Some(WaitReason::Approval) if !task.commit.is_empty() => {
                 vec![(format!("diff {at}"), "read the change"), approve, reject]
             }

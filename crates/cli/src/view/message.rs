@@ -7,6 +7,7 @@ use retake_proto::v1::Task;
 use super::landed::{self, summary};
 use super::line::{Tone, block};
 use super::model::RunView;
+use super::warnings;
 use super::words::{self, code, task_name};
 
 /// How many entries one list has.
@@ -24,11 +25,22 @@ pub fn squash_message(view: &RunView, exported: &[&Task]) -> String {
     let waived = exported.iter().flat_map(|&task| {
         task.waived_checks.iter().map(move |command| about(task, &code(command)))
     });
+    // Only the kind and the paths: the text may name places on an executor.
+    let noticed = warnings::of(exported.iter().copied())
+        .into_iter()
+        .filter(|(_, it)| !it.paths.is_empty())
+        .map(|(task, warning)| {
+            about(
+                task,
+                &format!("{}: {}", words::warning(warning.kind()), warning.paths.join(", ")),
+            )
+        });
     let skipped = landed::skipped(view).map(|task| about(task, &landed::why_skipped(view, task)));
     let mut parts = rounds(view, exported);
     parts.extend([
         titled("Left undone", undone.map(|task| about(task, &task.undone))),
         titled("Open findings", findings),
+        titled("Warnings", noticed),
         titled("Waived checks", waived),
         titled("Skipped", skipped),
         titled(

@@ -14,6 +14,7 @@ pub mod report;
 pub mod section;
 pub mod table;
 pub mod tree;
+pub mod warnings;
 pub mod words;
 
 #[cfg(test)]

@@ -3,7 +3,6 @@
 use retake_proto::Timestamp;
 use retake_proto::v1::{FailureCause, Run, RunState, Task, TaskSpec, TaskState, WaitReason};
 
-use super::advice;
 use super::caveats::{BaseFailures, caveats};
 use super::hints::Hints;
 use super::line::{Line, Tone, block};
@@ -11,6 +10,7 @@ use super::model::{RunView, has_ended};
 use super::section::{Detail, excerpt, findings, name, section, titled};
 use super::tree::{self, Canvas};
 use super::words::{self, count, task_name};
+use super::{advice, warnings};
 
 /// The run in one line.
 pub fn headline(run: &Run, now: &Timestamp) -> Line {
@@ -43,6 +43,7 @@ pub fn report(view: &RunView, canvas: &Canvas, detail: Detail, hints: &Hints) ->
         section("Changed nothing", unchanged, detail, |task| vec![name(task)]),
     ];
     let end = [
+        warnings::section(view, detail),
         stall(view).into_iter().collect(),
         section("Waiting for you", view.waiting(), detail, |task| {
             [request(task), hints.for_waiting(run, task)].concat()
@@ -88,6 +89,7 @@ pub fn request(task: &Task) -> Vec<Line> {
                 commit => line.plain(format!(" of commit {commit}")),
             });
             lines.extend(block("    ", Tone::Plain, &task.summary));
+            lines.extend(task.warnings.iter().flat_map(|it| warnings::lines(it, Detail::BRIEF)));
         }
     }
     lines
@@ -149,7 +151,11 @@ fn outcome(view: &RunView, detail: Detail) -> Vec<Line> {
         };
         let line =
             Line::of(Tone::Good, format!("{landed} branch ")).with(Tone::Strong, &run.branch);
-        lines.push(line.plain(format!(" in {}", run.repo)));
+        let line = line.plain(format!(" in {}", run.repo));
+        lines.push(match warnings::standing(view).len() {
+            0 => line,
+            some => line.with(Tone::Attention, format!(", with {}", count(some, "warning"))),
+        });
     }
     if run.state() == RunState::Completed {
         lines.extend(excerpt("  ", &run.summary, detail));

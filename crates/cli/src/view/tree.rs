@@ -112,6 +112,7 @@ fn mark(task: &Task, canvas: &Canvas) -> Line {
         TaskState::Ready | TaskState::Blocked => (Tone::Busy, "○"),
         TaskState::Pending | TaskState::Unspecified => (Tone::Faint, "·"),
         TaskState::Waiting => (Tone::Attention, "?"),
+        TaskState::Completed if !task.warnings.is_empty() => (Tone::Attention, "!"),
         TaskState::Completed => (Tone::Good, "✓"),
         TaskState::Failed | TaskState::Rejected => (Tone::Bad, "✗"),
         TaskState::Cancelled => (Tone::Faint, "–"),
@@ -123,6 +124,10 @@ fn status(task: &Task, now: &Timestamp) -> Line {
     match (task.state(), &task.waiting) {
         _ if task.skipped => Line::of(Tone::Attention, "skipped"),
         (TaskState::Completed, _) if task.unchanged => Line::of(Tone::Attention, "no change"),
+        (TaskState::Completed, _) if !task.warnings.is_empty() => Line::of(
+            Tone::Attention,
+            format!("landed, {}", words::count(task.warnings.len(), "warning")),
+        ),
         (TaskState::Completed, _) if task.commit.is_empty() => Line::of(Tone::Good, "completed"),
         (TaskState::Completed, _) => Line::of(Tone::Good, "landed"),
         (TaskState::Failed, _) => Line::of(Tone::Bad, "failed"),

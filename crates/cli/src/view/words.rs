@@ -54,6 +54,11 @@ pub fn phase(phase: Phase) -> String {
     run::Phase::try_from(phase).map_or("unspecified", run::Phase::name).to_owned()
 }
 
+/// A kind of warning, in a few words.
+pub fn warning(kind: retake_proto::v1::WarningKind) -> String {
+    kind.as_str_name().trim_start_matches("WARNING_KIND_").replace('_', " ").to_lowercase()
+}
+
 /// What a task is doing in a phase.
 pub fn doing(phase: Phase) -> &'static str {
     run::Phase::try_from(phase).map_or("running", run::Phase::activity)

@@ -31,22 +31,42 @@ fn paths_may_have_spaces_and_any_letters_and_be_too_long_for_a_socket() {
     sandbox.retake(&["diff", "last"]).ok().says(&["+hej"]);
 }
 
-#[test]
-fn the_demo_runs_for_a_user_who_is_not_root() {
-    let sandbox = Sandbox::new();
+/// Runs `retake` as a user who is not root, and who from now on owns the sandbox.
+fn unprivileged(sandbox: &Sandbox, args: &[&str]) -> Run {
     // That user may not be able to reach the directory that the program was built in.
     let copy = sandbox.path("retake");
     let prepare = |command: &mut Command| assert!(command.status().unwrap().success());
     prepare(Command::new("cp").arg(env!("CARGO_BIN_EXE_retake")).arg(&copy));
-    let mut demo = sandbox.command_of(&copy);
+    let mut retake = sandbox.command_of(&copy);
     if rustix::process::geteuid().is_root() {
         prepare(Command::new("chown").args(["-hR", &NOBODY.to_string()]).arg(sandbox.root()));
-        demo.uid(NOBODY).gid(NOBODY);
+        retake.uid(NOBODY).gid(NOBODY);
     }
+    sandbox.spawn(retake.args(args)).finish().ok().json()
+}
 
-    let run: Run = sandbox.spawn(demo.args(["demo", "--json"])).finish().ok().json();
+#[test]
+fn the_demo_runs_for_a_user_who_is_not_root() {
+    assert_ne!(unprivileged(&Sandbox::new(), &["demo", "--json"]).completed().branch, "");
+}
 
-    assert_ne!(run.completed().branch, "");
+#[test]
+fn work_that_an_agent_has_made_unreadable_is_committed_all_the_same() {
+    let sandbox = Sandbox::new();
+    let repo = sandbox.repo();
+    repo.commit_file("src/old", "old\n");
+    sandbox.agent(
+        "builder",
+        "echo edited >src/old; mkdir -p new/deep; echo new >new/deep/file; echo '*.log' >.gitignore
+         touch run.log; chmod 0 new/deep/file new/deep .gitignore; chmod 644 *; chmod 0 .",
+    );
+    let plan = sandbox.plan("{repo: repo, agent: builder, prompt: Work.}");
+    let run = unprivileged(&sandbox, &["run", "--json", &plan]).completed();
+
+    let git = |words: &str| repo.sh(&format!("git -c safe.directory='*' {words}"));
+    let changed = git(&format!("diff --name-only HEAD {}", run.branch));
+    assert_eq!(changed.trim(), ".gitignore\nnew/deep/file\nsrc/old");
+    assert_eq!(git(&format!("show {}:src/old", run.branch)).trim(), "edited");
 }
 
 #[test]

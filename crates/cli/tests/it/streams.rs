@@ -1,5 +1,9 @@
 //! What agents print and report, and how `logs` shows it.
 
+use diesel::connection::SimpleConnection;
+use diesel::{Connection, SqliteConnection};
+use retake_proto::v1::LogStream;
+
 use crate::harness::{RunExt, Sandbox, assert_holds, eventually};
 
 const SAYS: &str = r#"say() { echo '{"type":"assistant","message":{"id":"'$1'","content":[{"type":"text","text":"'$1'"}]}}'; }"#;
@@ -51,4 +55,25 @@ fn a_malformed_verdict_is_refused_with_the_reason_and_corrected_in_the_same_job(
     assert_holds(&sandbox.read("by-command"), &["finding", "exit 2"]);
     assert_holds(&sandbox.read("by-tool"), &[r#""isError":true"#, "approve"]);
     assert_eq!(sandbox.starts_of("reviewer").len(), 1);
+}
+
+#[test]
+fn a_stored_patch_that_has_not_all_arrived_says_that_it_is_incomplete() {
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.agent("builder", "seq 1000 >numbers");
+    let id = sandbox.run("{repo: repo, agent: builder, prompt: Count.}").completed().id;
+    let executor = sandbox.executor_dir("data");
+    eventually("its logs are stored", || executor.task_dirs().is_empty());
+    // With no repository to ask, `diff` falls back on the stored patch.
+    std::fs::remove_dir_all(sandbox.path("repo")).unwrap();
+    sandbox.retake(&["diff", &id]).ok().says(&["+1000"]);
+
+    let database = sandbox.data_dir().join("retake.db");
+    let mut database = SqliteConnection::establish(database.to_str().unwrap()).unwrap();
+    let stream = LogStream::Diff as i32;
+    let cut = format!("UPDATE log_chunks SET data = substr(data, 1, 500) WHERE stream = {stream}");
+    database.batch_execute(&format!("PRAGMA busy_timeout = 60000; {cut}")).unwrap();
+    let shown = sandbox.retake(&["diff", &id]).says(&["+10\n"]).complains(&["patch is incomplete"]);
+    assert!(!shown.stdout.contains("+1000"), "{shown}");
 }

@@ -2,7 +2,7 @@
 
 use super::{Decided, Decider};
 use crate::event::{Draft, EventKind, Rejected, Rejection, RejectionCause, Word};
-use crate::outcome::Finding;
+use crate::outcome::{FailureCause, Finding};
 use crate::plan::validate_subtasks;
 use crate::run::{Ask, Phase, Stage, TaskAction};
 use crate::{Commit, TaskId};
@@ -29,6 +29,14 @@ impl Decider {
             validate_subtasks(&built.subtasks, &self.run.subtask_limits(task))?;
             self.record(task, word)?;
             return self.create_subtasks(task, &built.subtasks);
+        }
+        let (person, paths) = (word.person.clone(), self.run.protected_changes(task));
+        if !paths.is_empty() {
+            self.emit(task, EventKind::PathsAllowed { person, paths })?;
+        }
+        if !overrides && self.run[task].stage.failed_for(FailureCause::Protected) {
+            // That is all that was approved: the checks and the review are still to come.
+            return self.take_up(task, &self.run[task].built.clone().unwrap_or_default());
         }
         self.record(task, word)?;
         if overrides {

@@ -18,6 +18,8 @@ pub struct Command {
     pub person: String,
     /// The position. If empty, the root, or the one task that waits for this word.
     pub path: String,
+    /// The [wait](crate::run::Run::wait_id) that they answer, if they say.
+    pub wait_id: String,
     /// What they do.
     pub action: Action,
 }
@@ -72,7 +74,10 @@ impl Decider {
     pub(super) fn obey(&mut self, command: Command) -> Decided {
         validate_name("person", &command.person)?;
         let task = self.addressee(&command)?;
-        let Command { person, action, .. } = command;
+        let Command { person, action, wait_id, .. } = command;
+        if !wait_id.is_empty() && self.run.wait_id(task) != Some(wait_id) {
+            return Err(self.not_now(task, "it no longer waits for what you saw; look at it again"));
+        }
         let word = |kind, text: &str| Word::new(&person, kind, text);
         match action {
             Action::Delete { keep_refs } => self.delete(word(WordKind::Delete, ""), keep_refs),
@@ -131,8 +136,7 @@ impl Decider {
 
     fn answer(&mut self, task: TaskId, word: Word) -> Decided {
         self.allow(task, TaskAction::Answer)?;
-        let question = self.run[task].built.as_ref().and_then(|built| built.question.clone());
-        self.record(task, Word { subject: question.unwrap_or_default(), ..word })?;
+        self.record(task, Word { subject: self.run.question(task), ..word })?;
         self.enter(task, Phase::Build)
     }
 

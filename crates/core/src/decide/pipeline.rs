@@ -3,15 +3,20 @@
 use super::{Decided, Decider};
 use crate::TaskId;
 use crate::event::{EventKind, Rejection, RejectionCause};
-use crate::outcome::{Built, FailedCheck, FailureCause, Finding};
+use crate::outcome::{Built, FailedCheck, FailureCause, Finding, MAX_FINDINGS};
 use crate::run::{Ask, Phase, Stage};
+use crate::warning::{Warning, WarningKind};
 
 pub(super) const UNFIXED: &str = "the fix attempt changed nothing";
 
 impl Decider {
     /// An agent's turn has ended well.
     pub(super) fn built(&mut self, task: TaskId, built: &Built) -> Decided {
-        if built.question.is_some() {
+        let idle_turns = self.run.idle_turns(task);
+        if idle_turns == 1 {
+            return self.enter(task, Phase::Build);
+        }
+        if built.question.is_some() || idle_turns == 2 {
             return self.move_to(task, Stage::Waiting(Ask::Answer));
         }
         if let Some(cause) = self.unfixed(task) {
@@ -25,6 +30,14 @@ impl Decider {
         if !built.unresolved_files.is_empty() {
             return self.reject(task, unresolved(built));
         }
+        match objections(&self.run.warnings(task)) {
+            Some(rejection) => self.reject(task, rejection),
+            None => self.take_up(task, built),
+        }
+    }
+
+    /// Nothing stands against what a turn left.
+    pub(super) fn take_up(&mut self, task: TaskId, built: &Built) -> Decided {
         if built.subtasks.is_empty() {
             return self.check(task);
         }
@@ -70,7 +83,9 @@ impl Decider {
         let task = &self.run[id];
         let built = task.built.as_ref().filter(|built| built.commit == task.draft.commit);
         let has_conflict = task.resolution.as_ref().is_some_and(|it| !it.files.is_empty());
-        if has_conflict && built.is_some_and(|built| built.only_resolves) {
+        let has_loss =
+            self.run.warnings(id).iter().any(|it| it.kind == WarningKind::LostInConflict);
+        if has_conflict && !has_loss && built.is_some_and(|built| built.only_resolves) {
             self.emit(id, EventKind::ReviewNarrowed)?;
         }
         if self.run.review(id).evaluators.is_empty() {
@@ -111,6 +126,21 @@ fn unresolved(built: &Built) -> Rejection {
         findings: on_each(&built.unresolved_files, "check", text),
         reason: format!("conflict markers were left in the change{so}"),
     }
+}
+
+/// The rejection for the warnings that stop a change, if there are any.
+fn objections(warnings: &[Warning]) -> Option<Rejection> {
+    let findings = warnings.iter().filter_map(|warning| {
+        let text = format!("{} {}", warning.text, warning.kind.remedy()?);
+        Some(on_each(&warning.paths, "retake", &text))
+    });
+    let reason = match warnings.iter().find(|it| it.is_objection())?.kind {
+        WarningKind::Protected => "it changes protected paths",
+        WarningKind::Secret => "it holds a secret",
+        _ => "some of its files cannot be committed",
+    };
+    let findings = findings.flatten().take(MAX_FINDINGS).collect();
+    Some(Rejection { cause: RejectionCause::Check, findings, reason: reason.into() })
 }
 
 /// The same finding about each of some files.

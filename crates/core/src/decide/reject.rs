@@ -8,6 +8,7 @@ use crate::attempt::MAX_LINKS;
 use crate::event::{EventKind, Rejected, Rejection, RejectionCause};
 use crate::outcome::FailureCause;
 use crate::run::{Phase, Setback, Stage};
+use crate::warning::Warning;
 use crate::{TaskId, text};
 
 impl Decider {
@@ -23,9 +24,15 @@ impl Decider {
         let Some((halt, bound)) = self.spent_bound(task, *cause) else {
             return self.supersede(task);
         };
-        let is_base = *cause == RejectionCause::Check && self.run.base_failure(task).is_some();
+        let halt = match cause {
+            RejectionCause::Check if self.run.base_failure(task).is_some() => FailureCause::Base,
+            RejectionCause::Check if self.run.is_stopped_by_protect(task) => {
+                FailureCause::Protected
+            }
+            _ => halt,
+        };
         let message = format!("{bound}; last time, {}", text::head(reason, 500));
-        self.fail(task, Some(if is_base { FailureCause::Base } else { halt }), &message)
+        self.fail(task, Some(halt), &message)
     }
 
     /// The bound that the rejection which was just recorded has spent, if any.
@@ -36,7 +43,7 @@ impl Decider {
             return Some((MaxAttempts, format!("the limit on attempts ({MAX_LINKS}) is spent")));
         }
         let bound = bound_of(position.setbacks.last()?)?;
-        if cause == RejectionCause::Check && self.unfixed(task).is_some() {
+        if cause == RejectionCause::Check && self.repeats_its_rejection(task) {
             return Some((Unchanged, UNFIXED.into()));
         }
         let (name, max) = match bound {
@@ -45,6 +52,15 @@ impl Decider {
         };
         let count = position.setbacks.iter().filter(|it| bound_of(it) == Some(bound)).count();
         (count >= max as usize).then(|| (bound, format!("{name} ({max}) is spent")))
+    }
+
+    /// Whether a fix attempt has changed nothing, and is rejected for what the attempt before was. One
+    /// that only had to drop a file, or to be allowed one, meets its checks for the first time.
+    fn repeats_its_rejection(&self, task: TaskId) -> bool {
+        let has_objection = |id| self.run.warnings(id).iter().any(Warning::is_objection);
+        let is_first_check = self.run[task].failed_check.is_some()
+            && self.run[task].supersedes.is_some_and(has_objection);
+        self.unfixed(task).is_some() && !is_first_check
     }
 
     /// Gives a rejected task its fix attempt. A completed one stays completed.

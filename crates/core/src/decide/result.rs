@@ -29,7 +29,7 @@ impl Decider {
         if let Some(failure) = self.fault_in(job, &result.outcome) {
             result.outcome = Outcome::Failure(failure);
         }
-        result.outcome.clip();
+        result.clip();
         let result = Arc::new(result);
         if job.stopping {
             self.remarks.push(Remark::LateResult(result.job));

@@ -62,8 +62,8 @@ fn checking(index: usize, owner: &str, settings: Settings) -> TaskSpec {
         checks,
         review: Arc::default(),
         conflict_review: None,
-        format: None,
-        protect: None,
+        format: Default::default(),
+        protect: Default::default(),
         ..settings
     };
     TaskSpec {

@@ -113,9 +113,9 @@ settings! {
     /// Whether a person sees an agent's subtasks before they start.
     approve_subtasks: bool = false;
     /// Shell commands that run after the builder, and whose changes join its result.
-    format: Option<Vec<String>> = None;
+    format: Arc<[String]> = Arc::default();
     /// Paths that a builder may not change, as lines of .gitignore. One that starts with `!` exempts.
-    protect: Option<Vec<String>> = None;
+    protect: Arc<[String]> = Arc::default();
 }
 
 impl Settings {
@@ -134,22 +134,22 @@ impl Settings {
 impl Overrides {
     /// The commands that it gives for `format`, if any.
     pub fn format_commands(&self) -> &[String] {
-        self.format.as_ref().and_then(Option::as_deref).unwrap_or_default()
+        self.format.as_deref().unwrap_or_default()
     }
 
     /// The patterns that it gives for `protect`, if any.
     pub fn protect_patterns(&self) -> &[String] {
-        self.protect.as_ref().and_then(Option::as_deref).unwrap_or_default()
+        self.protect.as_deref().unwrap_or_default()
     }
 
     /// Overrides that give exactly these settings, whatever the defaults come to be.
     pub(crate) fn spelling_out(settings: Settings) -> Self {
         let all = settings.into_overrides();
-        // A plan has no way to say `None` but to leave the setting out.
+        // Left out, these mean the same, also to an older Retake.
         Self {
             conflict_review: all.conflict_review.filter(Option::is_some),
-            format: all.format.filter(Option::is_some),
-            protect: all.protect.filter(Option::is_some),
+            format: all.format.filter(|it| !it.is_empty()),
+            protect: all.protect.filter(|it| !it.is_empty()),
             ..all
         }
     }

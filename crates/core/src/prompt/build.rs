@@ -25,7 +25,7 @@ pub fn build(run: &Run, task: TaskId) -> String {
     if run.has_repo() {
         page.paragraph(include_str!("text/build_git.md"));
     }
-    context::checks(&mut page, run, task, "These checks must pass. Run them before you finish.");
+    rules(&mut page, run, task);
     if run.position(task).spec.split && run.attempts(task).all(|it| it.subtasks.is_empty()) {
         page.heading("Split it first");
         page.paragraph(include_str!("text/split.md"));
@@ -42,6 +42,27 @@ pub fn resume(run: &Run, task: TaskId) -> String {
     page.heading("Go on");
     page.paragraph(include_str!("text/resume.md"));
     page.finish()
+}
+
+/// What the plan demands of the result.
+fn rules(page: &mut Page, run: &Run, task: TaskId) {
+    let settings = run.settings(task);
+    if !settings.protect.is_empty() {
+        let label = "You may not add, change or delete a path that these lines of a .gitignore would match:";
+        page.quote(label, &settings.protect.join("\n"));
+    }
+    let allowed = &run.position(task).allowed_paths;
+    if !allowed.is_empty() {
+        page.quote("A person has allowed changes to these:", &allowed.join("\n"));
+    }
+    if !settings.format.is_empty() {
+        page.paragraph("These commands run when you have finished, and their changes join yours.");
+        settings.format.iter().for_each(|command| page.quote("- $", command));
+    }
+    context::checks(page, run, task, "These checks must pass. Run them before you finish.");
+    if run.checks_of(task).next().is_some() {
+        page.paragraph(include_str!("text/build_checks.md"));
+    }
 }
 
 fn fix(page: &mut Page, run: &Run, task: &Task, earlier: &Task, rejected: &Rejected) {
@@ -87,6 +108,13 @@ fn fix(page: &mut Page, run: &Run, task: &Task, earlier: &Task, rejected: &Rejec
 /// Tells an agent that it is not the first to work in its directory.
 fn progress(page: &mut Page, run: &Run, id: TaskId) {
     let task = &run[id];
+    // Objections to an earlier attempt are among its findings.
+    let mut warnings = run.earlier_warnings(id);
+    warnings.retain(|warning| !warning.is_objection() || task.built.is_some());
+    let warnings: Vec<_> = warnings.into_iter().map(|warning| ("", warning)).collect();
+    let title = "What Retake noticed in the work so far";
+    context::warnings(page, title, include_str!("text/build_warnings.md"), &warnings);
+
     let ended = task.jobs.iter().map(|&job| &run[job]).filter(|job| job.end.is_some());
     let mut started =
         ended.filter(|job| job.failure().is_none_or(|f| f.kind != FailureKind::NeverStarted));
@@ -94,7 +122,10 @@ fn progress(page: &mut Page, run: &Run, id: TaskId) {
         return;
     };
     page.heading("Where things stand");
-    page.paragraph("Work on this attempt has begun, and is in your directory. Look at it, and go on from there.");
+    page.paragraph(match run.idle_turns(id) {
+        1 if last.failure().is_none() => include_str!("text/idle.md"),
+        _ => "Work on this attempt has begun, and is in your directory. Look at it, and go on from there.",
+    });
     if let Some(failure) = last.failure() {
         page.quote("The last turn was cut short:", &text::head(&failure.message, 1_000));
     } else if !task.summary.is_empty() {

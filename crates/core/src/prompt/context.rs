@@ -7,6 +7,7 @@ use super::page::Page;
 use crate::event::{RejectionCause, Word, WordKind};
 use crate::outcome::Finding;
 use crate::run::{Run, Stage, Task};
+use crate::warning::Warning;
 use crate::{TaskId, text};
 
 /// Background is cut to these sizes. The task's own prompt and its latest findings never are.
@@ -228,6 +229,29 @@ fn dismissed(page: &mut Page, run: &Run, attempt: &Task) {
         page.finding("- Dismissed:", &Finding { text, ..finding });
         page.quote("  The arbiter's reason:", &ruling.reason);
     }
+}
+
+/// Warnings under a title, if there are any.
+pub(super) fn warnings(page: &mut Page, title: &str, advice: &str, warnings: &[(&str, Warning)]) {
+    if !warnings.is_empty() {
+        page.heading(title);
+        page.paragraph(advice);
+    }
+    for (path, warning) in warnings {
+        let label = if path.is_empty() { "-".to_owned() } else { format!("- In `{path}`:") };
+        page.quote(&label, &warning.to_string());
+    }
+}
+
+/// The warnings about a task's candidate, and then about the subtasks that are in it.
+pub(super) fn warnings_below(run: &Run, task: TaskId) -> Vec<(&str, Warning)> {
+    let below = descendants(run, task).filter(|it| it.stage != Stage::Skipped);
+    let landed = below.flat_map(|it| run.attempts(it.id)).filter(|it| it.stage == Stage::Completed);
+    let theirs = landed.flat_map(|it| {
+        run.warnings(it.id).into_iter().map(|warning| (&*run.position(it.id).path, warning))
+    });
+    let own = run.warnings(task).into_iter().map(|warning| ("", warning));
+    own.chain(theirs).take(MAX_SUMMARIES).collect()
 }
 
 /// The plan's checks, after a sentence about them.

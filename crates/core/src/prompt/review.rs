@@ -89,5 +89,7 @@ fn candidate(run: &Run, id: TaskId, role: &str) -> Page {
         page.quote("The builder's own account, which you should not take on trust:", &task.summary);
     }
     context::checks(&mut page, run, id, "It has passed these checks.");
+    let (title, advice) = ("What Retake noticed in it", include_str!("text/evaluate_warnings.md"));
+    context::warnings(&mut page, title, advice, &context::warnings_below(run, id));
     page
 }

@@ -4,6 +4,7 @@
 use super::{Ask, Phase, Run, RunState, Stage, Task};
 use crate::TaskId;
 use crate::event::Disposition;
+use crate::outcome::FailureCause;
 
 /// The most words of guidance that one task takes, since each goes into its prompts.
 const MAX_GUIDANCE: usize = 100;
@@ -13,7 +14,7 @@ const MAX_GUIDANCE: usize = 100;
 pub enum TaskAction {
     /// Answer its question.
     Answer,
-    /// Approve what it waits with.
+    /// Approve what it waits with, or its change to protected paths.
     Approve,
     /// Land it in spite of its checks and review.
     Override,
@@ -81,6 +82,7 @@ impl Run {
                 "its parent was cancelled; `retry` it"
             }
             (Override, Stage::Failed(_)) => return None,
+            (Approve, stage) if stage.failed_for(FailureCause::Protected) => return None,
             (Approve, Stage::Failed(_)) => {
                 "`--override` lands it in spite of its checks and review"
             }

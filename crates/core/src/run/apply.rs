@@ -72,6 +72,9 @@ impl Run {
                 self.task(mender).ok_or(ApplyError::UnknownTask(mender))?;
                 self.note_blame(task, mender);
             }
+            EventKind::PathsAllowed { paths, .. } => {
+                self.position_mut(task).allowed_paths.extend_from_slice(paths);
+            }
             EventKind::CatchUpDue => self.task_mut(task).is_catching_up = true,
             EventKind::CaughtUp { base, commit } => {
                 let task = self.task_mut(task);
@@ -102,7 +105,7 @@ impl Run {
         if !(from.is_halted() && *to == Stage::Skipped) {
             task.end_time = to.has_ended().then_some(time);
         }
-        if matches!(to, Stage::Blocked | Stage::Ready(_)) {
+        if matches!(to, Stage::Blocked | Stage::Ready(_) | Stage::Waiting(_)) {
             task.start_time.get_or_insert(time);
             task.rejected = None;
         }

@@ -113,6 +113,7 @@ impl Run {
             budget: spec.budget,
             spent: Spent::default(),
             setbacks: Vec::new(),
+            allowed_paths: Vec::new(),
         };
         self.positions.insert(anchor, Arc::new(position));
         self.tasks.push_back(Arc::new(Task::new(anchor, anchor)));

@@ -92,6 +92,9 @@ impl Run {
                 let rounds = u32::try_from(count + 2).unwrap_or(u32::MAX);
                 (setup + timeout).saturating_mul(rounds).saturating_add(wait_limit)
             }
+            None if job.step.phase() == Phase::Build && !settings.format.is_empty() => {
+                setup + settings.timeout + settings.setup_timeout
+            }
             None => setup + settings.timeout,
         };
         work.min(LONGEST_DEADLINE) + RESULT_GRACE

@@ -17,6 +17,7 @@ mod stage;
 mod task;
 mod verdicts;
 mod waiting;
+mod warnings;
 
 use std::ops::Index;
 use std::sync::Arc;

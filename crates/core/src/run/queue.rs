@@ -133,6 +133,7 @@ impl Run {
                 phase if phase.runs_checks() => self.settings(step.task).format_for_checks(),
                 // With no repository, the checks can only run where the files were made.
                 Phase::Build if !self.has_repo() => self.settings(step.task).format_for_checks(),
+                Phase::Build => self.settings(step.task).format_for_builds(),
                 _ => format::FIRST,
             },
         }

@@ -51,7 +51,7 @@ impl Stage {
             Blocked => matches!(next, Ready(_) | Waiting(_) | Cancelled),
             Ready(_) => !matches!(next, Pending),
             Waiting(_) => matches!(next, Blocked | Ready(_) | Rejected | Cancelled),
-            Failed(_) => matches!(next, Ready(_) | Rejected),
+            Failed(_) => matches!(next, Blocked | Ready(_) | Waiting(_) | Rejected),
             Cancelled => matches!(next, Pending | Blocked | Ready(_) | Waiting(_)),
         }
     }

@@ -35,6 +35,8 @@ pub struct Position {
     pub spent: Spent,
     /// Its attempts' rejections since a person last reopened it. Decisions say which of them count.
     pub setbacks: Vec<Setback>,
+    /// The protected paths that a person has let it change.
+    pub allowed_paths: Vec<String>,
 }
 
 /// One rejection of an attempt.

@@ -71,6 +71,12 @@ impl Run {
         }
     }
 
+    /// Tells what a task now asks of a person from all that its position has asked or will ask.
+    pub fn wait_id(&self, id: TaskId) -> Option<String> {
+        let last_job = self[id].jobs.last().map_or(0, |job| job.0);
+        matches!(self[id].stage, Stage::Waiting(_)).then(|| format!("{id}.{last_job}"))
+    }
+
     fn wait_in_line(&self, task: &Task) -> Option<Wait> {
         let batch = self.landing_job(task.id).filter(|job| job.companions.contains(&task.id));
         (task.behind.map(Wait::Resolution))

@@ -91,7 +91,12 @@ fn a_base_that_was_pushed_is_cleaned_up_even_if_its_result_was_dropped() {
         story.say("", Action::Cancel).unwrap();
         story.finish(".", outcome);
         let action = Action::Delete { keep_refs: false };
-        let command = Command { person: "tester".into(), path: String::new(), action };
+        let command = Command {
+            person: "tester".into(),
+            path: String::new(),
+            wait_id: String::new(),
+            action,
+        };
         decide(&story.run, Input::Command(command), NOW).unwrap().deleted
     };
     assert!(!deletes_at_once(Outcome::Prepared("base".into())));

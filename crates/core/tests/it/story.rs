@@ -154,7 +154,12 @@ impl Story {
     }
 
     pub fn say(&mut self, path: &str, action: Action) -> Result<(), Refusal> {
-        self.input(Input::Command(Command { person: "tester".into(), path: path.into(), action }))
+        self.input(Input::Command(Command {
+            person: "tester".into(),
+            path: path.into(),
+            wait_id: String::new(),
+            action,
+        }))
     }
 }
 

@@ -39,6 +39,8 @@ pub(super) struct Window {
     end: u64,
     /// How long the log is, at least.
     size: u64,
+    /// How many more bytes its job has written, which have not arrived.
+    missing: u64,
     lines: Vec<String>,
     /// What its last line shows, if that has no line break yet. It lies beyond `end`.
     unfinished: Vec<String>,
@@ -49,6 +51,7 @@ struct Piece {
     start: u64,
     data: Vec<u8>,
     size: u64,
+    missing: u64,
 }
 
 pub(super) async fn window(viewer: Viewer, Json(request): Json<Request>) -> Result<Json<Window>> {
@@ -77,11 +80,11 @@ async fn read(viewer: &Viewer, log: &Request, range: Range<u64>) -> Result<Piece
         ..StreamLogsRequest::default()
     });
     let mut replies = viewer.client.clone().stream_logs(request).await?.into_inner();
-    let mut piece = Piece { start: range.start, data: Vec::new(), size: range.start };
+    let mut piece = Piece { start: range.start, data: Vec::new(), size: range.start, missing: 0 };
     while let Some(reply) = replies.message().await? {
         let room = range.end.saturating_sub(piece.end()) as usize;
         piece.data.extend_from_slice(&reply.data[..reply.data.len().min(room)]);
-        piece.size = reply.size;
+        (piece.size, piece.missing) = (reply.size, reply.missing);
         if piece.end() >= range.end.min(piece.size) {
             break;
         }
@@ -130,6 +133,7 @@ impl Piece {
             start: self.start,
             end: self.start + whole.len() as u64,
             size: self.size,
+            missing: self.missing,
             lines: render(whole),
             unfinished: render(rest),
         }
@@ -142,7 +146,7 @@ mod tests {
 
     fn piece(log: &[u8], range: Range<usize>) -> Piece {
         let data = log[range.start..range.end.min(log.len())].to_vec();
-        Piece { start: range.start as u64, data, size: log.len() as u64 }
+        Piece { start: range.start as u64, data, size: log.len() as u64, missing: 0 }
     }
 
     fn forwards(log: &[u8]) -> Vec<String> {

@@ -39,7 +39,8 @@ fn g2_a_conflict_is_marked_and_its_fix_replaces_the_merge() {
     assert_eq!(files, ["a"]);
 
     let fix = world.job(&job.cache, &commit);
-    let snapshot = Snapshot { origin: &commit, amend: true, base: &both[0], message: "Fix" };
+    let snapshot =
+        Snapshot { origin: &commit, amend: true, base: &both[0], message: "Fix", secrets: &[] };
     assert_eq!(fix.checkout.snapshot(snapshot).unwrap().unresolved, ["a"]);
     fix.agent.write("a", "3\n");
     let fixed = fix.checkout.snapshot(snapshot).unwrap();

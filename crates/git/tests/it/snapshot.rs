@@ -90,7 +90,12 @@ fn changing_nothing_gives_the_origin() {
     let world = World::new();
     let job = world.start(&world.repo("repo").url());
     job.agent.sh("touch a; git add a; git commit -qm 1; rm a");
-    let unchanged = Candidate { commit: job.origin.clone(), changed: false, unresolved: vec![] };
+    let unchanged = Candidate {
+        commit: job.origin.clone(),
+        changed: false,
+        unresolved: vec![],
+        differences: vec![],
+    };
     assert_eq!(job.snapshot(), unchanged);
 }
 
@@ -103,7 +108,13 @@ fn amending_takes_the_rejected_commit_out_of_history() {
     let fix = world.job(&first.cache, &rejected);
     fix.agent.write("a", "good");
     let message = "--amend $(x)\0\n\n# body";
-    let fixed = fix.checkout.snapshot(Snapshot { origin: &rejected, amend: true, base, message });
+    let fixed = fix.checkout.snapshot(Snapshot {
+        origin: &rejected,
+        amend: true,
+        base,
+        message,
+        secrets: &[],
+    });
     let log = fix.agent.git(&["log", "-1", "--format=%P %B", fixed.unwrap().commit.as_str()]);
     assert_eq!(log, format!("{base} --amend $(x)\n\n# body\n"));
 }

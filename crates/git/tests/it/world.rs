@@ -109,7 +109,13 @@ pub struct Job {
 impl Job {
     pub fn try_snapshot(&self) -> Result<Candidate> {
         let origin = &self.origin;
-        self.checkout.snapshot(Snapshot { origin, amend: false, base: origin, message: "Work" })
+        self.checkout.snapshot(Snapshot {
+            origin,
+            amend: false,
+            base: origin,
+            message: "Work",
+            secrets: &[],
+        })
     }
 
     pub fn snapshot(&self) -> Candidate {

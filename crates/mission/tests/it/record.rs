@@ -64,7 +64,8 @@ impl Play {
     }
 
     fn command(&mut self, path: &str, action: Action) {
-        let command = Command { person: "ann".into(), path: path.into(), action };
+        let command =
+            Command { person: "ann".into(), path: path.into(), wait_id: String::new(), action };
         let events = decide(self.progress.run(), Input::Command(command), NOW).unwrap().events;
         events.iter().for_each(|event| self.progress.apply(event).unwrap());
     }

@@ -26,6 +26,8 @@ pub(super) struct Address {
     pub(super) path: String,
     pub(super) request_id: String,
     pub(super) person: String,
+    /// The wait that it answers, if it names one.
+    pub(super) wait_id: String,
 }
 
 impl Api {
@@ -78,7 +80,7 @@ impl Api {
     }
 
     async fn obey(&self, to: Address, action: Action) -> Result<v1::Run, Status> {
-        let Address { run_id, path, request_id, person } = to;
+        let Address { run_id, path, request_id, person, wait_id } = to;
         let receipt = receipt(request_id, format!("{} {path}", verb(&action)))?;
         let everywhere = [String::new()];
         let first_answer = async || {
@@ -90,7 +92,7 @@ impl Api {
         if let Some(first) = first_answer().await? {
             return Ok(first);
         }
-        let command = Command { person: self.person(person), path, action };
+        let command = Command { person: self.person(person), path, wait_id, action };
         match self.carry_out(&run_id, command, &receipt).await {
             // Its twin may have got in meanwhile.
             Err(status) => first_answer().await?.ok_or(status),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use retake_core::JobId;
+use retake_core::outcome::JobResult;
 use retake_core::run::Run;
 use retake_proto::v1::{
     JobKey, LogStream, ReadLogRequest, ReadLogResponse, StreamLogsRequest, StreamLogsResponse,
@@ -13,7 +14,7 @@ use tonic::Status;
 use super::{Api, Feed};
 
 const POLL: Duration = Duration::from_millis(100);
-/// How long to wait for output that a result has promised. It travels apart, and may come later.
+/// How long to wait for a log that a result has promised. It travels apart, and may come later.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Api {
@@ -32,22 +33,23 @@ impl Api {
         loop {
             let ReadLogResponse { data, size } =
                 self.runs.store().read_log(read.clone()).await?.into_inner();
+            let written = run[id].end.as_ref().map(|end| length_of(stream, &end.result));
+            let missing = written.unwrap_or(0).saturating_sub(size);
             if !data.is_empty() {
                 let offset = read.offset;
                 read.offset += data.len() as u64;
-                let _ = feed.send(Ok(StreamLogsResponse { offset, data, size })).await;
+                let _ = feed.send(Ok(StreamLogsResponse { offset, data, size, missing })).await;
                 last_progress = Instant::now();
                 continue;
             }
-            match &run[id].end {
+            match written {
                 None if request.follow => last_progress = Instant::now(),
-                Some(end)
-                    if stream == LogStream::Output && read.offset < end.result.output_size =>
-                {
+                Some(written) if read.offset < written => {
                     if last_progress.elapsed() > PATIENCE {
-                        let missing = end.result.output_size - read.offset;
                         return Err(Status::deadline_exceeded(format!(
-                            "the last {missing} bytes of job {id}'s output are still on its executor"
+                            "job {id}'s {} is incomplete: its last {missing} bytes are still on its \
+                             executor, or were lost with it",
+                            name_of(stream)
                         )));
                     }
                 }
@@ -56,5 +58,23 @@ impl Api {
             tokio::time::sleep(POLL).await;
             run = self.runs.read(run.id()).await?;
         }
+    }
+}
+
+/// How long a job says that one of its logs is.
+fn length_of(stream: LogStream, result: &JobResult) -> u64 {
+    match stream {
+        LogStream::Unspecified | LogStream::Output => result.output_size,
+        LogStream::Prompt => result.prompt_size,
+        LogStream::Diff => result.diff_size,
+        LogStream::FixDiff => result.fix_diff_size,
+    }
+}
+
+fn name_of(stream: LogStream) -> &'static str {
+    match stream {
+        LogStream::Unspecified | LogStream::Output => "output",
+        LogStream::Prompt => "prompt",
+        LogStream::Diff | LogStream::FixDiff => "patch",
     }
 }

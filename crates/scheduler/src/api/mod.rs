@@ -68,6 +68,7 @@ impl Api {
         tokio::spawn(async move {
             let _busy = busy;
             tokio::select! {
+                biased;
                 produced = producing => if let Err(status) = produced {
                     let _ = feed.send(Err(for_client(status))).await;
                 },
@@ -149,14 +150,14 @@ impl RunService for Front {
     async fn cancel_task(&self, request: Request<CancelTaskRequest>) -> Reply<CancelTaskResponse> {
         let (api, request) = self.open(request)?;
         let CancelTaskRequest { run_id, path, request_id, person } = request;
-        let to = Address { run_id, path, request_id, person };
+        let to = Address { run_id, path, request_id, person, wait_id: String::new() };
         api.command(to, Action::Cancel, |run| CancelTaskResponse { run }).await
     }
 
     async fn skip_task(&self, request: Request<SkipTaskRequest>) -> Reply<SkipTaskResponse> {
         let (api, request) = self.open(request)?;
         let SkipTaskRequest { run_id, path, request_id, person, keep_dependents, reason } = request;
-        let to = Address { run_id, path, request_id, person };
+        let to = Address { run_id, path, request_id, person, wait_id: String::new() };
         api.command(to, Action::Skip { reason, keep_dependents }, |run| SkipTaskResponse { run })
             .await
     }
@@ -167,15 +168,15 @@ impl RunService for Front {
             request;
         let budget = budget.unwrap_or_default().try_into().map_err(errors::bad_plan)?;
         let agent = Some(agent).filter(|agent| !agent.is_empty());
-        let to = Address { run_id, path, request_id, person };
+        let to = Address { run_id, path, request_id, person, wait_id: String::new() };
         api.command(to, Action::Retry { feedback, agent, budget }, |run| RetryTaskResponse { run })
             .await
     }
 
     async fn answer_task(&self, request: Request<AnswerTaskRequest>) -> Reply<AnswerTaskResponse> {
         let (api, request) = self.open(request)?;
-        let AnswerTaskRequest { run_id, path, request_id, person, text } = request;
-        let to = Address { run_id, path, request_id, person };
+        let AnswerTaskRequest { run_id, path, request_id, person, wait_id, text } = request;
+        let to = Address { run_id, path, request_id, person, wait_id };
         api.command(to, Action::Answer(text), |run| AnswerTaskResponse { run }).await
     }
 
@@ -184,9 +185,16 @@ impl RunService for Front {
         request: Request<ApproveTaskRequest>,
     ) -> Reply<ApproveTaskResponse> {
         let (api, request) = self.open(request)?;
-        let ApproveTaskRequest { run_id, path, request_id, person, commit, override_rejection } =
-            request;
-        let to = Address { run_id, path, request_id, person };
+        let ApproveTaskRequest {
+            run_id,
+            path,
+            request_id,
+            person,
+            wait_id,
+            commit,
+            override_rejection,
+        } = request;
+        let to = Address { run_id, path, request_id, person, wait_id };
         api.command(to, Action::Approve { commit, override_rejection }, |run| ApproveTaskResponse {
             run,
         })
@@ -195,22 +203,23 @@ impl RunService for Front {
 
     async fn reject_task(&self, request: Request<RejectTaskRequest>) -> Reply<RejectTaskResponse> {
         let (api, request) = self.open(request)?;
-        let RejectTaskRequest { run_id, path, request_id, person, feedback } = request;
-        let to = Address { run_id, path, request_id, person };
+        let RejectTaskRequest { run_id, path, request_id, person, wait_id, feedback } = request;
+        let to = Address { run_id, path, request_id, person, wait_id };
         api.command(to, Action::Reject(feedback), |run| RejectTaskResponse { run }).await
     }
 
     async fn tell_task(&self, request: Request<TellTaskRequest>) -> Reply<TellTaskResponse> {
         let (api, request) = self.open(request)?;
         let TellTaskRequest { run_id, path, request_id, person, text, interrupt } = request;
-        let to = Address { run_id, path, request_id, person };
+        let to = Address { run_id, path, request_id, person, wait_id: String::new() };
         api.command(to, Action::Tell { text, interrupt }, |run| TellTaskResponse { run }).await
     }
 
     async fn delete_run(&self, request: Request<DeleteRunRequest>) -> Reply<DeleteRunResponse> {
         let (api, request) = self.open(request)?;
         let DeleteRunRequest { run_id, request_id, person, keep_refs } = request;
-        let to = Address { run_id, path: String::new(), request_id, person };
+        let to =
+            Address { run_id, path: String::new(), request_id, person, wait_id: String::new() };
         api.command(to, Action::Delete { keep_refs }, |run| DeleteRunResponse { run }).await
     }
 

@@ -54,6 +54,7 @@ impl Link {
     /// Waits until either side has ended the stream.
     pub(crate) async fn ended(&self) {
         tokio::select! {
+            biased;
             () = self.closed.cancelled() => {}
             () = self.outgoing.closed() => {}
         }

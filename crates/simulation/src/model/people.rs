@@ -61,7 +61,8 @@ impl World {
             return;
         };
         let path = if self.dice.percent(10) { "" } else { &state.position(task).path };
-        let command = Command { person: PERSON.into(), path: path.into(), action };
+        let command =
+            Command { person: PERSON.into(), path: path.into(), wait_id: String::new(), action };
         self.note(format_args!("{run} is told: {command:?}"));
         let id = self.request_id();
         if command.action == (Action::Delete { keep_refs: true }) {

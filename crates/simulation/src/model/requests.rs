@@ -71,7 +71,7 @@ async fn command(
     mut api: RunClient,
     run: RunNumber,
     request_id: String,
-    Command { person, path, action }: Command,
+    Command { person, path, wait_id, action }: Command,
 ) -> Result<(), Status> {
     let run_id = run.to_string();
     /// Makes a call whose request has the fields that all have, and these.
@@ -81,11 +81,13 @@ async fn command(
         };
     }
     match action {
-        Action::Answer(text) => call!(answer_task, AnswerTaskRequest { path, text }),
+        Action::Answer(text) => call!(answer_task, AnswerTaskRequest { path, wait_id, text }),
         Action::Approve { commit, override_rejection } => {
-            call!(approve_task, ApproveTaskRequest { path, commit, override_rejection })
+            call!(approve_task, ApproveTaskRequest { path, wait_id, commit, override_rejection })
         }
-        Action::Reject(feedback) => call!(reject_task, RejectTaskRequest { path, feedback }),
+        Action::Reject(feedback) => {
+            call!(reject_task, RejectTaskRequest { path, wait_id, feedback })
+        }
         Action::Tell { text, interrupt } => {
             call!(tell_task, TellTaskRequest { path, text, interrupt })
         }

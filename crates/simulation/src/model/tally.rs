@@ -17,7 +17,7 @@ macro_rules! variant {
 
 fn name_of(cause: FailureCause) -> &'static str {
     variant!(cause, FailureCause: Outage ContextOverflow ShareSpent BadCredentials BudgetUsd
-        BudgetTokens BudgetJobs MaxAttempts MaxConflicts Retries Unchanged Base)
+        BudgetTokens BudgetJobs MaxAttempts MaxConflicts Retries Unchanged Base Protected)
 }
 
 impl World {
@@ -26,7 +26,7 @@ impl World {
         let kind = variant!(&event.kind, EventKind: RunSubmitted RunStateChanged TaskStarted
             TaskMoved JobAssigned JobStopRequested JobEnded LateUsageCounted TaskRejected
             FixAttemptCreated TaskLanded SubtasksCreated WordGiven PlaceKept PlaceGivenUp
-            ReviewNarrowed ChecksWaived BaseBlamed CatchUpDue CaughtUp);
+            ReviewNarrowed ChecksWaived BaseBlamed CatchUpDue CaughtUp PathsAllowed);
         totals.count("events", kind);
         let (group, name) = match &event.kind {
             EventKind::JobAssigned(job) => {

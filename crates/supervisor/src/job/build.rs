@@ -1,6 +1,8 @@
 //! The build job: runs a task's agent, and makes one commit of what it leaves.
 
+mod account;
 mod diff;
+mod format;
 mod ledger;
 mod tree;
 
@@ -64,7 +66,7 @@ impl Supervisor<'_> {
             ledger.record(Stage::Working, None).map_err(crashed)?;
         }
         let final_message = ended?;
-        let reported = Reports::read(self.dir).and_then(|reports| reports.built(build));
+        let reported = Reports::read(self.dir).and_then(|reports| reports.built(self.job, build));
         let unusable = |error| crashed(format!("the agent's reports cannot be used: {error}"));
         let mut built = reported.map_err(unusable)?;
         let message = match (given(&built.summary), &build.resolution) {

@@ -5,6 +5,7 @@
 //! run left can make it pass. If it fails again, it is tried on the base.
 
 mod base;
+mod edits;
 mod turns;
 
 use std::path::Path;
@@ -86,10 +87,14 @@ impl Supervisor<'_> {
             return Ok(Some(Fault { check: None, failed }));
         }
         let (output_file, mut time_left) = (self.check_output_of(self.job.job_id)?, self.timeout);
+        let checkout = self.watch_for_edits()?;
         for (index, check) in checking.checks.iter().enumerate() {
             let _turn =
                 self.take_turn_to_check(turns, check.exclusive || doubted.contains(&Some(index)))?;
-            if let Some(failed) = self.run_check(check, dir, &mut time_left, Some(&output_file))? {
+            let failed = self.run_check(check, dir, &mut time_left, Some(&output_file))?;
+            let edited = self.undo_edits(checkout.as_ref())?;
+            self.warn_of_edits(check, edited);
+            if let Some(failed) = failed {
                 return Ok(Some(Fault { check: Some(index), failed }));
             }
         }

@@ -6,6 +6,7 @@ use std::{io, thread};
 
 use fail::fail_point;
 use retake_core::outcome::{Failure, FailureKind};
+use retake_core::warning::{Warning, WarningKind};
 use retake_git::{Cache, Commit, Error, Identity, LocalRepo, Repository};
 use retake_home::SAVE_LIMIT;
 use retake_proto::v1::job::Work;
@@ -88,6 +89,7 @@ impl Supervisor<'_> {
         loop {
             let pushed = if is_work { self.git_saving(push) } else { self.git(push) };
             fail_point!("supervisor.after-push");
+            self.mend_exchange(cache, commit, pushed.is_ok());
             match (pushed, pauses.next()) {
                 (Err(failure), Some(pause)) if failure.kind == FailureKind::Crashed => {
                     self.note(format_args!("trying again: {}", failure.message));
@@ -96,6 +98,24 @@ impl Supervisor<'_> {
                 (pushed, _) => return pushed,
             }
         }
+    }
+
+    /// After a push that failed, damage may be the cause, and any of Retake's refs may have it. What
+    /// cannot be mended now is looked for again before the run's branch is published.
+    fn mend_exchange(&mut self, cache: &Cache, pushed: &Commit, has_arrived: bool) {
+        let base = given(&self.job.base_commit).unwrap_or(pushed.as_str());
+        let base = commit(base).ok().filter(|_| has_arrived);
+        let push_failure = self.git_failure.take();
+        if self.git_saving(|| cache.mend_exchange(pushed, base.as_ref())).unwrap_or(false) {
+            self.warn_of_mending();
+        }
+        self.git_failure.set(push_failure);
+    }
+
+    pub(super) fn warn_of_mending(&mut self) {
+        let text = "The repository had lost objects that Retake's refs lead to, as it can when \
+                    `git gc --prune=now` runs during a push. They were put back.";
+        self.warn(Warning::new(WarningKind::RepositoryMended, text, Vec::new()));
     }
 
     /// Runs `step` in a thread, and cuts it short by ending the processes that it waits for: at

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use retake_core::outcome::{Built, Checked, FailedCheck, Outcome, Verdict};
 use retake_core::plan::TaskSpec;
+use retake_core::warning::Warning;
 
 use crate::mask::Mask;
 
@@ -25,6 +26,10 @@ pub(super) fn built(mask: &Mask, built: &mut Built) {
     all(mask, [&mut built.summary]);
     all(mask, built.question.iter_mut().chain(&mut built.unresolved_files));
     tasks(mask, &mut built.subtasks);
+}
+
+pub(super) fn warning(mask: &Mask, warning: &mut Warning) {
+    all(mask, warning.paths.iter_mut().chain([&mut warning.text]));
 }
 
 fn tasks(mask: &Mask, list: &mut [TaskSpec]) {

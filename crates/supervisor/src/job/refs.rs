@@ -18,13 +18,16 @@ impl Supervisor<'_> {
         Ok(Outcome::Prepared(base.as_str().into()))
     }
 
-    pub(super) fn publish(&self, publish: &PublishJob) -> Step<Outcome> {
+    pub(super) fn publish(&mut self, publish: &PublishJob) -> Step<Outcome> {
         let (cache, head, run) =
             (self.required_cache()?, commit(&publish.commit)?, &self.job.run_id);
-        self.git(|| {
+        let has_mended = self.git(|| {
             cache.ensure(run, &[&head])?;
             cache.publish(&head, &publish.branch)
         })?;
+        if has_mended {
+            self.warn_of_mending();
+        }
         fail_point!("supervisor.after-publish");
         Ok(Outcome::Published(publish.branch.clone()))
     }

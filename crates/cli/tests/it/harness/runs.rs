@@ -1,6 +1,6 @@
 //! Starting runs and looking at them, through the command line.
 
-use retake_proto::v1::{Event, FailureKind, Run, RunState, Task, WatchRunResponse};
+use retake_proto::v1::{Event, FailureKind, Run, RunState, Task, WarningKind, WatchRunResponse};
 
 use super::client::Output;
 use super::{Sandbox, eventually_some};
@@ -105,6 +105,12 @@ pub trait RunExt: Sized {
 
     /// How each of its jobs that gave no result failed.
     fn failures(&self) -> Vec<FailureKind>;
+
+    /// The kind and the paths of each warning about the current attempt at a position.
+    #[track_caller]
+    fn warnings(&self, path: &str) -> Vec<(WarningKind, String)> {
+        self.task(path).warnings.iter().map(|it| (it.kind(), it.paths.join(" "))).collect()
+    }
 
     /// Every attempt at a position, oldest first.
     fn attempts(&self, path: &str) -> Vec<&Task>;

@@ -16,9 +16,9 @@ fn a_nearer_list_replaces_the_inherited_one() {
             let root = parse(&plan.replace("LIST", field)).unwrap().root;
             Settings::default().with(&root.overrides).with(&root.tasks[0].overrides)
         };
-        assert_eq!(read("format").format.unwrap(), expected);
-        assert_eq!(read("protect").protect.unwrap(), expected);
-        assert_eq!((read("format").protect, read("protect").format), (None, None));
+        assert_eq!(*read("format").format, *expected);
+        assert_eq!(*read("protect").protect, *expected);
+        assert!(read("format").protect.is_empty() && read("protect").format.is_empty());
     }
 }
 

@@ -75,8 +75,8 @@ fn full_settings() -> Settings {
         conflict_review: Some(Review::default().into()),
         runs_on: ["linux".into()].into(),
         approve_subtasks: true,
-        format: Some(vec!["npm run format".into()]),
-        protect: Some(vec!["tests/*".into(), "!tests/new".into()]),
+        format: ["npm run format".into()].into(),
+        protect: ["tests/*".into(), "!tests/new".into()].into(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a task's build jobs on one executor tell each other, whatever became of their results.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
@@ -53,7 +54,20 @@ pub(super) enum Stage {
     /// Unfinished work is pushed, and the checkout is no longer needed.
     Saved { commit: String },
     /// The candidate is pushed, and the checkout is no longer needed.
-    Pushed { turn: Turn, commit: String, unresolved: Vec<String> },
+    Pushed(Delivery),
+}
+
+/// A finished turn, and the commit that was made of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Delivery {
+    pub turn: Turn,
+    pub commit: String,
+    pub unresolved: Vec<String>,
+    #[serde(default)]
+    pub warnings: Vec<v1::Warning>,
+    /// The work that the commit leaves out, which must outlive the checkout.
+    #[serde(default)]
+    pub left_out: Vec<OsString>,
 }
 
 /// A turn that an agent finished, with what it reported.
@@ -65,19 +79,28 @@ pub(super) struct Turn {
     summary: String,
     question: Option<String>,
     subtasks: Vec<v1::TaskSpec>,
+    #[serde(default)]
+    unreported: bool,
 }
 
 impl Turn {
     pub fn new(number: u32, message: String, built: Built) -> Self {
         let subtasks = built.subtasks.iter().map(Into::into).collect();
-        Self { number, message, summary: built.summary, question: built.question, subtasks }
+        let Built { summary, question, unreported, .. } = built;
+        Self { number, message, summary, question, subtasks, unreported }
+    }
+
+    /// Whether the agent will go on with the same files, once it has an answer.
+    pub fn asks(&self) -> bool {
+        self.question.is_some()
     }
 
     /// The result, without its commit.
     pub fn built(self) -> Step<Built> {
         let subtasks = self.subtasks.into_iter().map(TaskSpec::try_from);
         let subtasks = subtasks.collect::<Result<_, _>>().map_err(crashed)?;
-        Ok(Built { summary: self.summary, question: self.question, subtasks, ..Built::default() })
+        let Self { summary, question, unreported, .. } = self;
+        Ok(Built { summary, question, subtasks, unreported, ..Built::default() })
     }
 }
 
@@ -86,7 +109,10 @@ impl Supervisor<'_> {
     pub(super) fn open_ledger(&self, build: &BuildJob) -> Step<Ledger> {
         let job = self.job;
         let checkout = match job.repository {
-            Some(_) => self.checkouts()?.join(format!("task-{}", job.task_id)),
+            Some(_) => {
+                self.checkouts()?;
+                self.dir.home().task_checkout(&job.run_id, job.task_id).map_err(crashed)?
+            }
             None => self.plain_dir()?,
         };
         let lock = files::open_lock(&checkout.with_extension("lock")).map_err(crashed)?;
@@ -144,7 +170,9 @@ impl Ledger {
 
     pub fn finished_turn(&self, number: u32) -> Option<Turn> {
         match self.stage()? {
-            Stage::Finished(turn) | Stage::Pushed { turn, .. } if turn.number == number => {
+            Stage::Finished(turn) | Stage::Pushed(Delivery { turn, .. })
+                if turn.number == number =>
+            {
                 Some(turn.clone())
             }
             _ => None,

@@ -1,21 +1,22 @@
 //! A build in a repository: from the checkout to the pushed commit.
 
 use retake_core::outcome::{Built, Failure};
-use retake_core::{prompt, text};
-use retake_git::{Cache, Candidate, Checkout, Commit, Snapshot};
+use retake_core::{format, prompt, text};
+use retake_git::{Cache, Candidate, Checkout, Commit, Difference, Fate, Snapshot};
 use retake_proto::v1::{BuildJob, LogStream};
 
-use super::ledger::{Ledger, Stage, Turn};
+use super::ledger::{Delivery, Ledger, Stage, Turn};
 use super::setup_failed;
 use crate::job::git::{commit, failure};
-use crate::job::{Step, Supervisor, crashed, given};
+use crate::job::{Step, Supervisor, crashed, given, permanent, redact};
 
 /// What a build's git steps share.
-struct Site<'a> {
-    build: &'a BuildJob,
-    cache: Cache,
-    origin: Commit,
-    base: Commit,
+pub(super) struct Site<'a> {
+    pub build: &'a BuildJob,
+    pub run_id: &'a str,
+    pub cache: Cache,
+    pub origin: Commit,
+    pub base: Commit,
 }
 
 impl Supervisor<'_> {
@@ -23,15 +24,15 @@ impl Supervisor<'_> {
         let (cache, run) = (self.required_cache()?, &self.job.run_id);
         let (origin, base) = (commit(&build.origin_commit)?, commit(&self.job.base_commit)?);
         self.git(|| cache.ensure(run, &[&origin, &base]))?;
-        let site = Site { build, cache, origin, base };
+        let site = Site { build, run_id: run, cache, origin, base };
         let left = Checkout::open(&site.cache, &ledger.checkout).map_err(failure)?;
         let left = left.filter(|_| ledger.holds_checkout());
         self.fetch_earlier_work(&site, ledger)?;
 
-        if let Some(Stage::Pushed { commit: id, unresolved, .. }) = ledger.stage().cloned()
-            && let Some(turn) = self.finished_turn(build, ledger)
+        if let Some(Stage::Pushed(delivery)) = ledger.stage().cloned()
+            && self.finished_turn(build, ledger).is_some()
         {
-            return self.deliver(&site, ledger, turn, &commit(&id)?, unresolved);
+            return self.deliver(&site, ledger, delivery);
         }
         if let Some(checkout) = &left
             && let Some(turn) = self.finished_turn(build, ledger)
@@ -59,7 +60,7 @@ impl Supervisor<'_> {
     /// rebuilt since. If that fails, the step that needs the commit says so.
     fn fetch_earlier_work(&self, site: &Site<'_>, ledger: &Ledger) -> Step<()> {
         let id = match ledger.stage() {
-            Some(Stage::Pushed { commit, .. }) => commit,
+            Some(Stage::Pushed(delivery)) => &delivery.commit,
             Some(Stage::Working | Stage::Finished(_)) => &site.build.saved_commit,
             Some(Stage::Saved { .. }) | None => return Ok(()),
         };
@@ -71,7 +72,7 @@ impl Supervisor<'_> {
     /// A checkout with the freshest saved work, set up for an agent. On failure there is none.
     fn fresh_checkout(&mut self, site: &Site<'_>, ledger: &mut Ledger) -> Step<Checkout> {
         let saved = match ledger.stage() {
-            Some(Stage::Saved { commit } | Stage::Pushed { commit, .. })
+            Some(Stage::Saved { commit } | Stage::Pushed(Delivery { commit, .. }))
                 if ledger.is_as_fresh_as(site.build.saved_job_id) =>
             {
                 commit
@@ -125,10 +126,8 @@ impl Supervisor<'_> {
         checkout: &Checkout,
         turn: Turn,
     ) -> Step<Built> {
-        let candidate = self.snapshot(site, checkout, &turn.message);
-        let built = candidate.and_then(|Candidate { commit, unresolved, .. }| {
-            self.deliver(site, ledger, turn, &commit, unresolved)
-        });
+        let delivery = self.make_commit(site, checkout, turn);
+        let built = delivery.and_then(|delivery| self.deliver(site, ledger, delivery));
         built.map_err(|failure| {
             if !checkout.path().exists() {
                 return failure;
@@ -138,31 +137,48 @@ impl Supervisor<'_> {
         })
     }
 
-    fn deliver(
-        &mut self,
-        site: &Site<'_>,
-        ledger: &mut Ledger,
-        turn: Turn,
-        candidate: &Commit,
-        unresolved: Vec<String>,
-    ) -> Step<Built> {
+    fn make_commit(&mut self, site: &Site<'_>, checkout: &Checkout, turn: Turn) -> Step<Delivery> {
+        let mut candidate = self.snapshot(site, checkout, &turn.message)?;
+        let mut warnings = Vec::new();
+        if !site.build.format_commands.is_empty() && !turn.asks() && is_fit_to_format(&candidate) {
+            warnings = self.format(site, checkout)?;
+            candidate = self.snapshot(site, checkout, &turn.message)?;
+        }
+        let account = self.account_for(site, checkout, &candidate)?;
+        warnings.extend(account.warnings);
+        // A scheduler of the first release would let the change go on.
+        if let Some(objection) = warnings.iter().find(|warning| warning.is_objection())
+            && self.job.format < format::BATCHES
+        {
+            return Err(permanent(objection));
+        }
+        warnings.iter_mut().for_each(|warning| redact::warning(self.mask, warning));
+        Ok(Delivery {
+            turn,
+            commit: candidate.commit.to_string(),
+            unresolved: candidate.unresolved,
+            warnings: warnings.iter().map(Into::into).collect(),
+            left_out: account.left_out.into_iter().map(Into::into).collect(),
+        })
+    }
+
+    fn deliver(&mut self, site: &Site<'_>, ledger: &mut Ledger, delivery: Delivery) -> Step<Built> {
+        let Site { cache, origin, base, .. } = site;
+        let candidate = &commit(&delivery.commit)?;
         let built = Built {
             commit: Some(candidate.as_str().into()),
-            unresolved_files: unresolved.clone(),
+            unresolved_files: delivery.unresolved.clone(),
             only_resolves: self.only_resolves(site, candidate),
-            ..turn.clone().built()?
+            ..delivery.turn.clone().built()?
         };
-        if *candidate != site.origin {
-            self.push(&site.cache, candidate)?;
+        if candidate != origin {
+            self.push(cache, candidate)?;
         }
-        self.let_go(
-            site,
-            ledger,
-            Stage::Pushed { turn, commit: candidate.to_string(), unresolved },
-        );
-        self.log_diff(LogStream::Diff, &site.cache, &site.base, candidate);
+        delivery.warnings.iter().for_each(|warning| self.warn(warning.clone().into()));
+        self.let_go(site, ledger, Stage::Pushed(delivery));
+        self.notes.diff_size = self.log_diff(LogStream::Diff, cache, base, candidate);
         if self.job.attempt > 1 {
-            self.log_diff(LogStream::FixDiff, &site.cache, &site.origin, candidate);
+            self.notes.fix_diff_size = self.log_diff(LogStream::FixDiff, cache, origin, candidate);
         }
         Ok(built)
     }
@@ -170,16 +186,14 @@ impl Supervisor<'_> {
     /// If git cannot tell, the change gets its full review.
     fn only_resolves(&self, site: &Site<'_>, candidate: &Commit) -> bool {
         let Some(resolution) = &site.build.resolution else { return false };
-        let (cache, run) = (&site.cache, &self.job.run_id);
         let answer = self.git_saving(|| {
-            let merge: Commit = resolution.merge_commit.parse()?;
-            cache.ensure(run, &[&merge])?;
-            cache.only_resolves(&merge, candidate, &resolution.conflicted_files)
+            let Some(merge) = site.merge()? else { return Ok(false) };
+            site.cache.only_resolves(&merge, candidate, &resolution.conflicted_files)
         });
         answer.unwrap_or(false)
     }
 
-    /// Pushes what an agent left when it ended with `failure`.
+    /// Pushes what an agent left when it ended with `failure`. The checkout stays if it has more.
     fn save(
         &mut self,
         site: &Site<'_>,
@@ -189,15 +203,21 @@ impl Supervisor<'_> {
     ) -> Failure {
         let message = format!("Unfinished work on {}", self.job.task_path);
         let saved = self.snapshot(site, checkout, &message).and_then(|saved| {
+            // A retry would take the mask for the agent's own text, and never learn of the secret.
+            if saved.differences.iter().any(|it| it.fate == Fate::Masked) {
+                return Err(crashed("it holds a secret, and so is not pushed"));
+            }
             if saved.changed {
                 self.push(&site.cache, &saved.commit)?;
             }
-            Ok(saved)
+            Ok((self.work_left_out(site, checkout, &saved)?, saved))
         });
         match saved {
-            Ok(Candidate { commit, changed, .. }) => {
+            Ok((left_out, Candidate { commit, changed, .. })) => {
                 failure.saved = changed.then(|| commit.as_str().into());
-                self.let_go(site, ledger, Stage::Saved { commit: commit.to_string() });
+                if left_out.is_empty() {
+                    self.let_go(site, ledger, Stage::Saved { commit: commit.to_string() });
+                }
             }
             Err(Failure { message, .. }) => {
                 let path = checkout.path().display();
@@ -209,8 +229,9 @@ impl Supervisor<'_> {
 
     fn snapshot(&self, site: &Site<'_>, checkout: &Checkout, message: &str) -> Step<Candidate> {
         let Site { origin, base, build, .. } = site;
+        let secrets = self.mask.telling_values();
         self.git_saving(|| {
-            checkout.snapshot(Snapshot { origin, amend: build.amend, base, message })
+            checkout.snapshot(Snapshot { origin, amend: build.amend, base, message, secrets })
         })
     }
 
@@ -220,8 +241,21 @@ impl Supervisor<'_> {
             return self.note(error);
         }
         match Checkout::open(&site.cache, &ledger.checkout) {
-            Ok(Some(checkout)) => self.retire(&checkout, &ledger.checkout),
+            Ok(Some(checkout)) => match self.set_aside(site, &checkout, ledger.stage()) {
+                Ok(()) => self.retire(&checkout, &ledger.checkout),
+                Err(failure) => {
+                    self.note(format_args!("the checkout is kept: {}", failure.message))
+                }
+            },
             _ => self.remove_checkout(&ledger.checkout),
         }
     }
+}
+
+/// A formatter is not run on work that changes nothing, or that goes back to its builder anyway.
+fn is_fit_to_format(candidate: &Candidate) -> bool {
+    let is_refused = |it: &Difference| matches!(it.fate, Fate::Refused(_));
+    candidate.changed
+        && candidate.unresolved.is_empty()
+        && !candidate.differences.iter().any(is_refused)
 }

@@ -85,9 +85,11 @@ impl Supervisor<'_> {
             return Ok(setup.filter(|_| step.is_none()));
         };
         let (mut failed, mut time_left) = (None, self.timeout);
+        let checkout = self.watch_for_edits()?;
         for (index, check) in checking.checks[..=last].iter().enumerate() {
             let _turn = self.take_turn_to_check(turns, check.exclusive || index == last)?;
             failed = self.run_check(check, dir, &mut time_left, None)?;
+            self.undo_edits(checkout.as_ref())?;
         }
         Ok(failed)
     }

@@ -1,0 +1,46 @@
+//! Keeps one check's edits to tracked files from the next, which must judge the commit itself.
+
+use std::path::PathBuf;
+
+use retake_core::text;
+use retake_core::warning::{Warning, WarningKind};
+use retake_git::Checkout;
+use retake_proto::v1::Check;
+
+use crate::job::git::failure;
+use crate::job::{Step, Supervisor, crashed};
+use crate::scrutiny::names;
+
+impl Supervisor<'_> {
+    /// Notes the tracked files of the job's checkout, if it has one, as `setup` has left them.
+    pub(super) fn watch_for_edits(&self) -> Step<Option<Checkout>> {
+        let Some(cache) = self.cache()? else { return Ok(None) };
+        let dir = self.dir.throwaway_checkout().map_err(crashed)?;
+        let checkout = Checkout::open(&cache, &dir).map_err(failure)?;
+        let checkout = checkout.ok_or_else(|| crashed("`setup` has removed its own checkout"))?;
+        self.git_saving(|| checkout.remember_files())?;
+        Ok(Some(checkout))
+    }
+
+    /// Puts those files back, and gives the ones that had changed.
+    pub(super) fn undo_edits(&self, checkout: Option<&Checkout>) -> Step<Vec<PathBuf>> {
+        let Some(checkout) = checkout.filter(|it| it.path().is_dir()) else {
+            return Ok(Vec::new());
+        };
+        self.git_saving(|| {
+            let edited = checkout.edited_files()?;
+            checkout.restore_files(&edited).map(|()| edited)
+        })
+    }
+
+    pub(super) fn warn_of_edits(&mut self, check: &Check, edited: Vec<PathBuf>) {
+        let text = format!(
+            "The check `{}` edited tracked files. Its edits are not in the commit, and no later \
+             check saw them. A command whose edits should land belongs under `format`.",
+            text::first_line(&check.command, 200)
+        );
+        if let Some(warning) = Warning::about(WarningKind::CheckEdits, text, names(&edited)) {
+            self.warn(warning);
+        }
+    }
+}
