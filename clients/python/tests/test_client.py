@@ -3,6 +3,8 @@
 import os
 import unittest
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from grpc import StatusCode
@@ -17,7 +19,12 @@ from retake.v1.event_pb2 import (
     TASK_STATE_COMPLETED,
 )
 from retake.v1.plan_pb2 import Agent, Plan, TaskSpec
-from retake.v1.run_pb2 import TASK_ACTION_SKIP
+from retake.v1.result_pb2 import (
+    FAILURE_CAUSE_PROTECTED,
+    WARNING_KIND_CI_SETTINGS,
+    WARNING_KIND_PROTECTED,
+)
+from retake.v1.run_pb2 import TASK_ACTION_SKIP, Task
 from retake.v1.run_service_pb2 import CancelTaskRequest, ListRunsRequest
 
 TLS = retake.Tls(ca=Path(os.environ["TEST_TLS_CA"]).read_bytes())
@@ -32,6 +39,35 @@ tasks:
   - { key: apart, prompt: Go. }
 """
 
+# Its agent asks until it is told "French", and then its work needs approval.
+ASKING = """
+prompt: Greet.
+approval: true
+agent: script
+agents:
+  script:
+    command: grep -q French "$RETAKE_PROMPT_FILE" || retake report question "Which language?"
+"""
+
+# It changes a protected path, and then fails its check.
+PROTECTED = f"""
+repo: {os.environ["TEST_REPO"]}
+prompt: Go.
+protect: [guarded]
+checks: [test ! -e guarded]
+max_attempts: 1
+agent: script
+agents: {{ script: {{ command: touch guarded .gitlab-ci.yml }} }}
+"""
+
+
+@contextmanager
+def refused(test: unittest.TestCase) -> Iterator[None]:
+    """Expects a call to fail because the task is not as the caller saw it."""
+    with test.assertRaisesRegex(retake.RetakeError, "you saw") as got:
+        yield
+    test.assertEqual(got.exception.code, StatusCode.FAILED_PRECONDITION)
+
 
 def plan(label: str = "none", *, approval: bool = False) -> Plan:
     tasks = [TaskSpec(key=key, prompt="Go.") for key in "ab"]
@@ -42,6 +78,10 @@ def plan(label: str = "none", *, approval: bool = False) -> Plan:
 class Blocking(unittest.TestCase):
     def setUp(self) -> None:
         self.client = self.enterContext(retake.Client())
+
+    def halted(self, run_id: str) -> Task:
+        """The last attempt of a run of one task, once it has ended or needs a person."""
+        return list(self.client.tasks(self.client.wait(run_id).id))[-1]
 
     def test_a_request_id_starts_one_run_and_lists_are_read_to_their_end(self) -> None:
         label = uuid.uuid4().hex
@@ -58,6 +98,43 @@ class Blocking(unittest.TestCase):
         self.assertEqual(self.client.wait(run.id).state, RUN_STATE_WAITING)
         self.client.call(self.client.stub.CancelTask, CancelTaskRequest(run_id=run.id))
         self.assertEqual(self.client.wait(run.id).state, RUN_STATE_CANCELLED)
+
+    def test_a_word_is_taken_only_for_the_request_that_it_names(self) -> None:
+        run_id = self.client.submit(ASKING).id
+        first = self.halted(run_id).waiting
+        self.assertEqual(first.detail, "Which language?")
+        self.client.answer(run_id, ".", "Any.", wait_id=first.id)
+        second = self.halted(run_id).waiting
+        with refused(self):
+            self.client.answer(run_id, ".", "French.", wait_id=first.id)
+        self.client.answer(run_id, ".", "French.", wait_id=second.id)
+
+        third = self.halted(run_id).waiting
+        with refused(self):
+            self.client.reject(run_id, ".", "Formal French.", wait_id=second.id)
+        self.client.reject(run_id, ".", "Formal French.", wait_id=third.id)
+        fourth = self.halted(run_id).waiting
+        with refused(self):
+            self.client.approve(run_id, ".", wait_id=third.id)
+        self.client.approve(run_id, ".", wait_id=fourth.id)
+        self.assertEqual(self.client.wait(run_id).state, RUN_STATE_COMPLETED)
+
+    def test_a_protected_change_is_allowed_and_lands_with_its_warnings(self) -> None:
+        run_id = self.client.submit(PROTECTED).id
+        task = self.halted(run_id)
+        self.assertEqual(task.failure_cause, FAILURE_CAUSE_PROTECTED)
+        with refused(self):
+            self.client.approve(run_id, ".", commit=task.base_commit)
+        self.client.approve(run_id, ".", commit=task.commit)
+        task = self.halted(run_id)
+        self.assertIn("test ! -e guarded", task.failure)
+        self.client.approve(run_id, ".", override_rejection=True)
+        task = self.halted(run_id)
+        self.assertEqual(task.state, TASK_STATE_COMPLETED)
+        self.assertEqual(
+            [(it.kind, list(it.paths)) for it in task.warnings],
+            [(WARNING_KIND_PROTECTED, ["guarded"]), (WARNING_KIND_CI_SETTINGS, [".gitlab-ci.yml"])],
+        )
 
     def test_a_task_is_skipped_once_with_those_that_need_it(self) -> None:
         run, request_id = self.client.submit(STUCK), uuid.uuid4().hex
@@ -143,6 +220,50 @@ class Blocking(unittest.TestCase):
 
 
 class Async(unittest.IsolatedAsyncioTestCase):
+    async def halted(self, client: retake.AsyncClient, run_id: str) -> Task:
+        """The last attempt of a run of one task, once it has ended or needs a person."""
+        await client.wait(run_id)
+        return [task async for task in client.tasks(run_id)][-1]
+
+    async def test_a_word_is_taken_only_for_the_request_that_it_names(self) -> None:
+        client = await self.enterAsyncContext(retake.AsyncClient())
+        run_id = (await client.submit(ASKING)).id
+        first = (await self.halted(client, run_id)).waiting
+        self.assertEqual(first.detail, "Which language?")
+        await client.answer(run_id, ".", "Any.", wait_id=first.id)
+        second = (await self.halted(client, run_id)).waiting
+        with refused(self):
+            await client.answer(run_id, ".", "French.", wait_id=first.id)
+        await client.answer(run_id, ".", "French.", wait_id=second.id)
+
+        third = (await self.halted(client, run_id)).waiting
+        with refused(self):
+            await client.reject(run_id, ".", "Formal French.", wait_id=second.id)
+        await client.reject(run_id, ".", "Formal French.", wait_id=third.id)
+        fourth = (await self.halted(client, run_id)).waiting
+        with refused(self):
+            await client.approve(run_id, ".", wait_id=third.id)
+        await client.approve(run_id, ".", wait_id=fourth.id)
+        self.assertEqual((await client.wait(run_id)).state, RUN_STATE_COMPLETED)
+
+    async def test_a_protected_change_is_allowed_and_lands_with_its_warnings(self) -> None:
+        client = await self.enterAsyncContext(retake.AsyncClient())
+        run_id = (await client.submit(PROTECTED)).id
+        task = await self.halted(client, run_id)
+        self.assertEqual(task.failure_cause, FAILURE_CAUSE_PROTECTED)
+        with refused(self):
+            await client.approve(run_id, ".", commit=task.base_commit)
+        await client.approve(run_id, ".", commit=task.commit)
+        task = await self.halted(client, run_id)
+        self.assertIn("test ! -e guarded", task.failure)
+        await client.approve(run_id, ".", override_rejection=True)
+        task = await self.halted(client, run_id)
+        self.assertEqual(task.state, TASK_STATE_COMPLETED)
+        self.assertEqual(
+            [(it.kind, list(it.paths)) for it in task.warnings],
+            [(WARNING_KIND_PROTECTED, ["guarded"]), (WARNING_KIND_CI_SETTINGS, [".gitlab-ci.yml"])],
+        )
+
     async def test_a_plan_is_checked_and_its_stuck_task_is_skipped(self) -> None:
         async with retake.AsyncClient() as client:
             run = await client.wait((await client.submit(STUCK, check_only=True)).id)

@@ -98,6 +98,42 @@ export class Client {
     return runOf(await this.call("submitRun", { source, requestId, checkOnly }, options));
   }
 
+  /** Answers a task's question. With `waitId`, only if that is still its `waiting.id`. */
+  async answer(
+    runId: string,
+    path: string,
+    text: string,
+    options: { waitId?: string; requestId?: string } & Abortable = {},
+  ): Promise<Run> {
+    const { waitId, requestId } = options;
+    return runOf(await this.call("answerTask", { runId, path, text, waitId, requestId }, options));
+  }
+
+  /**
+   * Approves a task's candidate or subtasks, or allows the protected changes that failed it.
+   * With `waitId` or `commit`, only if that is still its `waiting.id` or its `commit`.
+   * `overrideRejection` lands a failed task in spite of its checks and its review.
+   */
+  async approve(
+    runId: string,
+    path: string,
+    options: { waitId?: string; commit?: string; overrideRejection?: boolean; requestId?: string } & Abortable = {},
+  ): Promise<Run> {
+    const { waitId, commit, overrideRejection, requestId } = options;
+    return runOf(await this.call("approveTask", { runId, path, waitId, commit, overrideRejection, requestId }, options));
+  }
+
+  /** Sends a task back to its agent. With `waitId`, only if that is still its `waiting.id`. */
+  async reject(
+    runId: string,
+    path: string,
+    feedback: string,
+    options: { waitId?: string; requestId?: string } & Abortable = {},
+  ): Promise<Run> {
+    const { waitId, requestId } = options;
+    return runOf(await this.call("rejectTask", { runId, path, feedback, waitId, requestId }, options));
+  }
+
   /** Drops a task for good, and unless `keepDependents`, those that need it. */
   async skip(
     runId: string,

@@ -5,7 +5,8 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { test, type TestContext } from "node:test";
 
-import { Client, Code, RunState, TaskAction, TaskState, type ClientOptions } from "retake-client";
+import { Client, Code, FailureCause, RunState, TaskAction, TaskState, WarningKind } from "retake-client";
+import type { ClientOptions, Task } from "retake-client";
 
 function connect(t: TestContext, options?: ClientOptions): Client {
   const client = new Client(options);
@@ -27,6 +28,37 @@ tasks:
   - { key: next, prompt: Go., needs: [stuck] }
   - { key: apart, prompt: Go. }
 `;
+
+/** Its agent asks until it is told "French", and then its work needs approval. */
+const ASKING = `
+prompt: Greet.
+approval: true
+agent: script
+agents:
+  script:
+    command: grep -q French "$RETAKE_PROMPT_FILE" || retake report question "Which language?"
+`;
+
+/** It changes a protected path, and then fails its check. */
+const PROTECTED = `
+repo: ${process.env.TEST_REPO}
+prompt: Go.
+protect: [guarded]
+checks: [test ! -e guarded]
+max_attempts: 1
+agent: script
+agents: { script: { command: touch guarded .gitlab-ci.yml } }
+`;
+
+/** How a call fails if the task is not as the caller saw it. */
+const REFUSED = { code: Code.FAILED_PRECONDITION, message: /you saw/ };
+
+/** The last attempt of a run of one task, once it has ended or needs a person. */
+async function halted(client: Client, runId: string): Promise<Task> {
+  await client.wait(runId);
+  const tasks = await all(client.tasks(runId));
+  return tasks[tasks.length - 1];
+}
 
 async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
   const found = [];
@@ -55,6 +87,42 @@ test("a watch can be left or aborted, and a run that waits can be cancelled", as
   await assert.rejects(all(client.watch(id, { signal: AbortSignal.timeout(100) })), /Timeout|Abort/);
   await client.call("cancelTask", { runId: id });
   assert.equal((await client.wait(id)).state, RunState.CANCELLED);
+});
+
+test("a word is taken only for the request that it names", async (t) => {
+  const client = connect(t);
+  const { id } = await client.submit(ASKING);
+  const next = async () => ({ waitId: (await halted(client, id)).waiting?.id });
+  const first = await next();
+  await client.answer(id, ".", "Any.", first);
+  const second = await next();
+  await assert.rejects(client.answer(id, ".", "French.", first), REFUSED);
+  await client.answer(id, ".", "French.", second);
+
+  const third = await next();
+  await assert.rejects(client.reject(id, ".", "Formal French.", second), REFUSED);
+  await client.reject(id, ".", "Formal French.", third);
+  const fourth = await next();
+  await assert.rejects(client.approve(id, ".", third), REFUSED);
+  await client.approve(id, ".", fourth);
+  assert.equal((await client.wait(id)).state, RunState.COMPLETED);
+});
+
+test("a protected change is allowed, and lands with its warnings", async (t) => {
+  const client = connect(t);
+  const { id } = await client.submit(PROTECTED);
+  const { failureCause, baseCommit, commit } = await halted(client, id);
+  assert.equal(failureCause, FailureCause.PROTECTED);
+  await assert.rejects(client.approve(id, ".", { commit: baseCommit }), REFUSED);
+  await client.approve(id, ".", { commit });
+  assert.match((await halted(client, id)).failure, /test ! -e guarded/);
+  await client.approve(id, ".", { overrideRejection: true });
+  const { state, warnings } = await halted(client, id);
+  assert.equal(state, TaskState.COMPLETED);
+  assert.deepEqual(warnings.map(({ kind, paths }) => [kind, paths]), [
+    [WarningKind.PROTECTED, ["guarded"]],
+    [WarningKind.CI_SETTINGS, [".gitlab-ci.yml"]],
+  ]);
 });
 
 test("a task is skipped once, with those that need it", async (t) => {

@@ -24,6 +24,7 @@ const FILES: &[(&str, &str)] = files![
     "js/attempt/panel.js",
     "js/attempt/review.js",
     "js/attempt/subagents.js",
+    "js/attempt/warnings.js",
     "js/dom.js",
     "js/fleet.js",
     "js/parts.js",

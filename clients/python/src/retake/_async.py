@@ -72,6 +72,49 @@ class AsyncClient:
         request = submission(plan, request_id, check_only)
         return (await self.call(self.stub.SubmitRun, request)).run
 
+    async def answer(
+        self, run_id: str, path: str, text: str, *, wait_id: str = "", request_id: str = ""
+    ) -> Run:
+        """Answers a task's question. With `wait_id`, only if that is still its `waiting.id`."""
+        request = api.AnswerTaskRequest(
+            run_id=run_id, path=path, text=text, wait_id=wait_id, request_id=request_id
+        )
+        return (await self.call(self.stub.AnswerTask, request)).run
+
+    async def approve(
+        self,
+        run_id: str,
+        path: str,
+        *,
+        wait_id: str = "",
+        commit: str = "",
+        override_rejection: bool = False,
+        request_id: str = "",
+    ) -> Run:
+        """Approves a task's candidate or subtasks, or allows the protected changes that failed it.
+
+        With `wait_id` or `commit`, only if that is still its `waiting.id` or its `commit`.
+        `override_rejection` lands a failed task in spite of its checks and its review.
+        """
+        request = api.ApproveTaskRequest(
+            run_id=run_id,
+            path=path,
+            wait_id=wait_id,
+            commit=commit,
+            override_rejection=override_rejection,
+            request_id=request_id,
+        )
+        return (await self.call(self.stub.ApproveTask, request)).run
+
+    async def reject(
+        self, run_id: str, path: str, feedback: str, *, wait_id: str = "", request_id: str = ""
+    ) -> Run:
+        """Sends a task back to its agent. With `wait_id`, only if that is its `waiting.id`."""
+        request = api.RejectTaskRequest(
+            run_id=run_id, path=path, feedback=feedback, wait_id=wait_id, request_id=request_id
+        )
+        return (await self.call(self.stub.RejectTask, request)).run
+
     async def skip(
         self,
         run_id: str,

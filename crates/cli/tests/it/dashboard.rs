@@ -2,7 +2,7 @@
 //! `crates/dashboard/browser` that it names.
 
 use retake_proto::v1::RunState;
-use retake_testkit::{Browser, skip};
+use retake_testkit::{Browser, Postgres, skip};
 use rustix::process::Signal;
 
 use crate::harness::{Client, RunExt, Sandbox, Setup, assert_holds, eventually, eventually_some};
@@ -250,6 +250,98 @@ fn a_task_shows_what_its_result_leaves_open() {
     run.failed();
     let (_ui, address) = ui(&sandbox);
     browse(&sandbox, &browser, "caveats", &[&address]).finish().ok();
+}
+
+#[test]
+fn a_person_sees_warnings_before_approving_and_after_landing() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.write("hostile", HOSTILE);
+    sandbox.agent(
+        "builder",
+        r#"echo done >"$RETAKE_TASK"
+        [ "$RETAKE_TASK" = risky ] || exit 0
+        mkdir -p .github/workflows; cd .github/workflows
+        touch "$(cat "$SANDBOX/hostile")" $(seq -f ci-%g.yml 52)"#,
+    );
+    sandbox.program("tidy", r#"printf 'untidy '; cat "$SANDBOX/hostile"; false"#);
+    let id = sandbox.submit(
+        "{title: Everything, repo: repo, agent: builder, approval: true, tasks: [
+          {key: risky, prompt: Risky, approval: true, format: tidy}, {key: plain, prompt: Plain}]}",
+    );
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "warnings", &[&address]).finish().ok();
+    sandbox.wait(&id).completed();
+}
+
+#[test]
+fn a_person_allows_a_change_to_a_protected_path() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    let repo = sandbox.repo();
+    sandbox.agent("builder", "echo needed >guarded");
+    let run = sandbox.run(
+        "{repo: repo, agent: builder, prompt: Work., max_attempts: 1,
+          protect: [guarded], checks: hold check}",
+    );
+    let id = run.failed().id;
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "protect", &[&address]).finish().ok();
+    let run = sandbox.wait(&id).completed();
+    assert_eq!(repo.show(&run.branch, "guarded"), "needed");
+    assert!(run.task(".").waived_checks.is_empty());
+}
+
+#[test]
+fn a_word_that_was_begun_for_one_request_is_refused_for_the_next() {
+    let Some(browser) = browser() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.agent(
+        "builder",
+        r#"echo >>"$SANDBOX/turns"; turn=$(grep -c '' "$SANDBOX/turns")
+        case $turn in
+          1|2) retake report question "Question $turn?" ;;
+          3|4|5) echo "[{key: part, prompt: List $turn}]" | retake report subtasks - ;;
+        esac"#,
+    );
+    // With no repository there is no commit, so only the wait's id tells the lists apart.
+    let id = sandbox.submit("{agent: builder, prompt: Divide., approve_subtasks: true}");
+    let (_ui, address) = ui(&sandbox);
+    browse(&sandbox, &browser, "overtaken", &[&address]).finish().ok();
+    let run = sandbox.wait(&id).completed();
+    assert_eq!(run.task("part").title, "List 5");
+    let said: Vec<_> = run.task(".").words.iter().map(|word| &*word.text).collect();
+    assert_eq!(said, ["In time", "Second answer", "Another list", "Another list", ""]);
+}
+
+#[test]
+fn a_patch_or_a_log_that_has_not_arrived_in_full_says_so() {
+    let Some(browser) = browser() else { return };
+    let Some(postgres) = Postgres::shared() else { return };
+    let url = postgres.create_database();
+    let sql = |script: &str| postgres.sql(&url, script);
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.agent("builder", r"echo working; printf 'first\nsecond\n' >file");
+    let _servers = Setup::one_process().flags(&["--database-url", &url]).start(&sandbox);
+    let id = sandbox.run("{repo: repo, agent: builder, prompt: Work.}").completed().id;
+
+    // Job 2 is the build. Its streams are 1 for the output, 2 for the prompt and 3 for the patch.
+    sandbox.retake(&["logs", &id, "--raw"]).ok().says(&["working"]);
+    let streams = "SELECT count(DISTINCT stream) FROM log_chunks WHERE job_id = 2 AND stream <= 3";
+    eventually("the logs are stored", || sql(streams).trim() == "3");
+    sql("CREATE TABLE whole AS SELECT * FROM log_chunks WHERE job_id = 2;
+         DELETE FROM log_chunks WHERE job_id = 2 AND (stream = 2 OR start > 0);
+         UPDATE log_chunks SET data = substr(data, 1, 2) WHERE job_id = 2 AND stream = 1;
+         UPDATE log_chunks SET data = substr(data, 1, length(data) - 8) WHERE stream = 3");
+
+    let (_ui, address) = ui(&sandbox);
+    let browsing = browse(&sandbox, &browser, "incomplete", &[&address]);
+    sandbox.gate("arrive").reached(1);
+    sql("UPDATE log_chunks SET data = (SELECT data FROM whole WHERE stream = 3) WHERE stream = 3");
+    sandbox.gate("arrive").open();
+    browsing.finish().ok();
 }
 
 #[test]

@@ -11,6 +11,7 @@ export const ICONS = {
   skipped: `${RING}M5.2 8h5.4M8.4 5.7 10.7 8l-2.3 2.3`,
   paused: `${RING}M6.5 6v4m3-4v4`,
   person: `${RING}M8 4.9v3.6m0 2.5v.1`,
+  warning: "M8 2 14.5 13.5h-13zM8 6.4v3m0 2v.1",
   question: `${RING}M6.3 6.4a1.75 1.75 0 1 1 2.6 1.5c-.6.4-.9.7-.9 1.2m0 2v.1`,
   waiting: `${RING}M8 5v3.2l2 1.2`,
   pending: RING,

@@ -52,12 +52,14 @@ declare global {
   type Rejection = event.RejectionJson;
   type Verdict = result.VerdictJson;
   type Finding = result.FindingJson;
+  type Warning = result.WarningJson;
 
   /** `Window` in `src/api/log.rs`. */
   interface LogWindow {
     start: number;
     end: number;
     size: number;
+    missing: number;
     lines: string[];
     unfinished: string[];
   }

@@ -164,13 +164,17 @@ export function runStatus(run) {
   return status("quiet", "stopped", capital(state));
 }
 
-/** @param {Task} task */
-export function taskStatus(task) {
+/** @param {Task} task @param {number} [warnings] How many it is to be marked with, if it has completed. */
+export function taskStatus(task, warnings = task.warnings?.length ?? 0) {
   switch (task.state) {
-    case "TASK_STATE_COMPLETED":
+    case "TASK_STATE_COMPLETED": {
       if (task.rejection) return status("bad", "again", rejected(task.rejection));
       if (task.skipped) return status("quiet", "skipped", "Skipped with its parent");
-      return status("good", "done", task.unchanged ? "No change" : task.commit ? "Landed" : "Completed");
+      const text = task.unchanged ? "No change" : task.commit ? "Landed" : "Completed";
+      return warnings > 0
+        ? status("attention", "warning", `${text}, ${count(warnings, "warning")}`)
+        : status("good", "done", text);
+    }
     case "TASK_STATE_FAILED":
       return status("bad", "failed", "Failed");
     case "TASK_STATE_REJECTED":

@@ -4,6 +4,11 @@ import { call, explain, refresh } from "../api.js";
 import { h, keep, redraw } from "../dom.js";
 import { submitted } from "../parts.js";
 import { short } from "../words.js";
+import { warningList, warningsOf } from "./warnings.js";
+
+/** @import { Position } from "../run/model.js" */
+/** @import { Attempt } from "./panel.js" */
+/** @import { Noticed } from "./warnings.js" */
 
 /**
  * @typedef {object} Action
@@ -35,7 +40,8 @@ function option(name, label) {
   return h("label.option", {}, h("input", { type: "checkbox", name }), label);
 }
 
-/** Named as in `TaskAction`, in the order of their buttons. @satisfies {Record<string, Action>} */
+/** In the order of their buttons. Named as in `TaskAction`, but for `allow`, which is an approval too.
+ * @satisfies {Record<string, Action>} */
 const ACTIONS = {
   approve: {
     method: "ApproveTask",
@@ -45,6 +51,15 @@ const ACTIONS = {
       waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL"
         ? "Its subtasks will start."
         : `${commit ? `Commit ${short(commit)}` : "It"} will land.`,
+    request: (_, { commit, waiting }) => ({ commit, waitId: waiting?.id }),
+  },
+  allow: {
+    method: "ApproveTask",
+    label: "Allow protected changes",
+    look: "primary",
+    effect: ({ commit }) =>
+      `Commit ${short(commit)} and this task's later attempts may change the protected paths below. ` +
+      "It must still pass its checks and its review.",
     request: (_, { commit }) => ({ commit }),
   },
   override: {
@@ -61,7 +76,7 @@ const ACTIONS = {
     look: "danger",
     effect: () => "It goes back to its agent with your feedback.",
     fields: textField("What must change", true),
-    request: ({ text }) => ({ feedback: text }),
+    request: ({ text }, { waiting }) => ({ feedback: text, waitId: waiting?.id }),
   },
   tell: {
     method: "TellTask",
@@ -148,16 +163,23 @@ class Sender {
   }
 }
 
-/** The open dialog. It has the task as the viewer saw it. @type {{ name: keyof typeof ACTIONS, label: string, run: Run, task: Task } | undefined} */
+/**
+ * A dialog. It has the task and its warnings as the viewer saw them.
+ * @typedef {{ name: keyof typeof ACTIONS, label: string, run: Run, task: Task, warnings?: Noticed[] }} Dialog
+ */
+
+/** The open one. @type {Dialog | undefined} */
 let asked;
 
-/** @param {keyof typeof ACTIONS} name @param {Run} run @param {Task} task @param {string} [label] */
-export function actionButton(name, run, task, label = ACTIONS[name].label) {
+/** @param {Dialog} dialog */
+export function actionButton(dialog) {
+  const { name, label } = dialog;
   const onclick = () => {
-    asked = { name, label, run, task };
+    asked = dialog;
     redraw();
   };
-  return h("button", { key: name, class: name === "approve" ? "primary" : "", onclick }, label);
+  const isPrimary = name === "approve" || name === "allow";
+  return h("button", { key: name, class: isPrimary ? "primary" : "", onclick }, label);
 }
 
 function forget() {
@@ -167,7 +189,7 @@ function forget() {
 
 export function actionDialog() {
   if (!asked) return undefined;
-  const { name, label, run, task } = asked;
+  const { name, label, run, task, warnings = [] } = asked;
   /** @type {Action} */
   const action = ACTIONS[name];
   const sender = keep("dialog", (signal) => {
@@ -185,6 +207,7 @@ export function actionDialog() {
     { onsubmit },
     h("h2", { id: "asked" }, `${label}: `, task.title),
     h("p.quiet", {}, action.effect(task)),
+    warnings.length > 0 && warningList(warnings, { isLinked: false }),
     action.fields,
     sender.footer(
       h("button", { type: "button", onclick: close }, "Back"),
@@ -194,28 +217,79 @@ export function actionDialog() {
   return h("dialog.card", { onclose: forget, "aria-labelledby": "asked" }, form);
 }
 
-/** @param {Run} run @param {Task} task */
-export function answerForm(run, task) {
-  const key = `answer ${task.id} ${task.jobs?.at(-1)?.id}`;
-  const sender = keep(key, () => new Sender());
-  const onsubmit = submitted(({ text }) =>
-    sender.send("AnswerTask", { runId: run.id, path: task.path, text }),
-  );
+/** Tells the question that a task asks from its next. Empty if it asks none. @param {Task} task */
+function questionKey({ id, waiting, jobs }) {
+  return waiting?.reason === "WAIT_REASON_ANSWER" ? `question ${id} ${jobs?.at(-1)?.id}` : "";
+}
+
+/**
+ * @param {Run} run
+ * @param {Task} task As it was when it asked.
+ * @param {boolean} isOpen Whether it still asks this.
+ * @param {Map<string, Task>} begun
+ */
+function questionCallout(run, task, isOpen, begun) {
+  const key = questionKey(task);
+  const sender = keep(`${run.id} ${key}`, () => new Sender());
+  const release = () => {
+    begun.delete(key);
+    redraw();
+  };
+  const oninput = () => begun.set(key, task);
+  const onsubmit = submitted(async ({ text }) => {
+    const request = { runId: run.id, path: task.path, text, waitId: task.waiting?.id };
+    if (await sender.send("AnswerTask", request)) release();
+  });
+  const isPast = !isOpen && !sender.isBusy;
+  const buttons = [
+    isPast && h("button", { type: "button", onclick: release }, "Discard"),
+    h("button.primary", {}, "Answer"),
+  ];
   return h(
-    "form",
-    { key, onsubmit },
-    textField("Your answer", true),
-    sender.footer(h("button.primary", {}, "Answer")),
+    "div.callout",
+    { key: `${run.id} ${key}`, class: isPast ? "quiet" : "attention" },
+    h("h3", {}, isPast ? "The agent no longer asks" : "The agent asks"),
+    h("p.prose", {}, task.waiting?.detail),
+    allows(task, "answer") &&
+      h("form", { oninput, onsubmit }, textField("Your answer", true), sender.footer(buttons)),
   );
+}
+
+/**
+ * The question that a task asks, with a form. One that the viewer has begun to answer stays when the task
+ * moves on, so that their words are neither lost nor taken as the answer to its next question.
+ * @param {Run} run @param {Position} position @param {Task | undefined} task Absent while it loads.
+ */
+export function questionCallouts(run, { current }, task) {
+  /** @type {Map<string, Task>} */
+  const begun = keep(`answers ${run.id} ${current.path}`, () => new Map());
+  const shown = new Map(begun);
+  if (task && questionKey(task)) shown.set(questionKey(task), task);
+  const open = [current, task].map((it) => it && questionKey(it));
+  return [...shown].map(([key, asker]) => questionCallout(run, asker, open.includes(key), begun));
 }
 
 /** Whether the server says that it would take this action. @param {Task} task @param {keyof typeof ACTIONS | "answer"} name */
 export function allows(task, name) {
-  return task.actions?.some((action) => action === `TASK_ACTION_${name.toUpperCase()}`) ?? false;
+  const isProtected = task.failureCause === "FAILURE_CAUSE_PROTECTED";
+  if (name === (isProtected ? "approve" : "allow")) return false;
+  const wanted = `TASK_ACTION_${name === "allow" ? "APPROVE" : name.toUpperCase()}`;
+  return task.actions?.some((action) => action === wanted) ?? false;
 }
 
-/** @param {Run} run @param {Task} task */
-export function actionButtons(run, task) {
+/** Whether it is for a person to say if the task goes on as it is. @param {Task} task */
+export function isUpForApproval(task) {
+  return allows(task, "approve") || allows(task, "allow") || allows(task, "override");
+}
+
+/** @param {Attempt} attempt */
+export function actionButtons(attempt) {
+  const { run, task } = attempt;
   const names = /** @type {(keyof typeof ACTIONS)[]} */ (Object.keys(ACTIONS));
-  return names.filter((name) => allows(task, name)).map((name) => actionButton(name, run, task));
+  const button = (/** @type {keyof typeof ACTIONS} */ name) => {
+    const { label, method } = ACTIONS[name];
+    const warnings = method === "ApproveTask" ? warningsOf(attempt) : [];
+    return actionButton({ name, label, run, task, warnings });
+  };
+  return names.filter((name) => allows(task, name)).map(button);
 }

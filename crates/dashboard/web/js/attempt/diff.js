@@ -87,12 +87,12 @@ function fileView({ name, note, added, removed, rows }) {
 
 /** @param {Run} run @param {Job} job @param {string} stream @param {string} ifEmpty */
 function patch(run, job, stream, ifEmpty) {
-  const log = fromStart({ runId: run.id, jobId: job.id, stream });
+  const log = fromStart({ runId: run.id, jobId: job.id, stream }, "patch");
   if (!log.stamp) return pending(log.error);
   const files = keep(`patch ${run.id} ${job.id} ${stream} ${log.stamp}`, () =>
     parse(log.lines()).map(fileView),
   );
-  return [files.length ? files : empty(ifEmpty), log.more];
+  return [log.shortfall, files.length ? files : empty(ifEmpty), log.more];
 }
 
 /** Those that gave a commit. @param {Task} task */

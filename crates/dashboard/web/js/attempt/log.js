@@ -2,7 +2,7 @@
 
 import { call, Poller } from "../api.js";
 import { h, keep, redraw } from "../dom.js";
-import { empty, facts, pending } from "../parts.js";
+import { empty, facts, icon, pending } from "../parts.js";
 import { adjust, here, param } from "../route.js";
 import { jobsOf } from "../run/model.js";
 import { bytes, jobName } from "../words.js";
@@ -49,13 +49,28 @@ class Pages {
     if (window.end > window.start) this.windows.push(window);
     this.last = window;
   }
+
+  /** Appends the next window. */
+  async readOn() {
+    const { end = 0, size = 0, missing = 0 } = this.last ?? {};
+    // The server would hold a call for bytes that are missing, and a browser makes only a few calls at once.
+    if (missing > 0 && end === size && (await this.read({ before: 1 })).size === size) return;
+    this.append(await this.read({ from: end }));
+  }
+
+  /** Says so if the log's job wrote more than has arrived. @param {string} noun */
+  shortfall(noun) {
+    const missing = this.last?.missing ?? 0;
+    const text = `This ${noun} is incomplete. Its executor has not sent the last ${bytes(missing)}.`;
+    return missing > 0 && h("p.notice.attention", { role: "status" }, icon("warning"), text);
+  }
 }
 
-/** A log from its start, and a button for more. @param {Source} source */
-export function fromStart(source) {
+/** A log from its start, and a button for more. @param {Source} source @param {string} noun What it is. */
+export function fromStart(source, noun) {
   const step = async (/** @type {Pages} */ pages) => {
     if (pages.load >= pages.allowance && pages.behind) return 60_000;
-    pages.append(await pages.read({ from: pages.last?.end ?? 0 }));
+    await pages.readOn();
     // A log travels apart from its job's result, and may come later.
     return pages.behind ? 0 : pages.last?.size ? 5000 : 1000;
   };
@@ -69,6 +84,7 @@ export function fromStart(source) {
     stamp: pages.last && `${pages.last.end} ${pages.last.size}`,
     lines: () => [...pages.windows.flatMap((window) => window.lines), ...(pages.last?.unfinished ?? [])],
     error: pages.poller.error,
+    shortfall: pages.shortfall(noun),
     more: pages.behind > 0 && h("button.more", { onclick }, `Show more: ${bytes(pages.behind)} left`),
   };
 }
@@ -97,7 +113,7 @@ class Tail {
       pages.windows = [];
       pages.append(window);
     } else if (this.isAtEnd || pages.load < pages.allowance + 2) {
-      pages.append(await pages.read({ from: pages.last.end }));
+      await pages.readOn();
       while (this.isAtEnd && pages.load > pages.allowance && pages.windows.length > 1) pages.windows.shift();
       if (pages.behind) return 50;
     }
@@ -129,7 +145,7 @@ class Tail {
 
   view() {
     const { windows, last, start, poller } = this.pages;
-    if (!last) return pending(poller.error);
+    if (!last || (!last.size && poller.error)) return pending(poller.error);
     if (!last.size) return empty(this.isLive ? "Nothing has been printed yet" : "Nothing was printed");
     const onclick = () => {
       this.#wantsEarlier = true;
@@ -190,6 +206,7 @@ function output(run, job, chooser) {
       facts(tail.isLive && h("span.busy", {}, "Live"), size && bytes(size)),
     ),
     job.failure?.message && h("p.prose.error", {}, job.failure.message),
+    tail.pages.shortfall("output"),
     h("div.fill", { key }, tail.view()),
   ];
 }
@@ -216,11 +233,17 @@ export function checksTab({ run, position, task }) {
 /** @param {Attempt} attempt */
 export function promptTab({ run, task }) {
   const { job, chooser } = chooseJob(task.jobs?.filter((it) => it.agentKind) ?? [], isBuild);
-  const given = job && fromStart({ runId: run.id, jobId: job.id, stream: "LOG_STREAM_PROMPT" });
+  const given = job && fromStart({ runId: run.id, jobId: job.id, stream: "LOG_STREAM_PROMPT" }, "prompt");
   if (!given)
     return task.prompt
       ? [h("h3", {}, "As planned"), h("pre.box", {}, task.prompt)]
       : empty("This task has no prompt");
-  const text = given.stamp ? given.lines().join("\n") || "Its agent has not been started." : undefined;
-  return [h("div.tools", {}, chooser), text ? h("pre.box", {}, text) : pending(given.error), given.more];
+  const isUnstarted = given.stamp && !given.error;
+  const text = given.lines().join("\n") || (isUnstarted && "Its agent has not been started.");
+  return [
+    h("div.tools", {}, chooser),
+    given.shortfall,
+    text ? h("pre.box", {}, text) : pending(given.error),
+    given.more,
+  ];
 }

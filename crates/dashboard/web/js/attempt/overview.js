@@ -136,7 +136,7 @@ export function overviewTab(attempt) {
     task.proposedSubtasks && part("Proposed subtasks", h("ul.box", {}, proposalViews(task.proposedSubtasks))),
     task.summary &&
       part(task.resolution ? "How it mended the merge" : "Summary", h("p.prose", {}, task.summary)),
-    caveats(task),
+    caveats(attempt),
     rejection && part(rejected(rejection), rejectionView(rejection)),
     task.supersedesId && toMend(attempt),
     task.prompt && part("Asked for", h("p.prose.clamp", {}, task.prompt.slice(0, 2000))),

@@ -4,13 +4,14 @@ import { call, live } from "../api.js";
 import { h } from "../dom.js";
 import { badge, icon, pending } from "../parts.js";
 import { here, param } from "../route.js";
-import { capital, taskStatus } from "../words.js";
-import { actionButtons, allows, answerForm } from "./actions.js";
+import { capital, count, taskStatus } from "../words.js";
+import { actionButtons, isUpForApproval, questionCallouts } from "./actions.js";
 import { changesTab } from "./diff.js";
 import { checksTab, logTab, promptTab } from "./log.js";
 import { overviewTab } from "./overview.js";
 import { findingCount, reviewTab } from "./review.js";
 import { subagentsTab } from "./subagents.js";
+import { warningList, warningsOf } from "./warnings.js";
 
 /** @import { Position } from "../run/model.js" */
 /** @typedef {{ run: Run, position: Position, task: Task }} Attempt */
@@ -50,22 +51,27 @@ function attemptLinks({ attempts, current }, shown) {
   );
 }
 
-/** What the task wants of a person, or why it stopped. @param {Attempt} attempt */
-function callout({ run, task }) {
+/** The subtasks that the task asks for, or why it stopped. @param {Attempt} attempt */
+function callout({ task }) {
   const { waiting, failure } = task;
   if (failure) return h("div.callout.bad", {}, h("h3", {}, "Why it failed"), h("p.prose", {}, failure));
-  if (waiting?.reason === "WAIT_REASON_ANSWER") {
-    return h(
-      "div.callout.attention",
-      {},
-      h("h3", {}, "The agent asks"),
-      h("p.prose", {}, waiting.detail),
-      allows(task, "answer") && answerForm(run, task),
-    );
-  }
   return (
     waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL" &&
     h("div.callout.attention", {}, h("pre", {}, `It asks for ${waiting.detail}`))
+  );
+}
+
+/** Whoever is to approve an attempt sees its warnings above every tab. @param {Attempt} attempt */
+function warningsCallout(attempt) {
+  const warnings = isUpForApproval(attempt.task) ? warningsOf(attempt) : [];
+  return (
+    warnings.length > 0 &&
+    h(
+      "div.callout.attention",
+      {},
+      h("h3", {}, `Before you decide: ${count(warnings.length, "warning")}`),
+      warningList(warnings, { isLinked: true }),
+    )
   );
 }
 
@@ -101,13 +107,14 @@ export function attemptPanel(run, position) {
       {},
       h("code.path", {}, outline.path === "." ? "the root" : outline.path),
       attemptLinks(position, outline),
-      attempt && outline === position.current && h("div.actions", {}, actionButtons(run, attempt.task)),
+      attempt && outline === position.current && h("div.actions", {}, actionButtons(attempt)),
     ),
   );
   const body = attempt ? TABS[tab]?.(attempt) : pending(error);
   return [
     header,
-    attempt && callout(attempt),
+    questionCallouts(run, position, attempt?.task),
+    attempt && [callout(attempt), warningsCallout(attempt)],
     tabs(value?.task ?? outline, tab),
     h("div.tab", { key: `${outline.id} ${tab}`, class: tab }, body),
   ];

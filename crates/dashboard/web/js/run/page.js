@@ -2,11 +2,23 @@
 
 import { actionButton, actionDialog, allows } from "../attempt/actions.js";
 import { attemptPanel } from "../attempt/panel.js";
+import { standingWarnings } from "../attempt/warnings.js";
 import { h, keep, visible } from "../dom.js";
 import { badge, choices, empty, facts, figure, icon, meter, pending, searchBox } from "../parts.js";
 import { adjust, here, param, runLink } from "../route.js";
 import { pleaRow } from "../runs.js";
-import { capital, cost, count, date, elapsed, hasEnded, isInBatch, runStatus, tokens } from "../words.js";
+import {
+  capital,
+  cost,
+  count,
+  date,
+  elapsed,
+  hasEnded,
+  isInBatch,
+  runStatus,
+  status,
+  tokens,
+} from "../words.js";
 import { RunModel } from "./model.js";
 import { Timeline } from "./timeline.js";
 import { columns, positionLink, summaryCells, Tree } from "./tree.js";
@@ -40,8 +52,16 @@ function survey(positions) {
   return { shares, stuck: [...waiting, ...failed] };
 }
 
-/** @param {Run} run @param {Task | undefined} root */
-function heading(run, root) {
+/** Leads to the root's overview, which lists them. @param {Position} top */
+function warningsLink(top) {
+  const { length } = standingWarnings(top);
+  const href = here({ task: ".", attempt: undefined, tab: undefined, job: undefined });
+  return length > 0 && h("a", { href }, badge(status("attention", "warning", count(length, "warning"))));
+}
+
+/** @param {Run} run @param {Position | undefined} top */
+function heading(run, top) {
+  const root = top?.current;
   const labels = Object.entries(run.labels ?? {}).map(([key, value]) => h("span.tag", {}, `${key}=${value}`));
   const repo = run.repo?.replace(/\/+$/, "").split("/").at(-1);
   const about = facts(
@@ -56,13 +76,13 @@ function heading(run, root) {
   return h(
     "div.heading",
     {},
-    h("div.headline", {}, h("h1", {}, run.title), badge(runStatus(run))),
+    h("div.headline", {}, h("h1", {}, run.title), badge(runStatus(run)), top && warningsLink(top)),
     h(
       "div.about",
       {},
       about,
       labels,
-      root && action && actionButton(action, run, root, `${capital(action)} run`),
+      root && action && actionButton({ name: action, label: `${capital(action)} run`, run, task: root }),
     ),
   );
 }
@@ -171,7 +191,7 @@ export function runPage(name) {
   return h(
     "main.run",
     { key: run.id },
-    h("header", {}, heading(run, positions.get(".")?.current), figures(run, shares)),
+    h("header", {}, heading(run, positions.get(".")), figures(run, shares)),
     poller.error && h("p.notice.bad", { role: "alert" }, icon("failed"), poller.error),
     h(
       "div.panes",

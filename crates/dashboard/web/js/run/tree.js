@@ -1,5 +1,6 @@
 // A run's positions as a tree. Only the rows that can be seen exist.
 
+import { standingAttempts } from "../attempt/warnings.js";
 import { h, redraw } from "../dom.js";
 import { empty, icon } from "../parts.js";
 import { adjust, here, param } from "../route.js";
@@ -13,6 +14,12 @@ const MAX_PIPS = 4;
 /** This view, with a position chosen. @param {Task} task */
 export function positionLink(task) {
   return here({ task: task.path, attempt: undefined, job: undefined });
+}
+
+/** What an earlier attempt landed stays, and so do its warnings. @param {Position} position */
+function positionStatus(position) {
+  const warnings = standingAttempts(position).flatMap((task) => task.warnings ?? []);
+  return taskStatus(position.current, warnings.length);
 }
 
 export class Tree {
@@ -101,7 +108,7 @@ export class Tree {
   /** @param {Position} position @param {number} index @param {boolean} isChosen @param {Child} cells */
   #row(position, index, isChosen, cells) {
     const { current: task, depth, children } = position;
-    const status = taskStatus(task);
+    const status = positionStatus(position);
     const onclick = (/** @type {Event} */ event) => {
       event.preventDefault();
       this.#toggle(position);
@@ -171,7 +178,7 @@ export function columns() {
 /** @param {Position} position */
 export function summaryCells(position) {
   const { attempts, current } = position;
-  const status = taskStatus(current);
+  const status = positionStatus(position);
   const pips = attempts.slice(-MAX_PIPS).map((task) => h("span.pip", { class: taskStatus(task).tone }));
   const label = count(attempts.length, "attempt");
   return [

@@ -1,0 +1,19 @@
+// Sees that a patch, an output and a prompt have not arrived in full, and then that the patch has.
+
+const { assert, browse, hold, sees, tab } = require("./browser.cjs");
+
+browse(async (page, address) => {
+  await page.goto(address);
+  await page.locator(".run-row").click();
+  await tab(page, "Log");
+  await sees(page, ".tab .notice", "This output is incomplete");
+  await tab(page, "Prompt");
+  await sees(page, ".tab [role=alert]", "prompt is incomplete");
+
+  await tab(page, "Changes");
+  await sees(page, ".tab .notice", /This patch is incomplete.*the last 8 bytes/);
+  assert.deepEqual(await page.locator(".line.added > :last-child").allInnerTexts(), ["+ first"]);
+  await hold("arrive");
+  await sees(page, ".line.added", "second");
+  assert.equal(await page.locator(".tab .notice").count(), 0);
+});
