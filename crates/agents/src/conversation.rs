@@ -1,6 +1,6 @@
 //! The exchange with one agent process, from its launch to its conclusion.
 
-use crate::adapters::Reader;
+use crate::adapters::{self, Reader};
 use crate::progress::Progress;
 use crate::{
     Conclusion, Ending, InvalidInvocation, Invocation, Launch, SubagentFrame, Usage, json,
@@ -45,7 +45,7 @@ pub struct Start {
 
 /// Prepares a turn of an agent.
 pub fn start(invocation: &Invocation) -> Result<Start, InvalidInvocation> {
-    let adapter = invocation.kind.adapter();
+    let adapter = adapters::of(invocation.kind);
     let earlier = invocation.resume.as_ref().map(|resume| resume.earlier_usage);
     let mut progress = Progress::new(adapter.cumulative, earlier.unwrap_or_default());
     let launch = (adapter.launch)(invocation)?;

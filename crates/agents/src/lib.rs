@@ -6,7 +6,7 @@
 //! readable.
 //!
 //! The caller owns the process, its pipes, the clock and every file. This crate reads nothing but
-//! the system's time zones, and knows nothing of Retake's other crates.
+//! the system's time zones, and takes nothing from Retake's other crates but the kinds of agent.
 
 mod adapters;
 mod conclusion;
@@ -20,10 +20,10 @@ mod reset_time;
 mod subagent;
 mod usage;
 
-pub use adapters::{Kind, UnknownKind};
 pub use conclusion::{Cause, Conclusion, Ending, Failure};
 pub use conversation::{Action, Conversation, Start, start};
 pub use invocation::{InvalidInvocation, Invocation, Launch, McpServer, Resume};
 pub use render::Renderer;
+pub use retake_core::plan::AgentKind as Kind;
 pub use subagent::SubagentFrame;
 pub use usage::Usage;

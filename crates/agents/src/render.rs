@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Kind, json};
+use crate::{Kind, adapters, json};
 
 const MAX_WIDTH: usize = 200;
 const MAX_RESULT_LINES: usize = 4;
@@ -92,7 +92,8 @@ impl Renderer {
     /// The lines to show for the log's next line, all without line breaks. Bookkeeping gives none.
     /// A line that is not of the program's format comes back unchanged.
     pub fn render(&mut self, line: &str) -> Vec<String> {
-        let entries = json::parse_line(line).and_then(|line| (self.kind.adapter().render)(&line));
+        let entries =
+            json::parse_line(line).and_then(|line| (adapters::of(self.kind).render)(&line));
         let Some(entries) = entries else {
             return self.finish().into_iter().chain([line.to_owned()]).collect();
         };

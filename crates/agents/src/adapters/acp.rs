@@ -23,7 +23,7 @@ use crate::usage::{Cumulative, micro_usd};
 use crate::{Ending, Failure, InvalidInvocation, Invocation, Kind, Launch, McpServer, Usage};
 
 pub(super) const ADAPTER: Adapter =
-    Adapter { name: "acp", cumulative: Cumulative::CostOnly, launch, open, render };
+    Adapter { cumulative: Cumulative::CostOnly, launch, open, render };
 
 const PROTOCOL_VERSION: u64 = 1;
 const AUTHENTICATION_REQUIRED: i64 = -32000;

@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub(super) const ADAPTER: Adapter =
-    Adapter { name: "claude", cumulative: Cumulative::CostAndTokens, launch, open, render };
+    Adapter { cumulative: Cumulative::CostAndTokens, launch, open, render };
 
 const LOG_IN: &str = "Set ANTHROPIC_API_KEY, or log in by running `claude`, then retry the task.";
 const SPENDING_CAP: &str = "--max-budget-usd";

@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub(super) const ADAPTER: Adapter =
-    Adapter { name: "codex", cumulative: Cumulative::CostAndTokens, launch, open, render };
+    Adapter { cumulative: Cumulative::CostAndTokens, launch, open, render };
 
 const LOG_IN: &str = "Set CODEX_API_KEY, or run `codex login`, then retry the task.";
 /// How Codex says that it cannot connect. It would go on trying for ever, ever more slowly.

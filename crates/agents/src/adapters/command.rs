@@ -7,13 +7,8 @@ use crate::progress::Progress;
 use crate::usage::Cumulative;
 use crate::{Ending, Failure, InvalidInvocation, Invocation, Kind, Launch};
 
-pub(super) const ADAPTER: Adapter = Adapter {
-    name: "command",
-    cumulative: Cumulative::CostAndTokens,
-    launch,
-    open,
-    render: |_| None,
-};
+pub(super) const ADAPTER: Adapter =
+    Adapter { cumulative: Cumulative::CostAndTokens, launch, open, render: |_| None };
 
 fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
     let missing = InvalidInvocation::NothingToRun { kind: Kind::Command, field: "command" };

@@ -92,6 +92,7 @@ fn kinds_are_known_by_their_names_in_plans() {
         ["command", "claude", "codex", "acp"].map(|name| name.parse::<Kind>().unwrap()),
         KINDS
     );
+    assert_eq!(KINDS.map(|kind| kind.to_string()), ["command", "claude", "codex", "acp"]);
     let error = "cursor".parse::<Kind>().unwrap_err().to_string();
-    assert!(error.ends_with("use one of command, claude, codex, acp"), "{error}");
+    assert!(error.ends_with("use one of: command, claude, codex, acp"), "{error}");
 }

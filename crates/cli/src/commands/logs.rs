@@ -7,9 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use futures::TryStreamExt;
 use retake_agents::{Kind, Renderer};
-use retake_proto::v1::{
-    AgentKind, JobRecord, LogStream, Phase, StreamLogsRequest, Task, TaskState,
-};
+use retake_proto::v1::{JobRecord, LogStream, Phase, StreamLogsRequest, Task, TaskState};
 
 use super::RunName;
 use crate::api::{Api, Extent, Update};
@@ -196,12 +194,7 @@ fn header(task: &Task, job: &JobRecord) -> Line {
 }
 
 fn kind(job: &JobRecord) -> Kind {
-    match job.agent_kind() {
-        AgentKind::Command | AgentKind::Unspecified => Kind::Command,
-        AgentKind::Claude => Kind::Claude,
-        AgentKind::Codex => Kind::Codex,
-        AgentKind::Acp => Kind::Acp,
-    }
+    job.agent_kind().try_into().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -50,6 +50,12 @@ fn core_depends_only_on_crates_that_do_no_input_or_output() {
 }
 
 #[test]
+fn the_adapters_use_none_of_retakes_crates_but_core() {
+    let ours = CRATES["retake-agents"].iter().filter(|name| CRATES.contains_key(*name));
+    assert_eq!(ours.collect::<Vec<_>>(), ["retake-core"]);
+}
+
+#[test]
 fn only_the_store_talks_to_a_database() {
     let is_driver =
         |name: &String| ["diesel", "postgres", "sql"].iter().any(|it| name.contains(it));

@@ -1,6 +1,7 @@
 //! How a plan describes an agent.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::str::FromStr;
 
 use super::PlanError;
@@ -71,9 +72,10 @@ impl Agent {
 }
 
 /// Which adapter starts and reads an agent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum AgentKind {
     /// A shell command.
+    #[default]
     Command,
     /// Claude Code.
     Claude,
@@ -90,6 +92,14 @@ impl AgentKind {
         ("codex", Self::Codex),
         ("acp", Self::Acp),
     ];
+}
+
+/// Its name in a plan.
+impl fmt::Display for AgentKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = Self::BY_NAME.iter().find(|(_, kind)| kind == self);
+        f.write_str(named.ok_or(fmt::Error)?.0)
+    }
 }
 
 /// From its name, in any letter case.

@@ -62,12 +62,8 @@ pub(super) async fn window(viewer: Viewer, Json(request): Json<Request>) -> Resu
         Place::Before(end) => read(before(end)).await?.tail(),
         Place::End => read(before(read(0..1).await?.size)).await?.tail(),
     };
-    Ok(Json(piece.window(match request.agent_kind {
-        None | Some(AgentKind::Unspecified | AgentKind::Command) => Kind::Command,
-        Some(AgentKind::Claude) => Kind::Claude,
-        Some(AgentKind::Codex) => Kind::Codex,
-        Some(AgentKind::Acp) => Kind::Acp,
-    })))
+    let kind = request.agent_kind.and_then(|kind| kind.try_into().ok());
+    Ok(Json(piece.window(kind.unwrap_or_default())))
 }
 
 /// As much of `range` as is stored.

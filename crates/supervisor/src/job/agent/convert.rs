@@ -15,10 +15,7 @@ const MAX_FRAME_TEXT: usize = 1024;
 
 pub(super) fn kind(agent: &v1::Agent) -> Step<Kind> {
     match AgentKind::try_from(agent.kind) {
-        Ok(AgentKind::Command | AgentKind::Unspecified) => Ok(Kind::Command),
-        Ok(AgentKind::Claude) => Ok(Kind::Claude),
-        Ok(AgentKind::Codex) => Ok(Kind::Codex),
-        Ok(AgentKind::Acp) => Ok(Kind::Acp),
+        Ok(kind) => Ok(kind.try_into().unwrap_or_default()),
         Err(_) => Err(permanent("this executor does not know this kind of agent: upgrade it")),
     }
 }
