@@ -64,6 +64,9 @@ pub struct Conclusion {
     pub session_id: Option<String>,
     /// A last frame for each subagent whose end the program never reported.
     pub subagents: Vec<SubagentFrame>,
+    /// The calls that would have changed something, were denied, and were not made good later. Each
+    /// is a tool and its target, as in `Write .npmrc`. They quote the agent, so they can hold anything.
+    pub denied: Vec<String>,
 }
 
 /// Why an agent did not succeed.
@@ -97,6 +100,8 @@ pub enum Cause {
     CapReached,
     /// Every tool call that could have changed something was denied.
     ToolsDenied,
+    /// The program's sandbox cannot start on this machine, so the agent can do nothing.
+    NoSandbox,
     /// The session cannot be resumed. Nothing was done, so start a new one.
     UnknownSession,
     /// Anything else.
@@ -149,8 +154,18 @@ impl Failure {
 
     pub(crate) fn tools_denied(tools: &str) -> Self {
         let what = "the agent was denied every tool that could change something";
-        let fix = "Allow them in the program's own settings, or in the agent's `args`.";
+        let fix = "Remove the rule that denies them from the program's settings or the agent's \
+                   `args`, or allow them there. No rule lets Claude Code write what it calls \
+                   sensitive, such as `.claude/`: that takes a `PermissionRequest` hook.";
         Self::new(Cause::ToolsDenied, what, tools, fix)
+    }
+
+    pub(crate) fn no_sandbox(detail: &str, turn_off: &str) -> Self {
+        let fix = format!(
+            "The sandbox needs user namespaces. Allow them on the executor, or turn the sandbox \
+             off by giving the agent {turn_off} in the plan."
+        );
+        Self::new(Cause::NoSandbox, "the agent could do nothing in its sandbox", detail, &fix)
     }
 
     pub(crate) fn unknown_session(detail: &str) -> Self {

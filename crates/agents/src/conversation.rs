@@ -47,7 +47,8 @@ pub struct Start {
 pub fn start(invocation: &Invocation) -> Result<Start, InvalidInvocation> {
     let adapter = adapters::of(invocation.kind);
     let earlier = invocation.resume.as_ref().map(|resume| resume.earlier_usage);
-    let mut progress = Progress::new(adapter.cumulative, earlier.unwrap_or_default());
+    let mut progress =
+        Progress::new(adapter.cumulative, earlier.unwrap_or_default(), &invocation.working_dir);
     let launch = (adapter.launch)(invocation)?;
     let reader = (adapter.open)(invocation, &mut progress)?;
     let actions = progress.take_actions();

@@ -1,6 +1,7 @@
 //! What adapters have learnt so far, turned into actions that say each thing once.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use crate::denials::Denials;
 use crate::subagent::status;
@@ -34,9 +35,9 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(crate) fn new(cumulative: Cumulative, earlier: Usage) -> Self {
+    pub(crate) fn new(cumulative: Cumulative, earlier: Usage, working_dir: &Path) -> Self {
         Self {
-            denials: Denials::default(),
+            denials: Denials::new(working_dir),
             actions: Vec::new(),
             session_id: None,
             cumulative,
@@ -125,6 +126,7 @@ impl Progress {
         let unreported = self.running_subagents.iter();
         Conclusion {
             outcome: outcome.and_then(|message| self.denials.check().map(|()| message)),
+            denied: self.denials.outstanding(),
             usage: self.usage,
             session_id: self.session_id,
             subagents: unreported.map(|id| SubagentFrame::with_status(id, last_status)).collect(),

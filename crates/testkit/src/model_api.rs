@@ -90,6 +90,8 @@ pub enum Reply {
     Text(String),
     /// Makes these calls at once.
     Calls(Vec<Call>),
+    /// Streams exactly these events, in the format of the API that was called.
+    Events(Vec<Value>),
     /// Fails.
     Error {
         /// The HTTP status.
@@ -222,6 +224,7 @@ impl Shared {
         let (text, calls) = match &reply {
             Reply::Text(text) => (Some(text.as_str()), &[][..]),
             Reply::Calls(calls) => (None, calls.as_slice()),
+            Reply::Events(events) => return Response::events(events),
             Reply::Error { status, headers, body } => {
                 let body = body.clone().unwrap_or_else(|| (dialect.error)(*status));
                 return Response::json(*status, &body).with_headers(headers);

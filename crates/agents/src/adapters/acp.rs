@@ -4,6 +4,7 @@
 //! mode and a model where called for, and last `session/prompt`. It grants every permission.
 
 mod child_sessions;
+mod hidden_failures;
 mod tool_calls;
 
 use std::collections::VecDeque;
@@ -12,6 +13,7 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use self::child_sessions::ChildSessions;
+use self::hidden_failures::HiddenFailures;
 use self::tool_calls::ToolCalls;
 use super::claude::{self, rejected_until};
 use super::{Adapter, Opened, Reader};
@@ -133,6 +135,7 @@ struct Acp {
     limit_resets_at: Option<SystemTime>,
     tool_calls: ToolCalls,
     child_sessions: ChildSessions,
+    hidden_failures: HiddenFailures,
 }
 
 impl Reader for Acp {
@@ -154,7 +157,7 @@ impl Reader for Acp {
     fn outcome(&self, ending: &Ending<'_>) -> Result<String, Failure> {
         match self.end.as_ref().ok_or_else(|| ending.without_result())? {
             End::Stopped { reason } => match reason.as_str() {
-                "end_turn" => Ok(self.message.clone()),
+                "end_turn" => self.hidden_failures.check(ending).map(|()| self.message.clone()),
                 // Gemini CLI has no cap on tokens. It says this when a request would not fit.
                 "max_tokens" if self.is_gemini => Err(Failure::context_overflow(reason)),
                 "max_tokens" | "max_turn_requests" => Err(Failure::cap_reached(reason)),
@@ -211,6 +214,7 @@ impl Acp {
             return Err(Failure::other(&detail));
         }
         self.is_gemini = agent["agentInfo"]["name"] == "gemini-cli";
+        self.hidden_failures = HiddenFailures::of(agent["agentInfo"]["name"].text());
         let request = match self.session_id {
             None => Request::NewSession,
             Some(_) if can["loadSession"] == true => Request::LoadSession,
@@ -247,11 +251,19 @@ impl Acp {
 
     fn update(&mut self, params: &Value, progress: &mut Progress) {
         let update = &params["update"];
+        self.hidden_failures.update(update);
+        if let Some(failure) = self.hidden_failures.hopeless() {
+            (self.pending, self.end) = (None, Some(End::Unfit(failure)));
+            progress.close_stdin();
+            return progress.give_up();
+        }
         let of_main_agent = update["_meta"]["claudeCode"]["parentToolUseId"].is_null();
         match update["sessionUpdate"].text() {
             "agent_message_chunk" if of_main_agent => {
                 let id = update["messageId"].string();
-                if std::mem::replace(&mut self.message_id, id) != self.message_id {
+                let is_new = std::mem::replace(&mut self.message_id, id) != self.message_id;
+                // Gemini CLI takes back the text of a try that failed.
+                if is_new || update["_meta"]["reset"] == true {
                     self.message.clear();
                 }
                 if self.message.len() < MAX_MESSAGE_BYTES {
@@ -298,6 +310,8 @@ impl Acp {
             Failure::context_overflow(&detail)
         } else if is_outage(code, &detail) || claude::OUTAGES.contains(&kind) {
             Failure::outage(&detail)
+        } else if let Err(failure) = self.hidden_failures.check(ending) {
+            failure
         } else {
             Failure::other(&format!("it refused `{}`: {detail}", request.method()))
         }

@@ -1,5 +1,7 @@
 //! Claude Code, in print mode with `stream-json` output.
 
+mod tool_settings;
+
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
@@ -39,6 +41,7 @@ fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
         format!("--allowedTools=Bash,Read,WebFetch,WebSearch,mcp__{}", McpServer::NAME),
         // Work done in another worktree would be no part of the task's commit.
         "--disallowedTools=EnterWorktree".to_owned(),
+        format!("--settings={}", tool_settings::allow_edits()),
     ];
     for dir in &invocation.writable_dirs {
         args.push(format!("--add-dir={}", unicode(dir)?));
@@ -199,7 +202,9 @@ impl Claude {
             }
         }
         for call in blocks(line, "tool_use") {
-            progress.denials.called(call["id"].text(), effect(call["name"].text()));
+            let (id, tool) = (call["id"].text(), call["name"].text());
+            progress.denials.called(id, tool, effect(tool));
+            progress.denials.described(id, &call["input"]);
         }
     }
 
@@ -209,6 +214,9 @@ impl Claude {
     }
 
     fn tool_results(&self, line: &Value, progress: &mut Progress) {
+        for result in blocks(line, "tool_result").filter(|result| result["is_error"] == true) {
+            progress.denials.failed(result["tool_use_id"].text());
+        }
         let response = &line["tool_use_result"];
         let Some(call) = self.subagent_calls.get(response["agentId"].text()) else { return };
         // The response says `completed` of a subagent that died, so only the task's status counts.
@@ -273,8 +281,9 @@ fn error_text(result: &Value) -> String {
 }
 
 fn denied(denial: &Value, progress: &mut Progress) {
-    let tool = denial["tool_name"].text();
-    progress.denials.denied(denial["tool_use_id"].text(), tool, effect(tool));
+    let (id, tool) = (denial["tool_use_id"].text(), denial["tool_name"].text());
+    progress.denials.denied(id, tool, effect(tool));
+    progress.denials.described(id, &denial["tool_input"]);
 }
 
 fn effect(tool: &str) -> Effect {

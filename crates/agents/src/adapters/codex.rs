@@ -1,9 +1,12 @@
 //! Codex, through `codex exec --json`.
 
+mod sandbox;
+
 use std::collections::HashMap;
 
 use serde_json::Value;
 
+pub(super) use self::sandbox::Sandbox;
 use super::{Adapter, Opened, Reader, send_prompt};
 use crate::denials::Effect;
 use crate::invocation::unicode;
@@ -20,8 +23,9 @@ pub(super) const ADAPTER: Adapter =
     Adapter { cumulative: Cumulative::CostAndTokens, launch, open, render };
 
 const LOG_IN: &str = "Set CODEX_API_KEY, or run `codex login`, then retry the task.";
+const WITHOUT_SANDBOX: &str = "`args: [--sandbox, danger-full-access]`";
 /// How Codex says that it cannot connect. It would go on trying for ever, ever more slowly.
-const NO_NETWORK: &str = "Reconnecting... waiting for network";
+pub(super) const NO_NETWORK: &str = "Reconnecting... waiting for network";
 /// It is given up when it has said so this often in a row, which takes about 15 s.
 const MAX_NETWORK_WAITS: u32 = 3;
 /// How Codex words a provider's failure, or a broken connection to it, in lower case.
@@ -94,10 +98,25 @@ struct Codex {
     /// How the turn ended, once it has.
     end: Option<End>,
     message: String,
-    /// How often it has failed to connect since it last did anything else.
-    network_waits: u32,
+    network_waits: NetworkWaits,
+    sandbox: Sandbox,
     /// The tool call of each subagent, by its thread.
     subagent_calls: HashMap<String, String>,
+}
+
+/// How often Codex has failed to connect since it last did anything else.
+#[derive(Default)]
+pub(super) struct NetworkWaits(u32);
+
+impl NetworkWaits {
+    /// Takes the error in Codex's latest news, which is empty if that is no error.
+    pub(super) fn heard(&mut self, error: &str) {
+        self.0 = if error.starts_with(NO_NETWORK) { self.0.saturating_add(1) } else { 0 };
+    }
+
+    pub(super) fn are_too_many(&self) -> bool {
+        self.0 >= MAX_NETWORK_WAITS
+    }
 }
 
 enum End {
@@ -111,8 +130,7 @@ enum End {
 
 impl Reader for Codex {
     fn read(&mut self, line: &Value, progress: &mut Progress) {
-        let is_offline = line["type"] == "error" && line["message"].text().starts_with(NO_NETWORK);
-        self.network_waits = if is_offline { self.network_waits.saturating_add(1) } else { 0 };
+        self.network_waits.heard(line["message"].text());
         match line["type"].text() {
             "thread.started" => match (line["thread_id"].text(), &self.resumed) {
                 (thread, Some(wanted)) if thread != wanted => {
@@ -129,7 +147,7 @@ impl Reader for Codex {
                 self.end.get_or_insert(End::Failed(line["message"].text().to_owned()));
                 progress.give_up();
             }
-            "error" if self.network_waits >= MAX_NETWORK_WAITS => {
+            "error" if self.network_waits.are_too_many() => {
                 self.end.get_or_insert(End::Offline(line["message"].text().to_owned()));
                 progress.give_up();
             }
@@ -148,7 +166,10 @@ impl Reader for Codex {
 
     fn outcome(&self, ending: &Ending<'_>) -> Result<String, Failure> {
         match &self.end {
-            Some(End::Completed) => ending.check_orderly().map(|()| self.message.clone()),
+            Some(End::Completed) => {
+                ending.check_orderly()?;
+                self.sandbox.check(WITHOUT_SANDBOX).map(|()| self.message.clone())
+            }
             Some(End::Failed(error)) => Err(failure(error, ending)),
             Some(End::Offline(error)) => Err(Failure::outage(error)),
             Some(End::NotResumed) => Err(Failure::unknown_session("Codex began another")),
@@ -171,10 +192,21 @@ impl Codex {
             _ => return,
         };
         let unapproved = item["error"]["message"].text().contains("requires approval");
-        if unapproved || item["status"] == "declined" {
-            progress.denials.denied(item["id"].text(), tool, effect);
-        } else {
-            progress.denials.called(item["id"].text(), effect);
+        let (id, status) = (item["id"].text(), item["status"].text());
+        progress.denials.called(id, tool, effect);
+        progress.denials.described(id, item["changes"].get(0).unwrap_or(item));
+        let has_failed = status == "failed";
+        if unapproved || status == "declined" {
+            progress.denials.denied(id, tool, effect);
+        } else if has_failed {
+            progress.denials.failed(id);
+        }
+        match (item["type"].text(), status) {
+            ("command_execution", "completed" | "failed") => {
+                self.sandbox.command_ended(has_failed, item["aggregated_output"].text());
+            }
+            ("file_change", "completed" | "failed") => self.sandbox.edit_ended(has_failed),
+            _ => {}
         }
     }
 
@@ -218,7 +250,7 @@ fn is_unauthorized(error: &str) -> bool {
 }
 
 /// Codex gives its errors only as prose.
-fn failure(error: &str, ending: &Ending<'_>) -> Failure {
+pub(super) fn failure(error: &str, ending: &Ending<'_>) -> Failure {
     let prose = error.to_lowercase();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| prose.contains(phrase));
     if is_unauthorized(error) || mentions(&["missing environment variable", "sign in again"]) {

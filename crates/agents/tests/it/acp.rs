@@ -7,7 +7,7 @@ use crate::replay::{Replay, cause, exit, figures, invocation, resuming, unix_tim
 
 impl Replay {
     /// Answers the pending request, which must be for `method`, and gives its parameters.
-    fn answer(&mut self, method: &str, result: Value) -> Value {
+    pub fn answer(&mut self, method: &str, result: Value) -> Value {
         let request = self.last_sent();
         assert_eq!(request["method"], method);
         self.feed([json!({"jsonrpc": "2.0", "id": request["id"], "result": result})]);
@@ -18,7 +18,7 @@ impl Replay {
         self.feed([json!({"jsonrpc": "2.0", "id": self.last_sent()["id"], "error": error})])
     }
 
-    fn end_turn(&mut self) {
+    pub fn end_turn(&mut self) {
         self.answer("session/prompt", json!({"stopReason": "end_turn"}));
     }
 }

@@ -130,6 +130,7 @@ fn outcome(conclusion: &Conclusion) -> &str {
         Err(Cause::BadCredentials) => "credentials",
         Err(Cause::CapReached) => "cap",
         Err(Cause::ToolsDenied) => "denied",
+        Err(Cause::NoSandbox) => "sandbox",
         Err(Cause::UnknownSession) => "session",
         Err(Cause::Other) => "other",
     }

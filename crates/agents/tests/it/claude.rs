@@ -188,6 +188,37 @@ fn a_stray_denial_is_no_failure() {
 }
 
 #[test]
+fn denied_changes_are_listed_unless_a_later_call_made_them_good() {
+    let call = |id: &str, tool: &str, input: Value| {
+        let block = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
+        json!({"type": "assistant", "message": {"content": [block]}})
+    };
+    let write = |id, file: &str| call(id, "Write", json!({"file_path": format!("/work/{file}")}));
+    let shell = |id, command: &str| call(id, "Bash", json!({"command": command}));
+    let error = json!({"type": "tool_result", "tool_use_id": "broke", "is_error": true});
+    let lines = [
+        write("before", "a"),
+        write("1", "a"),
+        write("2", "b"),
+        shell("3", "echo x >./c"),
+        shell("4", "make\ndeploy"),
+        write("5", "d"),
+        write("6", "d"),
+        call("7", "Read", json!({"file_path": "/work/e"})),
+        shell("looks", "cat a"),
+        shell("mends-b", "echo x > b"),
+        write("mends-c", "c"),
+        write("broke", "d"),
+        json!({"type": "user", "message": {"content": [error]}}),
+        denying(&[("1", "Write"), ("2", "Write"), ("3", "Bash"), ("4", "Bash")]),
+        denying(&[("5", "Write"), ("6", "Write"), ("7", "Read")]),
+    ];
+    let conclusion = replay(lines).end(exit(0));
+    assert_eq!(conclusion.outcome.as_deref(), Ok("Done."));
+    assert_eq!(conclusion.denied, ["Write a", "Bash make deploy", "Write d"]);
+}
+
+#[test]
 fn structured_output_that_is_missing_or_early_changes_nothing() {
     let early = with(result("First."), json!({"structured_output": {"verdict": "approve"}}));
     let conclusion = replay([early, init(), result("Last.")]).end(exit(0));

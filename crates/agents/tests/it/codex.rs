@@ -27,6 +27,21 @@ fn failed(message: &str) -> Value {
 }
 
 #[test]
+fn a_turn_fails_only_if_nothing_ever_ran_in_the_sandbox() {
+    let command = |status: &str, output: &str| {
+        item(json!({"type": "command_execution", "status": status, "aggregated_output": output}))
+    };
+    let edit = |status: &str| item(json!({"type": "file_change", "status": status}));
+    let refused = || command("failed", "bwrap: No permissions to create a new namespace\n");
+    let end = |items: &[Value]| replay([items, &[completed(1, 0)]].concat()).end(exit(0));
+    assert_eq!(cause(&end(&[refused(), edit("failed")])), Cause::NoSandbox);
+    assert_eq!(cause(&end(&[edit("failed")])), Cause::NoSandbox);
+    assert!(end(&[command("failed", "1 test failed"), refused()]).outcome.is_ok());
+    assert!(end(&[edit("failed"), edit("completed")]).outcome.is_ok());
+    assert!(end(&[command("completed", "bwrap: a line of a log")]).outcome.is_ok());
+}
+
+#[test]
 fn an_error_line_is_not_the_end() {
     let mut replay = replay([]);
     assert_eq!(replay.feed([json!({"type": "error", "message": "Reconnecting... 1/5"})]), []);

@@ -7,6 +7,7 @@ mod captures;
 mod claude;
 mod codex;
 mod driver;
+mod hidden_failures;
 mod real_programs;
 mod rendering;
 mod replay;

@@ -509,3 +509,100 @@ fn the_users_own_arguments_override_codexs_sandbox() {
         assert!(!bench.path("work/made").exists());
     });
 }
+
+#[test]
+fn codex_names_the_remedy_where_user_namespaces_are_refused_and_the_remedy_works() {
+    with_agent_programs(|programs| {
+        let mut bench =
+            Bench::new(programs, Kind::Codex, |request| match request.tool_results.len() {
+                0 => Reply::shell("touch made"),
+                _ => Reply::text("Done."),
+            });
+        // The limit is that of the new namespace, and not the machine's.
+        let refuse = r#"echo 0 >/proc/sys/user/max_user_namespaces && exec codex "$@""#;
+        let script = format!(r#"exec unshare --user --map-root-user sh -c '{refuse}' sh "$@""#);
+        bench.put_on_path("confined", &script);
+        let confined = Invocation { program: Some("confined".into()), ..bench.invocation("Make.") };
+
+        let failure = bench.run(&confined).conclusion.outcome.unwrap_err();
+        assert_eq!(failure.cause, Cause::NoSandbox);
+        assert!(failure.message.contains("[--sandbox, danger-full-access]"), "{failure}");
+
+        let args = vec!["--sandbox".into(), "danger-full-access".into()];
+        assert!(bench.run(&Invocation { args, ..confined }).conclusion.outcome.is_ok());
+        assert!(bench.path("work/made").exists());
+    });
+}
+
+#[test]
+fn gemini_fails_when_its_model_makes_only_malformed_calls_and_not_when_it_recovers() {
+    with_agent_programs(|programs| {
+        let has_failed = AtomicBool::new(false);
+        let bench = Bench::new(programs, Kind::Acp, move |request| {
+            let recovers = request.user_text.contains("Recover.");
+            let malformed = json!({"finishReason": "MALFORMED_FUNCTION_CALL"});
+            match request.tool_results.len() {
+                0 => Reply::shell("touch half"),
+                _ if recovers && has_failed.swap(true, Ordering::SeqCst) => Reply::text("Done."),
+                _ => Reply::Events(vec![json!({"candidates": [malformed]})]),
+            }
+        });
+        let failure = bench.run(&bench.invocation("Begin.")).conclusion.outcome.unwrap_err();
+        assert!(failure.message.contains("MALFORMED_FUNCTION_CALL"), "{failure}");
+        assert_eq!(bench.run(&bench.invocation("Recover.")).conclusion.outcome.unwrap(), "Done.");
+    });
+}
+
+/// Claude Code, with a model that writes each of `files` in turn.
+fn writing(programs: &AgentPrograms, files: &'static [&str]) -> Bench {
+    Bench::new(programs, Kind::Claude, |request| match files.get(request.tool_results.len()) {
+        Some(&file) => Reply::write(file, "text\n"),
+        None => Reply::text("Done."),
+    })
+}
+
+#[test]
+fn claude_writes_the_settings_of_a_projects_tools_and_other_denials_are_listed() {
+    with_agent_programs(|programs| {
+        const FILES: &[&str] = &[
+            ".npmrc",
+            "web/.husky/pre-commit",
+            "lefthook.yml",
+            ".claude/settings.json",
+            "../home/.npmrc",
+            ".yarnrc",
+        ];
+        let bench = writing(programs, FILES);
+        fs::create_dir(bench.path("home/.claude")).unwrap();
+        let rules = json!({"permissions": {"deny": ["Edit(.yarnrc)"]}}).to_string();
+        fs::write(bench.path("home/.claude/settings.json"), rules).unwrap();
+
+        let conclusion = bench.run(&bench.invocation("Write.")).conclusion;
+
+        let written = FILES.iter().filter(|file| bench.path("work").join(file).exists());
+        assert_eq!(written.copied().collect::<Vec<_>>(), FILES[..3]);
+        assert_eq!(conclusion.outcome.as_deref(), Ok("Done."));
+        let outside = format!("Write {}", bench.path("home/.npmrc").display());
+        assert_eq!(conclusion.denied, ["Write .claude/settings.json", &outside, "Write .yarnrc"]);
+    });
+}
+
+#[test]
+fn the_hook_that_a_denial_advises_lets_claude_write_its_own_settings() {
+    with_agent_programs(|programs| {
+        let bench = writing(programs, &[".claude/settings.json"]);
+        let failure = bench.run(&bench.invocation("Write.")).conclusion.outcome.unwrap_err();
+        assert!(failure.message.contains("`PermissionRequest` hook"), "{failure}");
+
+        let allow =
+            json!({"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}});
+        let command = format!("echo '{}'", json!({"hookSpecificOutput": allow}));
+        let hook =
+            json!({"matcher": "Write|Edit", "hooks": [{"type": "command", "command": command}]});
+        let args =
+            vec!["--settings".into(), json!({"hooks": {"PermissionRequest": [hook]}}).to_string()];
+        let conclusion = bench.run(&Invocation { args, ..bench.invocation("Write.") }).conclusion;
+        assert_eq!(conclusion.denied, [""; 0]);
+        assert_eq!(bench.read("work/.claude/settings.json"), "text\n");
+    });
+}

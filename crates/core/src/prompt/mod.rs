@@ -4,10 +4,12 @@
 //! restart. Only a supervisor adds what depends on its machine. It goes from the wide to the narrow: the goals above the task,
 //! the task, what has happened to it, and what to do now.
 
+mod base_settings;
 mod build;
 mod context;
 mod page;
 mod review;
 
+pub use base_settings::base_settings;
 pub use build::{build, check_output_at, commit_message, merge_message, resume, setup_failed};
 pub use review::{RESUME_REVIEW, arbitrate, evaluate};

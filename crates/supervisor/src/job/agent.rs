@@ -2,6 +2,7 @@
 
 mod convert;
 mod lines;
+mod local_settings;
 mod reader;
 
 use std::io::{self, ErrorKind};

@@ -1,6 +1,7 @@
 //! Supervisors as an executor uses them, with real processes and real git.
 #![cfg(test)]
 
+mod agent_settings;
 mod build;
 mod mcp;
 mod phases;

@@ -34,7 +34,7 @@ impl ToolCalls {
         let (id, claude) = (update["toolCallId"].text(), &update["_meta"]["claudeCode"]);
         if !self.0.contains_key(id) && self.0.len() < MAX_TRACKED {
             let call = Call::new(id, update);
-            progress.denials.called(id, call.effect);
+            progress.denials.called(id, &call.tool, call.effect);
             if call.is_subagent() {
                 progress.subagent(SubagentFrame {
                     parent_tool_call_id: claude["parentToolUseId"].string(),
@@ -45,6 +45,11 @@ impl ToolCalls {
             self.0.insert(id.to_owned(), call);
         }
         let Some(call) = self.0.get_mut(id) else { return };
+        progress.denials.described(id, &update["locations"][0]);
+        progress.denials.described(id, &update["rawInput"]);
+        if update["status"] == "failed" {
+            progress.denials.failed(id);
+        }
         let by_policy = update["status"] == "failed"
             && update["content"][0]["content"]["text"].text().ends_with("denied by policy.");
         if by_policy || claude["nonExecutionKind"].is_string() {

@@ -27,7 +27,7 @@ pub(super) fn failure(failure: retake_agents::Failure) -> Failure {
         Cause::Outage => (RateLimited, Some(FailureCause::Outage)),
         Cause::BadCredentials => (Permanent, Some(FailureCause::BadCredentials)),
         Cause::SpendingCap => (Permanent, Some(FailureCause::ShareSpent)),
-        Cause::CapReached | Cause::ToolsDenied => (Permanent, None),
+        Cause::CapReached | Cause::ToolsDenied | Cause::NoSandbox => (Permanent, None),
         Cause::ContextOverflow => (Crashed, Some(FailureCause::ContextOverflow)),
         Cause::UnknownSession | Cause::Other => (Crashed, None),
     };

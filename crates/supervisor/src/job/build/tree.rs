@@ -97,7 +97,8 @@ impl Supervisor<'_> {
 
     fn set_up_for_agent(&mut self, checkout: &Checkout, is_pristine: bool) -> Step<()> {
         let copies = self.job.repository.as_ref().is_some_and(|it| !it.copy.is_empty());
-        if self.job.setup.is_empty() && !copies {
+        let has_local_settings = self.add_local_settings(checkout)?;
+        if self.job.setup.is_empty() && !copies && !has_local_settings {
             return Ok(());
         }
         match self.set_up(checkout.path())? {
