@@ -152,6 +152,16 @@ impl Outcome {
         self.attempts().filter(|task| task["state"] == "TASK_STATE_COMPLETED").count()
     }
 
+    /// Each warning of any attempt, with its task and its paths.
+    pub fn warnings(&self) -> Vec<Value> {
+        let tasks = self.run["tasks"].as_array().into_iter().flatten();
+        let of_task = |task: &Value| -> Vec<_> {
+            let warnings = task["warnings"].as_array().into_iter().flatten();
+            warnings.map(|it| json!([task["path"], it["kind"], it["paths"]])).collect()
+        };
+        tasks.flat_map(of_task).collect()
+    }
+
     /// Every attempt at every task but the root.
     fn attempts(&self) -> impl Iterator<Item = &Value> {
         self.run["tasks"].as_array().into_iter().flatten().filter(|task| task["path"] != ".")

@@ -155,6 +155,7 @@ fn figures_of(
     figures.extend(outcome.agent_figures());
     figures.extend([
         ("resolutions_beyond_the_markers", json!(wide_resolutions)),
+        ("warnings", json!(outcome.warnings())),
         ("setups", json!(outcome.starts_of("setup"))),
         ("check_runs", json!(outcome.starts_of("check"))),
         ("seconds", json!(outcome.seconds())),

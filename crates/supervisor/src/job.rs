@@ -126,6 +126,7 @@ fn perform(
         setup_timeout,
         setup_deadline: Instant::now() + setup_timeout,
         prompt_additions: Vec::new(),
+        denied: Vec::new(),
         cache: OnceCell::new(),
         git_failure: Cell::new(None),
     };
@@ -159,6 +160,8 @@ struct Supervisor<'a> {
     setup_deadline: Instant,
     /// What the agent is told beside its prompt, as only this machine knows it.
     prompt_additions: Vec<String>,
+    /// The changes that the agent's own program denied it in its latest turn.
+    denied: Vec<String>,
     /// The cache of the job's repository, once it has been opened.
     cache: OnceCell<Cache>,
     /// The message of the latest git step that failed.

@@ -11,6 +11,7 @@ use std::path::Path;
 use fail::fail_point;
 use retake_core::outcome::{Built, Failure, FailureCause, Outcome};
 use retake_core::prompt;
+use retake_core::warning::{Warning, WarningKind};
 use retake_proto::v1::{AgentSession, BuildJob};
 
 use self::ledger::{Ledger, Stage, Turn};
@@ -32,14 +33,25 @@ impl Supervisor<'_> {
 
     fn build_in_place(&mut self, build: &BuildJob, ledger: &mut Ledger) -> Step<Built> {
         if let Some(turn) = self.finished_turn(build, ledger) {
-            return turn.built();
+            return self.result_of(turn);
         }
         let (agent, dir) = (self.agent()?, self.plain_dir()?);
         if let Some(failed) = self.set_up(&dir)? {
             return Err(setup_failed(&failed.output()));
         }
         let session = ledger.session(agent.call);
-        self.take_turn(build, ledger, &agent, &dir, session)?.built()
+        let turn = self.take_turn(build, ledger, &agent, &dir, session)?;
+        self.result_of(turn)
+    }
+
+    /// What a finished turn says, without its commit.
+    fn result_of(&mut self, turn: Turn) -> Step<Built> {
+        let text =
+            "The builder's own program denied it these changes, so the work may be incomplete.";
+        if let Some(warning) = Warning::about(WarningKind::Denied, text, turn.denied.clone()) {
+            self.warn(warning);
+        }
+        turn.built()
     }
 
     /// This turn, if an earlier job's agent finished it. That job was charged for it.
@@ -79,7 +91,8 @@ impl Supervisor<'_> {
             built.summary = final_message;
         }
         redact::built(self.mask, &mut built);
-        let turn = Turn::new(build.turn, message, built);
+        let denied = self.denied.iter().map(|call| self.mask.text(call)).collect();
+        let turn = Turn::new(build.turn, message, built, denied);
         let session = self.spent.session.as_ref();
         let recorded = self.watch.insist(|| ledger.record(Stage::Finished(turn.clone()), session));
         if let Err(error) = recorded {

@@ -165,6 +165,8 @@ fn claude_code_obeys_the_users_uncommitted_deny_rules_as_builder_and_as_reviewer
         let built = world.run(&world.build_with("", |it| it.call = call.clone()));
         let commit = built.built().commit.clone();
         assert_eq!(world.repo.files(&commit), ["README.md", "code", "deploy"]);
+        let [warning] = &built.result.warnings[..] else { panic!("{:?}", built.result.warnings) };
+        assert_eq!((warning.kind(), &*warning.paths[0]), (WarningKind::Denied, "Bash sh deploy"));
         let review = ReviewJob { call, commit, ..world.review("") };
         world.run(&world.job(Work::Evaluate(review))).verdict();
 

@@ -126,6 +126,7 @@ impl<'s, 'a> Reader<'s, 'a> {
         conclusion.subagents.into_iter().for_each(|frame| recorder.frame(frame));
         (recorder.session, recorder.usage) = (conclusion.session_id, conclusion.usage);
         recorder.save();
+        recorder.supervisor.denied = conclusion.denied;
         conclusion.outcome
     }
 

@@ -81,13 +81,16 @@ pub(super) struct Turn {
     subtasks: Vec<v1::TaskSpec>,
     #[serde(default)]
     unreported: bool,
+    /// The changes that the agent's own program denied it.
+    #[serde(default)]
+    pub denied: Vec<String>,
 }
 
 impl Turn {
-    pub fn new(number: u32, message: String, built: Built) -> Self {
+    pub fn new(number: u32, message: String, built: Built, denied: Vec<String>) -> Self {
         let subtasks = built.subtasks.iter().map(Into::into).collect();
         let Built { summary, question, unreported, .. } = built;
-        Self { number, message, summary, question, subtasks, unreported }
+        Self { number, message, summary, question, subtasks, unreported, denied }
     }
 
     /// Whether the agent will go on with the same files, once it has an answer.

@@ -170,7 +170,7 @@ impl Supervisor<'_> {
             commit: Some(candidate.as_str().into()),
             unresolved_files: delivery.unresolved.clone(),
             only_resolves: self.only_resolves(site, candidate),
-            ..delivery.turn.clone().built()?
+            ..self.result_of(delivery.turn.clone())?
         };
         if candidate != origin {
             self.push(cache, candidate)?;
