@@ -39,7 +39,7 @@ fn a_line_of_100_mb_is_cut_in_bounded_memory_and_the_result_after_it_is_read() {
     let sandbox = Sandbox::new();
     sandbox.repo();
     let line = "dd if=/dev/zero bs=1000000 count=100 2>/dev/null | tr '\\0' x";
-    sandbox.program("mimic", &format!("{line}; hold printed; echo; {RESULT}"));
+    sandbox.program("mimic", &format!("{line}; touch work; hold printed; echo; {RESULT}"));
     let id = sandbox.submit(MIMIC);
     let gate = sandbox.gate("printed");
     gate.reached(1);

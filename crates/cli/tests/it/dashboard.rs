@@ -229,7 +229,7 @@ fn a_task_shows_what_its_result_leaves_open() {
     sandbox.repo();
     sandbox.write("hostile", HOSTILE);
     let text = r#"$(cat "$SANDBOX/hostile")"#;
-    sandbox.claude("init; result 1.25");
+    sandbox.claude("init; touch priced; result 1.25");
     sandbox.agent(
         "builder",
         &format!(r#"echo done >"$RETAKE_TASK"; retake report summary "Not done: {text}""#),

@@ -33,7 +33,10 @@ fn secrets_and_keys_are_masked_in_every_log_and_in_the_result() {
         retake report summary "Use $S" >/dev/null; retake report question "$S?" >/dev/null"#;
     let ended = world.run(&with_secret(&world, "api", script));
     assert_eq!(world.read("got"), "hunter2-value");
-    assert_eq!(ended.output(), "*** ***\n*** hunt");
+    let output = ended.output();
+    let (printed, warning) = output.split_once("\n[retake] warning: ").unwrap();
+    assert_eq!(printed, "*** ***\n*** hunt");
+    assert!(warning.starts_with("The builder wrote a secret") && warning.ends_with("leak\n"));
     assert_eq!(ended.log(LogStream::Prompt), "Use ***");
     assert!(ended.log(LogStream::Diff).contains("\n+***\n"));
     let built = ended.built();

@@ -131,14 +131,14 @@ fn a_secret_that_an_agent_prints_is_in_no_table_log_metric_or_trace() {
     let mut node = Node::front(&sandbox, &format!("store scheduler recovery --database-url={url}"));
     let mut executor = node.executor("search-pool", "--secrets-dir=vault");
     sandbox.claude(
-        r#"printf %s "$KEY" >"$SANDBOX/received"; init; env; echo "seen $KEY" | tee "leak-$KEY" >&2
+        r#"printf %s "$KEY" >"$SANDBOX/received"; init; env; echo "seen $KEY" | tee "$SANDBOX/leak" >&2; touch "leak-$KEY"
         system task_started '"task_type":"local_agent","task_id":"a","tool_use_id":"a","description":"'$KEY'"'
         retake report summary "Used $KEY"
         [ "$RETAKE_ATTEMPT" = 1 ] || touch fixed
         result"#,
     );
     let run = sandbox.run(&format!(
-        "{{repo: '{}', prompt: Leak., checks: ['cat leak-*; test -e fixed'],
+        "{{repo: '{}', prompt: Leak., checks: ['cat $SANDBOX/leak; ls; test -e fixed'],
            agents: {{claude: {{env: {{KEY: {{secret: key}}}}}}}}}}",
         repo.url()
     ));
