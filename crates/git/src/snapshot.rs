@@ -15,6 +15,9 @@ use crate::submodule::{Gitmodules, Superproject};
 use crate::survey::{Known, Survey, make_readable};
 use crate::{Checkout, Commit, Difference, Error, Fate, Ignored, Result, files, markers};
 
+/// Entries that are new or changed, each as it was and as it is.
+type Changes = Vec<(Entry, Entry)>;
+
 /// What to make of a checkout's files.
 #[derive(Clone, Copy, Debug)]
 pub struct Snapshot<'a> {
@@ -84,8 +87,8 @@ impl Checkout {
         Ok(Ignored::new(&self.dir, paths, tracked))
     }
 
-    /// Puts the files into `index`. Gives each entry that is new or changed, as it was and as it is.
-    fn stage(&self, index: &Index) -> Result<(Vec<(Entry, Entry)>, Vec<Difference>)> {
+    /// Puts the files into `index`. Gives what that changed, and where it is not what is on disk.
+    fn stage(&self, index: &Index) -> Result<(Changes, Vec<Difference>)> {
         for path in [self.path(), &self.git_dir(), &self.path().join(".gitmodules")] {
             make_readable(path);
         }
@@ -126,11 +129,7 @@ impl Checkout {
 
     /// Takes back the `changes` to files that nobody has touched. Git finds those when a file is not
     /// stored as its attributes say, or when the attributes have changed.
-    fn without_untouched(
-        &self,
-        index: &Index,
-        mut changes: Vec<(Entry, Entry)>,
-    ) -> Result<Vec<(Entry, Entry)>> {
+    fn without_untouched(&self, index: &Index, mut changes: Changes) -> Result<Changes> {
         // No program can set this time back.
         let changed = |found: &Metadata| (found.ctime(), found.ctime_nsec());
         let mark = self.ready_mark();

@@ -79,7 +79,7 @@ pub fn describe(event: &Event, task: Option<&Task>) -> (Weight, Line) {
         Some(Kind::PathsAllowed(allowed)) => (
             Weight::Progress,
             quoting(
-                plain(&format!("{} allows its changes to", allowed.person)),
+                plain(format!("{} allows its changes to", allowed.person)),
                 &allowed.paths.join(", "),
             ),
         ),

@@ -164,7 +164,7 @@ impl Runs {
             let input = match &letter.message {
                 Message::Command(command, _) => Input::Command(command.clone()),
                 Message::Result(result, from) if is_job_of(from, &batch.run, result.job) => {
-                    Input::Result(result.clone())
+                    Input::Result((**result).clone())
                 }
                 Message::Result(result, _) => {
                     batch.remarks.push(Remark::UnknownJob(result.job));

@@ -26,7 +26,7 @@ pub(crate) enum Message {
     /// A person's word.
     Command(Command, Receipt),
     /// A result, and how the id of the executor that it is from starts.
-    Result(JobResult, String),
+    Result(Box<JobResult>, String),
     /// Try its gates.
     Revisit,
     /// The store may be ahead.

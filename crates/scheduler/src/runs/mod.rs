@@ -86,7 +86,8 @@ impl Runs {
         result: JobResult,
     ) -> impl Future<Output = Result<(), Status>> + use<> {
         let key = result.key();
-        let applied = self.post(&key.run_id.as_str().into(), Message::Result(result.into(), from));
+        let applied =
+            self.post(&key.run_id.as_str().into(), Message::Result(Box::new(result.into()), from));
         async move {
             match applied.await {
                 Err(status) if status.code() == Code::NotFound => {

@@ -20,6 +20,8 @@ type Reply<T> = Result<Response<T>, Status>;
 type Query<R, T> = fn(&mut Database, &R, Timestamp) -> Result<T, Error>;
 /// Looks at a call that has succeeded.
 type Observer<R, T> = fn(&mut World, Part, &R, &T);
+/// Makes a write again.
+type Redo = Box<dyn Fn(&mut World)>;
 
 pub(crate) struct Store {
     pub(crate) database: Database,
@@ -27,7 +29,7 @@ pub(crate) struct Store {
     /// Until then the queue of results cannot be read.
     queue_stuck_until: Millis,
     /// If it may lose its last writes, a way to make each of them again.
-    journal: Option<Vec<Box<dyn Fn(&mut World)>>>,
+    journal: Option<Vec<Redo>>,
     /// Once it has, few promises can hold.
     pub(crate) has_lost_commits: bool,
     /// Whether a scheduler was made to panic in a call to it.
