@@ -100,6 +100,7 @@ fn trial<'a>(repo: &'a Repo, tasks: usize, review: &'a str, builder: &'a str) ->
         builder,
         setup: None,
         check: None,
+        newer_settings: serde_json::Map::new(),
         slots: SLOTS,
     }
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::git::output;
 use crate::lab::{Lab, Process, built_retake, round};
@@ -49,16 +49,26 @@ pub struct Trial<'a> {
     pub builder: &'a str,
     pub setup: Option<&'a str>,
     pub check: Option<&'a str>,
+    /// Settings that the first release does not know, and so goes without.
+    pub newer_settings: Map<String, Value>,
     pub slots: u16,
 }
 
 impl Trial<'_> {
     /// Runs the plan to its end on a fresh server. A run that fails is an outcome too.
     pub async fn run(&self, program: &Path) -> Result<Outcome> {
+        self.run_in(&Lab::new()?, program).await
+    }
+
+    /// The same with the data directory of `lab`, which may have seen a run before.
+    pub async fn run_in(&self, lab: &Lab, program: &Path) -> Result<Outcome> {
         eprintln!("Running {} tasks with {}", self.tasks.len(), program.display());
-        let lab = Lab::new()?;
         let (plan, starts) = (lab.path().join("plan.json"), lab.path().join("starts"));
-        std::fs::write(&plan, self.plan(&starts).to_string())?;
+        let mut settings = self.plan(&starts);
+        if output(Command::new(program).args(["help", "init"])).is_ok() {
+            self.newer_settings.iter().for_each(|(name, value)| settings[name] = value.clone());
+        }
+        std::fs::write(&plan, settings.to_string())?;
         std::fs::write(&starts, "")?;
         let retake = |args: &[&str]| {
             let mut command = with_users_environment(program);

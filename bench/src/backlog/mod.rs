@@ -9,9 +9,11 @@ mod tests;
 mod weave;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use retake_core::plan::{Settings, parse_defaults};
+use serde_json::{Map, Value, json};
 
 pub use self::builder::Builder;
 use self::history::History;
@@ -26,7 +28,7 @@ const FLOORS: &str = "\
 The floors are the cost with no conflict, and with one landing for all the tasks:
   agent jobs  a build and four evaluators for each task, and the root's four evaluators
   check runs  one for each task, and one for the merged result unless a task needs all the others
-  setups      one for each build and each check run, as each has a fresh checkout
+  setups      one for each build and each check run, if each has a new checkout. Warm ones can do with fewer
   seconds     those setups and checks at their median times without Retake: along the longest chain
               of needs, or spread over the slots if that takes longer. It supposes a core for each slot
 A real conflict is a task that conflicted, however often. It justifies one resolution and one review.";
@@ -41,8 +43,14 @@ pub struct Backlog {
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
     /// The shell command that every commit of the range passes
-    #[arg(long, value_name = "COMMAND")]
-    check: String,
+    #[arg(long, value_name = "COMMAND", required_unless_present = "defaults")]
+    check: Option<String>,
+    /// A .retake.yaml to take `setup`, `setup_inputs`, `checks` and `format` from
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["setup", "check"])]
+    defaults: Option<PathBuf>,
+    /// Measure the first program once more, with the checkouts that it has left
+    #[arg(long)]
+    again: bool,
     /// How many jobs run at once
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     slots: u16,
@@ -51,7 +59,9 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub async fn measure(self) -> Result<()> {
+    pub async fn measure(mut self) -> Result<()> {
+        let newer_settings = self.take_defaults()?;
+        let check = self.check.as_deref().unwrap_or_default();
         let programs = self.programs.paths()?;
         let lab = Lab::new()?;
         let history =
@@ -63,7 +73,7 @@ impl Backlog {
             history.commits.len()
         );
         let mut needs = Needs::to_apply(&history, &weaves);
-        let mut probe = Probe::new(&history, &weaves, self.setup.as_deref(), &self.check);
+        let mut probe = Probe::new(&history, &weaves, self.setup.as_deref(), check);
         let mut tasks = Vec::new();
         for (index, commit) in history.commits.iter().enumerate() {
             let added = needs.add_to_pass(index, |commits| probe.failure(commits));
@@ -101,20 +111,37 @@ impl Backlog {
             review: "standard",
             builder: &builder,
             setup: self.setup.as_deref(),
-            check: Some(&self.check),
+            check: Some(check),
+            newer_settings,
             slots: self.slots,
         };
         let mut columns = vec![self.floors(&needs, probe)];
-        for program in programs {
-            std::fs::write(&wide_resolutions, "")?;
-            let outcome = trial.run(&program).await?;
-            let wide = std::fs::read_to_string(&wide_resolutions)?.lines().count();
-            let figures = figures_of(&outcome, wide, &history)?;
-            columns.push(Column { name: program.display().to_string(), figures });
+        for (index, program) in programs.iter().enumerate() {
+            let (data, runs) = (Lab::new()?, if self.again && index == 0 { 2 } else { 1 });
+            for remark in &["", ", again"][..runs] {
+                std::fs::write(&wide_resolutions, "")?;
+                let outcome = trial.run_in(&data, program).await?;
+                let wide = std::fs::read_to_string(&wide_resolutions)?.lines().count();
+                let figures = figures_of(&outcome, wide, &history)?;
+                columns.push(Column { name: format!("{}{remark}", program.display()), figures });
+            }
         }
         figures::print("backlog", &columns);
         eprintln!("{FLOORS}");
         Ok(())
+    }
+
+    /// Takes `setup` and the checks, as one, from `--defaults`, and gives the rest.
+    fn take_defaults(&mut self) -> Result<Map<String, Value>> {
+        let Some(file) = &self.defaults else { return Ok(Map::new()) };
+        let text =
+            std::fs::read_to_string(file).with_context(|| format!("cannot read {file:?}"))?;
+        let settings = Settings::default().with(&parse_defaults(&text)?.overrides);
+        let checks: Vec<_> = settings.checks.iter().map(|it| format!("({})", it.command)).collect();
+        self.check = Some(checks.join(" && "));
+        self.setup = Some(settings.setup.to_string()).filter(|setup| !setup.is_empty());
+        let lists = [("setup_inputs", &settings.setup_inputs), ("format", &settings.format)];
+        Ok(lists.into_iter().map(|(name, list)| (name.into(), json!(**list))).collect())
     }
 
     fn floors(&self, needs: &Needs, probe: Probe) -> Column {

@@ -21,10 +21,8 @@ impl DataDir {
         let is_named = path.is_some();
         let path = match path {
             Some(path) => std::path::absolute(path).context("cannot resolve --data-dir")?,
-            None => dirs::state_dir()
-                .or_else(dirs::data_local_dir)
-                .ok_or_else(|| bad_input("there is no home directory: pass --data-dir"))?
-                .join("retake"),
+            None => default_path(dirs::state_dir(), dirs::data_local_dir(), dirs::home_dir())
+                .ok_or_else(|| bad_input("there is no home directory: pass --data-dir"))?,
         };
         DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(|error| {
             bad_input(format!(
@@ -76,6 +74,17 @@ impl DataDir {
     }
 }
 
+/// macOS has no directory for `state`, and the one for `data` has a space in its name, at which
+/// Makefiles break. So that one is used only if an earlier Retake has.
+fn default_path(
+    state: Option<PathBuf>,
+    data: Option<PathBuf>,
+    home: Option<PathBuf>,
+) -> Option<PathBuf> {
+    let earlier = || data.filter(|dir| dir.join("retake").is_dir());
+    Some(state.or_else(earlier).or(home.map(|home| home.join(".local/state")))?.join("retake"))
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::PermissionsExt;
@@ -88,6 +97,16 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let dir = DataDir::open(Some(&parent.path().join("a/b"))).unwrap();
         assert_eq!(dir.path().metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    }
+
+    #[test]
+    fn on_a_mac_the_default_has_no_space_unless_an_earlier_directory_is_there() {
+        let home = tempfile::tempdir().unwrap();
+        let data = home.path().join("Library/Application Support");
+        let default = || default_path(None, Some(data.clone()), Some(home.path().into())).unwrap();
+        assert_eq!(default(), home.path().join(".local/state/retake"));
+        std::fs::create_dir_all(data.join("retake")).unwrap();
+        assert_eq!(default(), data.join("retake"));
     }
 
     #[test]

@@ -10,11 +10,13 @@ use crate::output;
 
 /// Command lines by command. A test parses every one.
 const EXAMPLES: &[(&str, &[&str])] = &[
+    ("init", &["retake init", "retake init --workdir packages/api", "retake init --print"]),
     (
         "run",
         &[
             "retake run -p 'Add a --json flag' --check 'cargo test' --budget 10",
             "retake run -p 'Port the tests to pytest' --split --approve-subtasks",
+            "retake run -p 'Add a health endpoint' --workdir packages/api",
             "retake run plan.yaml",
         ],
     ),

@@ -3,7 +3,7 @@
 //! | Format | Adds |
 //! |---|---|
 //! | 1 | |
-//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, the settings `format` and `protect` |
+//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect` and `workdir` |
 //!
 //! A run has the lowest format that its events need, so that an older Retake refuses only what it
 //! would misread. What that one can safely overlook, such as a failure's cause, raises nothing.
@@ -32,7 +32,8 @@ impl Event {
             EventKind::JobEnded { result, .. } => match &result.outcome {
                 Outcome::Failure(it) => it.cause == Some(FailureCause::ContextOverflow),
                 Outcome::Built(built) => built.subtasks.iter().any(has_new_setting),
-                Outcome::Merged(merged) => !merged.left_out.is_empty(),
+                Outcome::Merged(merged) => !merged.left_out.is_empty() || merged.checked.warm,
+                Outcome::Checked(checked) => checked.warm,
                 _ => false,
             },
             EventKind::PlaceKept
@@ -67,11 +68,17 @@ fn has_new_setting(spec: &TaskSpec) -> bool {
         || set.conflict_review.is_some()
         || !set.format_commands().is_empty()
         || !set.protect_patterns().is_empty()
+        || set.has_workdir()
         || set.review.as_deref().is_some_and(is_new)
         || spec.tasks.iter().any(has_new_setting)
 }
 
 impl Settings {
+    /// The lowest format of a job that works in the directory that these settings name.
+    pub(crate) fn format_for_checkouts(&self) -> u32 {
+        if self.workdir.is_empty() { FIRST } else { BATCHES }
+    }
+
     /// The lowest format of a job that runs the checks as these settings ask.
     pub(crate) fn format_for_checks(&self) -> u32 {
         let asks_more = self.checks.iter().any(|it| it.exclusive || !self.check_timeout.is_zero());

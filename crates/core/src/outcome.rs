@@ -180,6 +180,8 @@ pub struct Checked {
     pub failed: Option<FailedCheck>,
     /// Those that failed, and then passed when they were run again.
     pub flaky: Vec<String>,
+    /// Whether they passed beside files that an earlier job had left.
+    pub warm: bool,
 }
 
 /// A check that did not pass.

@@ -1,11 +1,12 @@
 //! A working tree for one agent.
 //!
 //! ```text
-//! <dir>/tree/    the files, and a git directory that is the agent's to use or ruin
-//! <dir>/index    the files as Retake wrote them
-//! <dir>/last     the files as the last snapshot found them
-//! <dir>/setup    what was put there before the agent started
-//! <dir>/ready    written last, and removed first
+//! <dir>/<name>/    the files, and a git directory that is the agent's to use or ruin
+//! <dir>/index      the files as Retake wrote them
+//! <dir>/last       the files as the last snapshot found them
+//! <dir>/setup      what was put there before the agent started
+//! <dir>/leftovers  the ignored paths that an earlier job left
+//! <dir>/ready      written last, and removed first
 //! ```
 
 use std::fs::Metadata;
@@ -17,16 +18,16 @@ use crate::config::{ConfigText, quote};
 use crate::index::Index;
 use crate::lfs::{self, LargeFiles};
 use crate::remote::Remote;
-use crate::spare::{self, Spares};
 use crate::store::Store;
 use crate::submodule::Superproject;
 use crate::{Cache, Commit, Error, Identity, Result, files};
 
-const TREE: &str = "tree";
-const INDEX: &str = "index";
+/// What the first release called every working tree.
+const FIRST_TREE: &str = "tree";
+pub(crate) const INDEX: &str = "index";
 const LAST: &str = "last";
 const SETUP: &str = "setup";
-const READY: &str = "ready";
+pub(crate) const READY: &str = "ready";
 
 /// A file in each git directory that Retake made, which tells it from one that an agent made.
 const OUR_MARK: &str = "retake";
@@ -52,22 +53,27 @@ impl Checkout {
             return Err(Error::Invalid(format!("{} already holds a checkout", dir.display())));
         }
         files::remove(&checkout.dir)?;
-        checkout.dir.parent().map_or(Ok(()), files::create_dir)?;
-        if Spares::of(&cache.store).take(&checkout.dir) && !spare::fits(&checkout.index(), commit) {
-            files::remove(&checkout.dir)?;
-        }
+        let checkout = Self::at(cache, dir)?;
+        files::create_dir(&checkout.dir)?;
+        checkout.write_files(commit)?;
+        checkout.mark_ready().map(|()| checkout)
+    }
+
+    pub(crate) fn write_files(&self, commit: &Commit) -> Result<()> {
+        let cache = &self.cache;
         let exclude = match cache.home() {
             Some(home) => files::read_or_empty(&home.common()?.join("info/exclude"))?,
             None => Vec::new(),
         };
-        let (index, git_dir) = (checkout.index(), checkout.git_dir());
-        init(&cache.store, &checkout.tree, commit, &cache.identity)?;
+        init(&cache.store, &self.tree, commit, &cache.identity)?;
         files::update(&cache.store.path("info/exclude"), &exclude)?;
-        files::append(&git_dir.join("info/exclude"), &exclude)?;
-        checkout.fill(&index, commit)?;
-        files::sync(&index.file)?;
-        files::replace(&checkout.dir.join(READY), std::io::empty())?;
-        Ok(checkout)
+        files::append(&self.git_dir().join("info/exclude"), &exclude)?;
+        self.fill(&self.index(), commit)
+    }
+
+    pub(crate) fn mark_ready(&self) -> Result<()> {
+        files::sync(&self.index().file)?;
+        files::replace(&self.dir.join(READY), std::io::empty())
     }
 
     /// The checkout in `dir`, as it was left. `None` if there is none, or only part of one.
@@ -90,22 +96,6 @@ impl Checkout {
             files::remove(&dir.join(READY))?;
         }
         files::remove(dir)
-    }
-
-    /// Like [`remove`](Self::remove), but leaves the files of a large checkout to the cache, for
-    /// [`create`](Self::create) to start from. Nothing may be running in it.
-    pub fn retire(&self) -> Result<()> {
-        let ready = self.dir.join(READY).metadata();
-        files::remove(&self.dir.join(READY))?;
-        // A checkout that cannot be scrubbed is simply not kept.
-        if ready.is_ok_and(|ready| spare::scrub(&self.index(), &ready).unwrap_or(false)) {
-            let is_kept = |path: &PathBuf| [TREE, INDEX].iter().any(|name| path.ends_with(name));
-            files::children(&self.dir)
-                .filter(|path| !is_kept(path))
-                .try_for_each(|path| files::remove(&path))?;
-            Spares::of(&self.cache.store).put(&self.dir)?;
-        }
-        files::remove(&self.dir)
     }
 
     /// The working tree: an absolute path, and the directory to run an agent in.
@@ -132,9 +122,9 @@ impl Checkout {
         Superproject::of(cache).check_out_submodules(index)
     }
 
-    fn at(cache: &Cache, dir: &Path) -> Result<Self> {
+    pub(crate) fn at(cache: &Cache, dir: &Path) -> Result<Self> {
         let dir = files::absolute(dir)?;
-        Ok(Self { cache: cache.clone(), tree: dir.join(TREE), dir })
+        Ok(Self { cache: cache.clone(), tree: tree_in(&dir), dir })
     }
 
     pub(crate) fn index(&self) -> Index<'_> {
@@ -171,9 +161,11 @@ impl Checkout {
     }
 }
 
-/// The working tree of the checkout in `dir`.
+/// The working tree of the checkout in `dir`. It has the name of `dir` too, since tools such as Docker
+/// Compose tell projects apart by that.
 pub(crate) fn tree_in(dir: &Path) -> PathBuf {
-    dir.join(TREE)
+    let (tree, first) = (dir.join(dir.file_name().unwrap_or_default()), dir.join(FIRST_TREE));
+    if !files::exists(&tree) && first.is_dir() { first } else { tree }
 }
 
 /// A file that was written when the checkout in `dir` was ready for its agent.

@@ -112,7 +112,7 @@ impl Error {
 
     /// Git's failure to do `action`, classified by what it said.
     pub(crate) fn from_git(action: &str, said: &str) -> Self {
-        const REFUSALS: [&str; 10] = [
+        const REFUSALS: &[&str] = &[
             "does not appear to be a git repository",
             "repository not exported",
             "Repository not found",
@@ -121,6 +121,11 @@ impl Error {
             "terminal prompts disabled",
             "Permission denied (",
             "hook declined",
+            // GitHub's rulesets and permissions, Gerrit's access rules, and `receive.hideRefs`.
+            "push declined",
+            "Permission to ",
+            "prohibited by Gerrit",
+            "deny updating a hidden ref",
             "shallow update not allowed",
             "exists; cannot create",
         ];

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use crate::command::{Git, lossy};
 use crate::remote::Remote;
-use crate::spare::Spares;
 use crate::whole::Neighbour;
 use crate::{Cache, Commit, Error, Result, partial};
 
@@ -90,8 +89,6 @@ impl Cache {
             Err(Error::RepositoryMissing(_)) => {}
             refs => self.delete(&refs?)?,
         }
-        // They may be checkouts of the run's commits.
-        Spares::of(&self.store).clear()?;
         if self.store.exists() { self.store.lock(None)?.forget(&prefix) } else { Ok(()) }
     }
 

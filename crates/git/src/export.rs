@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
 use crate::command::{Git, line_as_path};
 use crate::commit::clean_message;
 use crate::error::on;
-use crate::{Commit, Error, Identity, LocalRepo, Result, files};
+use crate::{Commit, Error, Identity, LocalRepo, Result, files, ignore};
 
 /// What to export, and how.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +23,8 @@ pub struct Export<'a> {
     pub squash: Option<&'a str>,
     /// Sign each commit with the user's key.
     pub sign: bool,
+    /// Leave out the hooks that `git commit --no-verify` does.
+    pub no_verify: bool,
 }
 
 impl LocalRepo {
@@ -85,13 +88,37 @@ impl LocalRepo {
         hooks.push(line_as_path(&ask.arg("hooks").run(action)?));
 
         Git::within(tree).args(["read-tree", "--reset", "-u", export.head.as_str()]).run(action)?;
+        let mut lent = OsString::from("core.excludesFile=");
+        lent.push(self.lend_ignored_files(tree)?);
         committer(|| Git::as_user(tree))?
             .config(hooks)
+            .config(lent)
             .args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"])
             .args(export.sign.then_some("--gpg-sign"))
+            .args(export.no_verify.then_some("--no-verify"))
             .input(clean_message(message))
             .run(action)?;
         Git::within(tree).args(["rev-parse", "HEAD"]).text(action)?.parse()
+    }
+
+    /// Links the user's ignored files into `tree`, since hooks run tools from `node_modules` and the
+    /// like. Gives a file of patterns that keeps the links from a hook's `git add`.
+    fn lend_ignored_files(&self, tree: &Path) -> Result<PathBuf> {
+        let mut patterns = Vec::new();
+        for path in self.ignored()? {
+            let link = tree.join(&path);
+            let has_place = link
+                .ancestors()
+                .skip(1)
+                .take_while(|dir| *dir != tree)
+                .all(|dir| dir.symlink_metadata().is_ok_and(|found| found.is_dir()));
+            if has_place && !files::exists(&link) {
+                symlink(self.root().join(&path), &link).map_err(on("create", &link))?;
+                patterns.extend(ignore::line_for(&path));
+            }
+        }
+        let file = tree.with_file_name("lent");
+        files::append(&file, &patterns).map(|()| file)
     }
 
     /// Remakes `base..head` with the same trees, authors, messages and shape, signed.

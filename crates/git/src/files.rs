@@ -1,8 +1,8 @@
 //! File operations that survive a crash and say what failed.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::Result;
@@ -15,6 +15,11 @@ pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
 /// Whether anything is at `path`, a dangling link included.
 pub(crate) fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
+}
+
+/// Whether a file was last changed, in any way, before `mark` was. No program can set that time back.
+pub(crate) fn changed_before(file: &Metadata, mark: &Metadata) -> bool {
+    (file.ctime(), file.ctime_nsec()) < (mark.ctime(), mark.ctime_nsec())
 }
 
 pub(crate) fn create_dir(dir: &Path) -> Result<()> {

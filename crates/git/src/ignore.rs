@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -45,8 +45,7 @@ impl Ignored {
 
     /// Whether a file was written after `copy` and `setup` had run.
     pub fn is_agents(&self, file: &Metadata) -> bool {
-        let changed = |found: &Metadata| (found.ctime(), found.ctime_nsec());
-        self.prepared.as_ref().is_none_or(|mark| changed(file) > changed(mark))
+        self.prepared.as_ref().is_none_or(|mark| files::changed_before(mark, file))
     }
 }
 
@@ -83,4 +82,18 @@ pub(crate) fn among(git: Git, paths: &[impl AsRef<[u8]>]) -> Result<HashSet<Repo
     let git = git.args(["check-ignore", "--no-index", "-z", "--stdin"]).input(input);
     let ignored = git.find(ACTION)?.unwrap_or_default();
     Ok(fields(&ignored).filter_map(|path| path.strip_prefix(b"./")).map(Vec::from).collect())
+}
+
+/// A line of `.gitignore` that matches `path`, with a line break on either side.
+pub(crate) fn line_for(path: &Path) -> Vec<u8> {
+    let mut line = b"\n/".to_vec();
+    for &byte in path.as_os_str().as_bytes() {
+        match byte {
+            b'\n' | b'\r' => line.push(b'?'),
+            b'*' | b'?' | b'[' | b'\\' | b' ' => line.extend([b'\\', byte]),
+            _ => line.push(byte),
+        }
+    }
+    line.push(b'\n');
+    line
 }

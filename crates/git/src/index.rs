@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::command::{Git, as_path, fields, join_fields, lossy};
@@ -111,6 +112,16 @@ impl<'a> Index<'a> {
     pub fn check_out(&self, commit: &Commit) -> Result<()> {
         let git = self.git().args(["read-tree", "--reset", "-u", commit.as_str()]);
         git.run(&format!("check out {commit}")).map(drop)
+    }
+
+    /// Makes these files on disk what it says they are.
+    pub fn write_files(&self, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let paths = join_fields(paths.iter().map(|path| path.as_os_str().as_bytes()));
+        let git = self.git().args(["checkout-index", "--force", "--index", "-z", "--stdin"]);
+        git.input(paths).run("restore tracked files").map(drop)
     }
 
     pub fn entries(&self) -> Result<Vec<Entry>> {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::command::{Git, as_path, fields, line_as_path};
+use crate::command::{Git, as_path, fields, line_as_path, lossy};
 use crate::config::Config;
 use crate::remote::resolve_revision;
 use crate::{Commit, DiffOptions, Identity, Result, diff, files};
@@ -55,6 +55,29 @@ impl LocalRepo {
         let report = git.arg("--untracked-files=normal").run("look for uncommitted changes")?;
         let paths = fields(&report).filter_map(|field| field.get(3..));
         Ok(paths.map(|path| as_path(path).to_owned()).collect())
+    }
+
+    /// The outermost ignored files and directories, relative to the root.
+    pub(crate) fn ignored(&self) -> Result<Vec<PathBuf>> {
+        if self.is_bare {
+            return Ok(Vec::new());
+        }
+        let git = self.git().args(["ls-files", "-z", "--others", "--directory", "--ignored"]);
+        let list = git.arg("--exclude-standard").run("list the ignored files")?;
+        Ok(fields(&list).map(|path| as_path(path).components().collect()).collect())
+    }
+
+    /// The content of the file at `path` in `commit`, if there is one.
+    pub fn read(&self, commit: &Commit, path: &str) -> Result<Option<Vec<u8>>> {
+        let git = self.git().args(["cat-file", "blob", &format!("{commit}:{path}")]);
+        let output = git.output(&format!("read {path}"))?;
+        Ok(output.status.success().then_some(output.stdout))
+    }
+
+    /// The paths of the files in `commit`.
+    pub fn files(&self, commit: &Commit) -> Result<Vec<String>> {
+        let git = self.git().args(["ls-tree", "-r", "-z", "--name-only", commit.as_str()]);
+        Ok(fields(&git.run(&format!("list the files of {commit}"))?).map(lossy).collect())
     }
 
     /// Its `user.name` and `user.email`, if both are set.

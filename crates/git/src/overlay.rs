@@ -1,12 +1,11 @@
 //! A checkout of one commit in which chosen paths are as another commit has them.
 
 use std::collections::HashSet;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::command::{as_path, fields, join_fields, lossy};
 use crate::index::{Entry, Index};
-use crate::{Cache, Checkout, Commit, Error, Result, files};
+use crate::{Cache, Checkout, Commit, Error, Result, files, ignore};
 
 /// A file or a symbolic link in a commit.
 #[derive(Clone, Debug)]
@@ -112,15 +111,6 @@ impl Checkout {
 
     /// Has the checkout's own git ignore `path`. Snapshots take no notice of this.
     pub fn hide_untracked(&self, path: &Path) -> Result<()> {
-        let mut line = b"\n/".to_vec();
-        for &byte in path.as_os_str().as_bytes() {
-            match byte {
-                b'\n' | b'\r' => line.push(b'?'),
-                b'*' | b'?' | b'[' | b'\\' | b' ' => line.extend([b'\\', byte]),
-                _ => line.push(byte),
-            }
-        }
-        line.push(b'\n');
-        files::append(&self.git_dir().join("info/exclude"), &line)
+        files::append(&self.git_dir().join("info/exclude"), &ignore::line_for(path))
     }
 }

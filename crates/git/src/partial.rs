@@ -24,8 +24,8 @@ impl Store {
 }
 
 impl Locked<'_> {
-    /// Copies `commit` if `from` is a partial clone on this machine, and says whether it is one.
-    pub fn copy_from_partial_clone(&self, from: &Remote, commit: &Commit) -> Result<bool> {
+    /// Copies `revisions` if `from` is a partial clone on this machine, and says whether it is one.
+    pub fn copy_from_partial_clone(&self, from: &Remote, revisions: &[&str]) -> Result<bool> {
         let Some(clone) = from.local()? else { return Ok(false) };
         let common = clone.common()?;
         if !is_partial(&common) {
@@ -34,7 +34,7 @@ impl Locked<'_> {
         files::update(&self.store.promisors(), promisors(from, &clone.config()?)?.as_bytes())?;
         self.adopt_shallow(&common)?;
 
-        let action = format!("copy {commit} from {from}");
+        let action = format!("copy commits from {from}");
         let borrowed = quote(common.join("objects").as_os_str().as_bytes());
         let git = || {
             let git = self.store.git().offline();
@@ -42,7 +42,8 @@ impl Locked<'_> {
         };
         let present = git()
             .args(["rev-list", "--objects", "--missing=allow-any"])
-            .args([&format!("{commit}^{{commit}}"), "--not", "--all", "--"])
+            .args(["--stdin", "--not", "--all", "--"])
+            .input(revisions.iter().map(|it| format!("{it}\n")).collect::<String>())
             .run(&action)?;
         let pack = git().args(["pack-objects", "--quiet", "--non-empty"]);
         let names = pack.arg(self.store.path("objects/pack/pack")).input(present).text(&action)?;

@@ -1,11 +1,10 @@
 //! Undoing what a command did to a checkout's tracked files.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::command::{as_path, join_fields};
+use crate::command::as_path;
 use crate::index::Index;
-use crate::{Checkout, Result};
+use crate::{Checkout, Result, files};
 
 impl Checkout {
     /// Notes the tracked files as they are now. Those of the last snapshot count as tracked.
@@ -21,12 +20,18 @@ impl Checkout {
 
     /// Makes some of those what they were.
     pub fn restore_files(&self, paths: &[PathBuf]) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let paths = join_fields(paths.iter().map(|path| path.as_os_str().as_bytes()));
-        let git = self.remembered().git().args(["checkout-index", "--force", "--index"]);
-        git.args(["-z", "--stdin"]).input(paths).run("restore tracked files").map(drop)
+        self.remembered().write_files(paths)
+    }
+
+    /// The settings of the checkout's own git.
+    pub fn git_settings(&self) -> Result<Vec<u8>> {
+        files::read_or_empty(&self.git_dir().join("config"))
+    }
+
+    /// Puts those back, and removes its hooks. Either can have git run a command.
+    pub fn restore_git_settings(&self, settings: &[u8]) -> Result<()> {
+        files::remove(&self.git_dir().join("hooks"))?;
+        files::update(&self.git_dir().join("config"), settings)
     }
 
     fn remembered(&self) -> Index<'_> {

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use crate::command::{fields, join_fields, lossy};
+use crate::command::{as_path, fields, join_fields, lossy};
 use crate::index::{Entry, Index, RepoPath};
 use crate::{Checkout, Result, files, submodule};
 
 /// On disk, each item is a NUL-terminated field that starts with one of these.
 const TREE_BEFORE: u8 = b'=';
 const CREATED: u8 = b'+';
+const LEFT_OVER: u8 = b'<';
 const CHANGED: u8 = b'~';
 const IN_SUBMODULE: u8 = b'>';
 
@@ -28,8 +29,8 @@ impl Checkout {
     /// Keeps out of every later snapshot what has been put in the tree since it was created,
     /// restored or snapshotted. Call it after `copy` and `setup`, before the agent starts.
     ///
-    /// A new file stays out for good. A change to a tracked file stays out unless the agent
-    /// changes that file further. It gives the names of those files.
+    /// A new file stays out for good. An earlier job's leftover, and a change to a tracked file, stay
+    /// out unless the agent changes that file further. It gives the names of those tracked files.
     pub fn record_setup(&self) -> Result<Vec<String>> {
         let index = self.latest_index().draft()?;
         let before = index.write_tree()?;
@@ -47,19 +48,34 @@ impl Checkout {
         for (_, after) in &changes {
             record(CHANGED, &after.to_field());
         }
+        let is_left_over = self.finder_of_leftovers();
         for path in index.list(&["--others"])? {
-            record(CREATED, &path);
+            record(if is_left_over(&path) { LEFT_OVER } else { CREATED }, &path);
         }
         files::update(&self.setup_file(), &join_fields(items))?;
         Ok(changes.iter().map(|(_, after)| lossy(&after.path)).collect())
     }
 
+    /// Tells whether an untracked file is as an earlier job left it.
+    fn finder_of_leftovers(&self) -> impl Fn(&[u8]) -> bool {
+        let ready = self.ready_mark().filter(|_| self.is_warm());
+        move |path| {
+            ready.as_ref().is_some_and(|ready| {
+                let found = self.path().join(as_path(path)).symlink_metadata();
+                found.is_ok_and(|found| !files::changed_before(ready, &found))
+            })
+        }
+    }
+
     pub(crate) fn setup(&self) -> Result<Setup> {
-        let mut setup = Setup::default();
+        let (mut setup, is_left_over) = (Setup::default(), self.finder_of_leftovers());
         for field in fields(&files::read_or_empty(&self.setup_file())?) {
             match field {
                 [TREE_BEFORE, tree @ ..] => setup.before = lossy(tree),
                 [CREATED, path @ ..] => setup.created.extend([path.to_vec()]),
+                [LEFT_OVER, path @ ..] if is_left_over(path) => {
+                    setup.created.extend([path.to_vec()])
+                }
                 [CHANGED, entry @ ..] => setup.changed.extend(Entry::parse(entry)),
                 [IN_SUBMODULE, item @ ..] => setup.in_submodules.extend([item.to_vec()]),
                 _ => {}

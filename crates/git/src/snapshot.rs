@@ -6,7 +6,6 @@
 //! Wherever the commit is not what is on disk, the snapshot says so with a [`Difference`].
 
 use std::collections::{HashMap, HashSet};
-use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
 use crate::command::{Git, as_path, fields, join_fields};
@@ -94,7 +93,7 @@ impl Checkout {
         }
         let (setup, theirs, ours) = (&self.setup()?, &self.tracked_by_agent()?, &index.entries()?);
         let gitmodules = &Gitmodules::read(index)?;
-        let Survey { mut new_files, new_submodules, mut differences } =
+        let Survey { mut new_files, new_submodules, respelled, mut differences } =
             Survey::take(&Known { index, ours, theirs, gitmodules, setup })?;
 
         let superproject = Superproject::of(&self.cache);
@@ -112,6 +111,7 @@ impl Checkout {
         if self.has_our_git_dir() {
             untrack_as_agent_did(index, ours, theirs)?;
         }
+        index.remove(&respelled)?;
         index.add(&new_files)?;
         setup.undo_changes(index)?;
 
@@ -130,12 +130,10 @@ impl Checkout {
     /// Takes back the `changes` to files that nobody has touched. Git finds those when a file is not
     /// stored as its attributes say, or when the attributes have changed.
     fn without_untouched(&self, index: &Index, mut changes: Changes) -> Result<Changes> {
-        // No program can set this time back.
-        let changed = |found: &Metadata| (found.ctime(), found.ctime_nsec());
         let mark = self.ready_mark();
         let old_inode = |entry: &Entry| {
             let found = index.on_disk(&entry.path).symlink_metadata().ok()?;
-            let is_old = entry.is_regular_file() && changed(&found) < changed(mark.as_ref()?);
+            let is_old = entry.is_regular_file() && files::changed_before(&found, mark.as_ref()?);
             is_old.then(|| found.ino() as u32)
         };
         if changes.iter().all(|(before, _)| old_inode(before).is_none()) {

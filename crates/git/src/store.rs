@@ -161,7 +161,7 @@ impl Locked<'_> {
     /// Fetches `commit`, and records it under the ref prefix `keep`.
     pub fn fetch_commit(&self, from: &Remote, commit: &Commit, keep: &str) -> Result<()> {
         let name = format!("{keep}{commit}");
-        if self.copy_from_partial_clone(from, commit)? {
+        if self.copy_from_partial_clone(from, &[&format!("{commit}^{{commit}}")])? {
             let git = self.store.git().args(["update-ref", &name, commit.as_str()]);
             return git.run("write a ref in the cache").map(drop);
         }

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use crate::command::{Git, as_path};
+use crate::command::{Git, as_path, lossy};
 use crate::index::{Entry, Index, RepoPath};
 use crate::setup::Setup;
 use crate::submodule::Gitmodules;
@@ -34,6 +34,8 @@ pub(crate) struct Known<'a> {
 pub(crate) struct Survey {
     pub new_files: Vec<RepoPath>,
     pub new_submodules: Vec<RepoPath>,
+    /// Tracked files whose names have changed only in case. On some disks git still finds them.
+    pub respelled: Vec<RepoPath>,
     pub differences: Vec<Difference>,
 }
 
@@ -43,6 +45,8 @@ struct Walk<'a> {
     submodules: HashSet<&'a [u8]>,
     /// The directories that lead to a tracked file, which are entered even if they are ignored.
     tracked_dirs: HashSet<&'a [u8]>,
+    /// The tracked files that have not been met under exactly their names.
+    unseen: HashSet<&'a [u8]>,
     to_visit: Vec<RepoPath>,
     survey: Survey,
 }
@@ -59,6 +63,7 @@ impl Survey {
         let mut walk = Walk {
             known,
             tracked_files: of_kind(false),
+            unseen: of_kind(false),
             submodules: of_kind(true),
             tracked_dirs: paths.flat_map(|path| dirs_above(path)).collect(),
             to_visit: vec![RepoPath::new()],
@@ -67,7 +72,10 @@ impl Survey {
         while !walk.to_visit.is_empty() {
             walk.visit_level()?;
         }
-        Ok(walk.survey)
+        let folded = |path: &[u8]| lossy(path).to_lowercase();
+        let new: HashSet<_> = walk.survey.new_files.iter().map(|path| folded(path)).collect();
+        let respelled = walk.unseen.into_iter().filter(|path| new.contains(&folded(path)));
+        Ok(Self { respelled: respelled.map(Vec::from).collect(), ..walk.survey })
     }
 }
 
@@ -150,7 +158,7 @@ impl Walk<'_> {
     }
 
     fn take_file(&mut self, path: RepoPath, found: &Metadata) -> Result<()> {
-        let is_tracked = self.tracked_files.contains(&*path);
+        let is_tracked = self.unseen.remove(&*path);
         let is_shut = found.mode() & 0o444 != 0o444;
         if !found.is_file() && !found.is_symlink() {
             let fate = if is_tracked { Fate::Refused(Refusal::NotAFile) } else { Fate::Unstorable };

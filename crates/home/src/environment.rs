@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use rustix::fs::{Mode, RawMode};
+use rustix::process::umask;
 use sha2::{Digest, Sha256};
 
 use crate::secret::seems_secret;
@@ -17,6 +19,8 @@ pub const MARK: &str = "RETAKE_MARK";
 pub const TASK_DIR: &str = "RETAKE_TASK_DIR";
 /// Tells a supervisor where secrets are.
 pub const SECRETS_DIR: &str = "RETAKE_SECRETS_DIR";
+/// Tells a supervisor the umask of the shell that submitted its run, in octal.
+pub const UMASK: &str = "RETAKE_UMASK";
 /// Shortens the grace periods, for tests.
 pub const GRACE_MS: &str = "RETAKE_GRACE_MS";
 /// Names a crash point, for tests.
@@ -50,6 +54,23 @@ pub(crate) fn is_inherited(name: &OsStr) -> bool {
         || listed(retake_git::REPOSITORY_VARIABLES)
         || listed(PARENT_AGENT)
         || listed(&["PWD", "OLDPWD"]))
+}
+
+/// This process's umask, as a variable.
+pub(crate) fn own_umask() -> (OsString, OsString) {
+    // It can only be read by setting it. A file that another thread makes meanwhile is private.
+    let own = umask(Mode::RWXG | Mode::RWXO);
+    umask(own);
+    (UMASK.into(), format!("{:03o}", own.bits()).into())
+}
+
+/// Takes on the umask that this process was told, if it was told one.
+pub(crate) fn adopt_umask() {
+    let told = std::env::var(UMASK).ok().and_then(|it| RawMode::from_str_radix(&it, 8).ok());
+    // Retake must be able to use its own files.
+    if let Some(mask) = told {
+        umask(Mode::from_raw_mode(mask) - Mode::RWXU);
+    }
 }
 
 /// Tells the keys that jobs would inherit from `variables` from other keys.

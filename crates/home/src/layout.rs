@@ -20,7 +20,8 @@ const CHECKOUTS: &str = "checkouts";
 /// ```text
 /// jobs/<run>.<job>/            task directories
 /// scratch/                     task directories that are being made or removed
-/// checkouts/<run>/             where jobs work, and what their commits left out
+/// checkouts/<run>/             links to the checkouts that it holds, and what its commits left out
+/// pool/                        the checkouts, in use or waiting for a job
 /// git/                         one object cache per repository
 /// locks/                       by which the checks of one repository take turns
 /// cache/<namespace>/           RETAKE_CACHE_DIR
@@ -82,7 +83,7 @@ impl Home {
             .collect())
     }
 
-    /// Leaves a shell's environment for the jobs of a run, which is yet to be submitted.
+    /// Leaves a shell's environment, and this process's umask, for the jobs of a run, which is yet to be submitted.
     pub fn write_environment(
         &self,
         run_id: &str,
@@ -90,6 +91,7 @@ impl Home {
     ) -> io::Result<()> {
         let file = self.environments().join(valid_run(run_id)?);
         let kept = variables.into_iter().filter(|(name, _)| environment::is_inherited(name));
+        let kept = kept.chain([environment::own_umask()]);
         files::create_dir(&self.environments())?;
         files::replace(&file, &environment::encode(kept))
     }
@@ -135,6 +137,7 @@ impl Home {
                 dir.remove()?;
             }
             files::remove(&checkouts)?;
+            self.pool().trim()?;
             files::remove(&self.environments().join(run_id))?;
         }
         Ok(idle)
@@ -147,9 +150,9 @@ impl Home {
 
     /// What a run's jobs inherit: the submitting shell's variables, or else this process's.
     pub(crate) fn environment(&self, run_id: &str) -> io::Result<Variables> {
-        let left = self.left_environment(run_id)?;
-        let mut variables = left.unwrap_or_else(|| std::env::vars_os().collect());
-        variables.retain(|(name, _)| environment::is_inherited(name));
+        let own = || std::env::vars_os().filter(|(name, _)| environment::is_inherited(name));
+        let mut variables = self.left_environment(run_id)?.unwrap_or_else(|| own().collect());
+        variables.retain(|(name, _)| environment::is_inherited(name) || name == environment::UMASK);
         Ok(variables)
     }
 
@@ -169,7 +172,7 @@ impl Home {
         Ok(self.root.join(CHECKOUTS).join(valid_run(run_id)?))
     }
 
-    /// Where the builders of a task work, if its run has a repository.
+    /// The link to the checkout of a task's builders, if its run has a repository.
     pub fn task_checkout(&self, run_id: &str, task_id: u32) -> io::Result<PathBuf> {
         Ok(self.checkouts(run_id)?.join(format!("task-{task_id}")))
     }

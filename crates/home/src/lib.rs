@@ -9,6 +9,7 @@ pub mod environment;
 pub mod files;
 pub mod git_credentials;
 mod layout;
+mod pool;
 pub mod processes;
 mod program;
 pub mod sealed;
@@ -18,6 +19,7 @@ mod task_dir;
 pub mod watchdog;
 
 pub use layout::Home;
+pub use pool::{DEFAULT_POOL_LIMIT, Offer, Pool, PoolSize, SetUp};
 pub use program::Program;
 pub use space::FullDisk;
 pub use task_dir::{Created, SAVE_LIMIT, Spent, State, TaskDir, Unstarted};

@@ -1,7 +1,7 @@
 //! Finds and ends the processes of a job.
 //!
 //! All that needs Linux is here. Elsewhere `ps` stands in for `/proc`: it finds descendants and
-//! process groups, but no mark.
+//! process groups, but no mark. With neither, only a command's own process group is found.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,10 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use rustix::process::{Pid, Signal, getpgrp, getpid, kill_process};
+use rustix::process::{
+    Pid, Signal, getpgrp, getpid, getsid, kill_process, kill_process_group, test_kill_process_group,
+};
+use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 use crate::environment::MARK;
@@ -21,6 +24,14 @@ const TERM_LIMIT: Duration = Duration::from_secs(2);
 /// How long a killed process may take to go. Only one that is stuck in the kernel needs more.
 const KILL_LIMIT: Duration = Duration::from_secs(10);
 
+/// How far the wall clock may be corrected between two readings of when the machine started.
+const CLOCK_DRIFT_SECONDS: u64 = 20;
+/// A clock that goes on while the machine sleeps.
+#[cfg(target_os = "linux")]
+const SINCE_BOOT: ClockId = ClockId::Boottime;
+#[cfg(not(target_os = "linux"))]
+const SINCE_BOOT: ClockId = ClockId::Monotonic;
+
 /// A path to the binary that this process runs.
 pub(crate) fn own_image() -> io::Result<PathBuf> {
     let image = Path::new("/proc/self/exe");
@@ -30,7 +41,7 @@ pub(crate) fn own_image() -> io::Result<PathBuf> {
 /// Makes this process the parent of its orphaned descendants, and says whether the system can.
 pub fn adopt_orphans() -> bool {
     #[cfg(target_os = "linux")]
-    return rustix::process::set_child_subreaper(Some(getpid())).is_ok();
+    return has_proc() && rustix::process::set_child_subreaper(Some(getpid())).is_ok();
     #[cfg(not(target_os = "linux"))]
     false
 }
@@ -41,24 +52,52 @@ pub(crate) fn ancestors() -> impl Iterator<Item = Pid> {
     std::iter::successors(rustix::process::getppid(), parent)
 }
 
+fn has_proc() -> bool {
+    Path::new("/proc/self/stat").exists()
+}
+
 /// One process, which no later process with its pid can be taken for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Identity {
-    pid: i32,
-    started: u64,
-    boot: String,
+#[serde(untagged)]
+pub(crate) enum Identity {
+    ByStart {
+        pid: i32,
+        started: u64,
+        boot: String,
+    },
+    /// Without `/proc`. Another process would need the same pid, in a session with the same number,
+    /// before the machine's next start. That start is in seconds since 1970.
+    BySession {
+        pid: i32,
+        session: i32,
+        boot: i64,
+    },
 }
 
 impl Identity {
     pub fn of(pid: Pid) -> Option<Self> {
+        if !has_proc() {
+            let boot = clock_gettime(ClockId::Realtime).tv_sec - clock_gettime(SINCE_BOOT).tv_sec;
+            let session = getsid(Some(pid)).ok()?.as_raw_pid();
+            return Some(Self::BySession { pid: pid.as_raw_pid(), session, boot });
+        }
         let Process { pid, started, .. } = Process::read(pid.as_raw_pid())?;
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-        Some(Self { pid, started, boot })
+        Some(Self::ByStart { pid, started, boot })
     }
 
     /// Its pid, if that is still its own.
     pub fn current(&self) -> Option<Pid> {
-        Pid::from_raw(self.pid).filter(|&pid| Self::of(pid).as_ref() == Some(self))
+        let (Self::ByStart { pid, .. } | Self::BySession { pid, .. }) = self;
+        let pid = Pid::from_raw(*pid)?;
+        let is_same = match (self, &Self::of(pid)?) {
+            (
+                Self::BySession { session, boot, .. },
+                Self::BySession { session: now, boot: last, .. },
+            ) => session == now && boot.abs_diff(*last) <= CLOCK_DRIFT_SECONDS,
+            (then, now) => then == now,
+        };
+        is_same.then_some(pid)
     }
 }
 
@@ -74,6 +113,9 @@ pub struct Family<'a> {
 impl Family<'_> {
     /// Those that are alive.
     pub fn members(&self) -> Vec<Pid> {
+        if let Some(leader) = self.unlisted_group() {
+            return test_kill_process_group(leader).map_or(Vec::new(), |()| vec![leader]);
+        }
         let entry = format!("{MARK}={}", self.mark);
         let (own_pid, own_group) = (getpid().as_raw_pid(), getpgrp().as_raw_pid());
         let root = self.root.map(Pid::as_raw_pid);
@@ -98,8 +140,16 @@ impl Family<'_> {
         members
     }
 
+    /// The group that `root` leads, where processes cannot be listed.
+    fn unlisted_group(&self) -> Option<Pid> {
+        self.root.filter(|&root| cfg!(target_os = "linux") && root != getpid() && !has_proc())
+    }
+
     /// Sends `signal` to each, and says whether it reached any.
     pub fn signal(&self, signal: Signal) -> bool {
+        if let Some(leader) = self.unlisted_group() {
+            return kill_process_group(leader, signal).is_ok();
+        }
         self.members().into_iter().filter(|&pid| kill_process(pid, signal).is_ok()).count() > 0
     }
 

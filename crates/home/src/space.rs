@@ -101,7 +101,7 @@ impl Home {
 }
 
 /// The space that the files below `root` take. It follows no link.
-fn size_of_tree(root: &Path) -> u64 {
+pub(crate) fn size_of_tree(root: &Path) -> u64 {
     let (mut bytes, mut dirs) = (0, vec![root.to_owned()]);
     while let Some(dir) = dirs.pop() {
         for entry in fs::read_dir(dir).into_iter().flatten().flatten() {

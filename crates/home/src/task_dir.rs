@@ -267,7 +267,7 @@ impl TaskDir {
     /// Removes it, at once as far as readers can tell. Safe to repeat.
     pub fn remove(&self) -> io::Result<()> {
         // A killed supervisor leaves its checkout behind. One that resists goes with the run.
-        files::remove(&self.throwaway_checkout()?).ok();
+        self.home.pool().discard(&self.throwaway_checkout()?).ok();
         // A full disk may have no room for the scratch directory, and needs this most.
         let moved = self.home.scratch().and_then(|to| fs::rename(&self.path, &to).map(|()| to));
         files::remove(moved.as_ref().unwrap_or(&self.path))
@@ -278,7 +278,7 @@ impl TaskDir {
         fs::read_link(self.path.join(PROGRAM)).ok()
     }
 
-    /// Where a job works whose changes are not kept.
+    /// The link to the checkout of a job whose changes are not kept.
     pub fn throwaway_checkout(&self) -> io::Result<PathBuf> {
         Ok(self.home.checkouts(&self.key.run_id)?.join(format!("job-{}", self.key.job_id)))
     }

@@ -15,7 +15,7 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
     let task = &run[job.step.task];
     let (plan, settings) = (run.plan(), run.settings(task.id));
     let terms = run.check_terms(job);
-    v1::Job {
+    let first_format = v1::Job {
         format: job.format,
         run_id: run.id().to_string(),
         job_id: id.0,
@@ -39,6 +39,16 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
         prune_below: commit_text(run.prune_below(job)),
         traceparent: String::new(),
         work: Some(work(run, job)),
+        ..v1::Job::default()
+    };
+    if job.format < format::BATCHES {
+        return first_format;
+    }
+    v1::Job {
+        workdir: settings.directory(),
+        warm: settings.warm,
+        setup_inputs: settings.setup_inputs.to_vec(),
+        ..first_format
     }
 }
 
@@ -149,6 +159,7 @@ fn checking(run: &Run, job: &Job, terms: CheckTerms) -> v1::Checking {
         confirm: run.settings(task).confirm_checks && run.has_repo(),
         base_commit: commit_text(base),
         round: run.reopenings,
+        cold: job.step.phase() == Phase::Check && run.needs_cold_check(task),
         wait_limit: Some(from_duration(terms.wait_limit)),
     }
 }

@@ -85,6 +85,10 @@ impl From<&TaskSpec> for v1::TaskSpec {
             approve_subtasks: set.approve_subtasks,
             format: set.format.as_deref().map(strings),
             protect: set.protect.as_deref().map(strings),
+            workdir: set.workdir.as_deref().map(str::to_owned),
+            setup_inputs: set.setup_inputs.as_deref().map(strings),
+            warm: set.warm,
+            cold_check: set.cold_check,
         }
     }
 }
@@ -112,6 +116,10 @@ impl TryFrom<v1::TaskSpec> for TaskSpec {
             approve_subtasks: task.approve_subtasks,
             format: task.format.map(|commands| commands.values.into()),
             protect: task.protect.map(|patterns| patterns.values.into()),
+            workdir: task.workdir.map(Arc::from),
+            setup_inputs: task.setup_inputs.map(|patterns| patterns.values.into()),
+            warm: task.warm,
+            cold_check: task.cold_check,
         };
         let tasks = task.tasks.into_iter().enumerate().map(|(index, subtask)| {
             Self::try_from(subtask).map_err(|error| error.item(index).under("tasks"))
@@ -368,7 +376,7 @@ mod tests {
   agent: sh, setup: s, timeout: 1500ms, idle_timeout: 2s, setup_timeout: 3s, retries: 4,
   max_attempts: 5, max_conflicts: 6, checks: [c, {command: x, exclusive: true}], runs_on: l,
   approve_subtasks: true, check_timeout: 4s, confirm_checks: false, conflict_review: light,
-  format: f, protect: [t/, '!t/new'],
+  format: f, protect: [t/, '!t/new'], workdir: w, setup_inputs: i, warm: false, cold_check: false,
   review: {evaluators: [{name: e, agent: codex, prompt: q}], arbiter: {agent: sh, prompt: r}},
   tasks: [
     {key: unset, prompt: p},

@@ -37,7 +37,8 @@ impl From<&JobResult> for v1::JobResult {
                 only_resolves: built.only_resolves,
                 unreported: built.unreported,
             }),
-            Outcome::Checked(Checked { failed, flaky }) => Kind::Checked(v1::Checked {
+            Outcome::Checked(Checked { failed, flaky, warm }) => Kind::Checked(v1::Checked {
+                warm: *warm,
                 failed: failed.as_ref().map(Into::into),
                 flaky: flaky.clone(),
             }),
@@ -47,6 +48,7 @@ impl From<&JobResult> for v1::JobResult {
                 conflicted_files: merged.conflicted_files.clone(),
                 failed: merged.checked.failed.as_ref().map(Into::into),
                 flaky: merged.checked.flaky.clone(),
+                warm: merged.checked.warm,
                 left_out: all(&merged.left_out),
             }),
             Outcome::Published(branch) => Kind::Published(v1::Published { branch: branch.clone() }),
@@ -126,12 +128,12 @@ fn outcome(kind: Option<Kind>) -> Result<Outcome, Malformed> {
             unreported: built.unreported,
             only_resolves: built.only_resolves,
         }),
-        Kind::Checked(it) => Outcome::Checked(checked(it.failed, it.flaky)?),
+        Kind::Checked(it) => Outcome::Checked(checked(it.failed, it.flaky, it.warm)?),
         Kind::Verdict(verdict) => Outcome::Verdict(verdict.try_into()?),
         Kind::Merged(merged) => Outcome::Merged(Merged {
             commit: required(&merged.commit)?,
             conflicted_files: merged.conflicted_files,
-            checked: checked(merged.failed, merged.flaky)?,
+            checked: checked(merged.failed, merged.flaky, merged.warm)?,
             left_out: merged.left_out.into_iter().map(Into::into).collect(),
         }),
         Kind::Published(published) => Outcome::Published(published.branch),
@@ -188,9 +190,13 @@ impl From<&FailedCheck> for v1::FailedCheck {
     }
 }
 
-fn checked(failed: Option<v1::FailedCheck>, flaky: Vec<String>) -> Result<Checked, Malformed> {
+fn checked(
+    failed: Option<v1::FailedCheck>,
+    flaky: Vec<String>,
+    warm: bool,
+) -> Result<Checked, Malformed> {
     let Some(v1::FailedCheck { command, output, on_base }) = failed else {
-        return Ok(Checked { failed: None, flaky });
+        return Ok(Checked { failed: None, flaky, warm });
     };
     let on_base = on_base.map(|base| {
         Ok::<_, Malformed>(BaseFailure {
@@ -202,6 +208,7 @@ fn checked(failed: Option<v1::FailedCheck>, flaky: Vec<String>) -> Result<Checke
     Ok(Checked {
         failed: Some(FailedCheck { command, output, on_base: on_base.transpose()? }),
         flaky,
+        warm,
     })
 }
 

@@ -87,16 +87,16 @@ impl Records {
         self.jobs.range(Key { run, job: 0 }..=Key { run, job: u32::MAX })
     }
 
-    /// Whether `commit` has passed a check, in an accepted job of a task that is `wanted`.
+    /// Whether `commit` has passed a check, in an accepted job that is `wanted`.
     pub(crate) fn has_passed(
         &self,
         run: RunNumber,
         commit: &Commit,
         command: &str,
-        wanted: impl Fn(TaskId) -> bool,
+        wanted: impl Fn(&JobRecord) -> bool,
     ) -> bool {
         let jobs = self.jobs_of(run).map(|(_, job)| job);
-        jobs.filter(|job| job.accepted().is_some() && wanted(job.step.task))
+        jobs.filter(|job| job.accepted().is_some() && wanted(job))
             .flat_map(|job| &job.passed)
             .any(|(on, passed)| on == commit && passed == command)
     }
@@ -160,6 +160,8 @@ pub(crate) struct JobRecord {
     pub(crate) agent_starts: u32,
     /// The commands that succeeded in it, each after the commit that it ran on.
     pub(crate) passed: Vec<(Commit, String)>,
+    /// Whether it ran them beside what an earlier job had left.
+    pub(crate) was_warm: bool,
     /// What its task directory came to hold.
     pub(crate) result: Option<JobResult>,
     /// Whether recovery has put that result into the queue.

@@ -6,11 +6,13 @@ mod check;
 mod copy;
 mod git;
 mod land;
+mod ports;
 mod redact;
 mod refs;
 mod repair;
 mod review;
 mod secrets;
+mod setup;
 mod shell;
 mod workspace;
 
@@ -28,11 +30,12 @@ use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
 use retake_core::run::Phase;
 use retake_core::warning::Warning;
 use retake_git::Cache;
-use retake_home::Spent;
+use retake_home::{SetUp, Spent};
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{self, Job, LogStream};
 use sha2::{Digest, Sha256};
 
+use self::ports::Ports;
 use self::secrets::Secrets;
 use crate::log::Log;
 use crate::mask::Mask;
@@ -127,6 +130,8 @@ fn perform(
         setup_deadline: Instant::now() + setup_timeout,
         prompt_additions: Vec::new(),
         denied: Vec::new(),
+        done_setup: None,
+        ports: OnceCell::new(),
         cache: OnceCell::new(),
         git_failure: Cell::new(None),
     };
@@ -162,6 +167,10 @@ struct Supervisor<'a> {
     prompt_additions: Vec<String>,
     /// The changes that the agent's own program denied it in its latest turn.
     denied: Vec<String>,
+    /// What `setup` has done in the job's present checkout, if a later job may rely on that.
+    done_setup: Option<SetUp>,
+    /// The ports that its commands are offered, once it has run one.
+    ports: OnceCell<Option<Ports>>,
     /// The cache of the job's repository, once it has been opened.
     cache: OnceCell<Cache>,
     /// The message of the latest git step that failed.

@@ -171,7 +171,8 @@ impl Reporter {
     /// A builder that is about to end can still keep such files, at the price of no further job.
     fn about_ignored_work(&self) -> Option<String> {
         self.job.repository.as_ref()?;
-        let checkout = self.dir.home().task_checkout(&self.job.run_id, self.job.task_id).ok()?;
+        let link = self.dir.home().task_checkout(&self.job.run_id, self.job.task_id).ok()?;
+        let checkout = self.dir.home().pool().held_by(&link)?;
         let ignored = Ignored::seen_by_agent(&checkout).ok()?;
         let work = scrutiny::ignored_work(&ignored, &job::call(&self.job)?.prompt, &[]);
         let text = "Git ignores these files, so they will not be in your commit. If the task needs \

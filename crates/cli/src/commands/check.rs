@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::Resettable;
 use futures::TryStreamExt;
+use retake_core::plan::Plan;
 use retake_proto::v1::CancelTaskRequest;
 use retake_rpc::RunClient;
 
@@ -16,6 +17,7 @@ use crate::context::{Context, person};
 use crate::exit::Exit;
 use crate::plan::{PlanArgs, Purpose};
 use crate::view::check::Results;
+use crate::view::line::Line;
 use crate::view::model::has_ended;
 use crate::{follow, output, view};
 
@@ -30,16 +32,19 @@ pub struct CheckArgs {
 
 pub async fn check(context: &Context, args: &CheckArgs) -> Result<Exit> {
     let plan = args.plan.load(Purpose::Check)?;
-    let (api, reply, mut interrupt) = start::hand_in(context, &plan, Scope::OnlyChecks).await?;
+    let results = on_base(context, &plan, view::plan::checking(&plan)).await?;
+    results.map_or(Ok(Exit::Interrupted), |results| show(context, &results))
+}
+
+/// Runs the plan's `setup` and checks, and says so with `heading`. `None` if a person interrupts it.
+pub async fn on_base(context: &Context, plan: &Plan, heading: Line) -> Result<Option<Results>> {
+    let (api, reply, mut interrupt) = start::hand_in(context, plan, Scope::OnlyChecks).await?;
     let run = reply.run.unwrap_or_default();
     let checking = async {
-        output::note([view::plan::checking(&plan)]);
+        output::note([heading]);
         results(&api, &run.id).await
     };
-    let exit = match interrupt.unless_pressed(checking).await {
-        Some(results) => results.and_then(|results| show(context, &results)),
-        None => Ok(Exit::Interrupted),
-    };
+    let results = interrupt.unless_pressed(checking).await.transpose();
     let removed = interrupt.unless_pressed(discard(context, &api, &run.id)).await;
     if !matches!(removed, Some(Ok(()))) {
         let why = removed.and_then(Result::err).map(|error| format!(" ({error:#})"));
@@ -47,7 +52,7 @@ pub async fn check(context: &Context, args: &CheckArgs) -> Result<Exit> {
         let why = why.unwrap_or_default();
         output::warn(format!("the run that checked was left behind{why}; `{delete}` removes it"));
     }
-    exit
+    results
 }
 
 async fn results(api: &Api, id: &str) -> Result<Results> {

@@ -1,7 +1,10 @@
 //! `doctor`.
 
+use std::time::Duration;
+
 use anyhow::{Context as _, Result};
 use retake_core::plan::Agent;
+use retake_home::Home;
 use serde::Serialize;
 
 use crate::api::{Api, random_id};
@@ -53,6 +56,9 @@ pub async fn doctor(context: &Context) -> Result<Exit> {
         Check::optional("git-lfs", "git-lfs", "repositories with LFS files"),
         Check::of("data directory", &data_dir(context)),
     ];
+    if context.is_local().unwrap_or(false) && context.data_dir().is_ok() {
+        checks.push(Check::of("pool", &pool(context)));
+    }
     let api = context.api();
     let server = match api {
         Ok(api) => api.greet().await.map(|()| api),
@@ -95,6 +101,12 @@ fn data_dir(context: &Context) -> Result<String> {
         .and(std::fs::remove_file(&probe))
         .with_context(|| format!("cannot write in {}", dir.path().display()))?;
     Ok(dir.path().display().to_string())
+}
+
+fn pool(context: &Context) -> Result<String> {
+    let pool = Home::new(context.data_dir()?.executor())?.pool();
+    let waiting = super::tidy::warm_checkouts(pool.size(Duration::ZERO)?);
+    Ok(format!("{waiting}, of at most {} MiB", pool.limit() >> 20))
 }
 
 async fn executors(context: &Context, api: &Api) -> Result<String> {

@@ -7,6 +7,7 @@ mod doctor;
 mod events;
 mod executors;
 mod export;
+mod init;
 mod list;
 mod logs;
 mod skip;
@@ -27,6 +28,8 @@ use crate::exit::Exit;
 
 #[derive(Debug, Subcommand)]
 pub enum ClientCommand {
+    /// Write .retake.yaml for this repository, and prove it on the base
+    Init(init::InitArgs),
     /// Run a plan, or one task in this repository, and follow it
     Run(crate::plan::PlanArgs),
     /// See Retake work on a small project, with scripted agents and no key
@@ -121,6 +124,7 @@ impl ClientCommand {
             Self::Retry(args) => return steer::retry(context, args).await,
             Self::Mission(command) => return command.run(context).await,
             Self::Check(args) => return check::check(context, &args).await,
+            Self::Init(args) => return init::init(context, &args).await,
             Self::Doctor => return doctor::doctor(context).await,
             Self::Verify(args) => return verify::verify(context, args).await,
             Self::Gc(args) => return tidy::gc(context, args).await,

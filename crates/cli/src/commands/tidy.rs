@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use clap::Args;
 use futures::StreamExt;
+use retake_home::{Home, Pool, PoolSize};
 use retake_proto::time::{from_micros, now, to_micros};
 use retake_proto::v1::{DeleteRunRequest, DeleteRunResponse, ListRunsRequest, RunState};
 use retake_rpc::{Backoff, RunClient};
@@ -33,7 +34,7 @@ pub struct DeleteArgs {
 
 #[derive(Debug, Args)]
 pub struct GcArgs {
-    /// Only runs that last changed longer ago than this, such as 12h or 30d
+    /// Only runs and warm checkouts that last changed longer ago than this, such as 12h or 30d
     #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = humantime::parse_duration)]
     older_than: Duration,
     /// Also failed and cancelled runs, whose unlanded work is then lost
@@ -88,6 +89,9 @@ pub async fn gc(context: &Context, args: GcArgs) -> Result<Exit> {
         let total = Line::of(Tone::Plain, format!("{verb} {}.", count(runs.len(), "run")));
         output::print(table.into_iter().chain([total]))?;
     }
+    if let Some(data_dir) = api.data_dir() {
+        remove_warm_checkouts(&Home::new(data_dir.executor())?.pool(), &args)?;
+    }
     if !spared.is_empty() {
         let runs = count(spared.len(), "failed or cancelled run");
         let remark =
@@ -95,6 +99,23 @@ pub async fn gc(context: &Context, args: GcArgs) -> Result<Exit> {
         output::note([Line::of(Tone::Faint, remark)]);
     }
     Ok(Exit::success_if(runs.len() == chosen))
+}
+
+fn remove_warm_checkouts(pool: &Pool, args: &GcArgs) -> Result<()> {
+    let size = pool.size(args.older_than)?;
+    if !args.dry_run {
+        pool.remove_older(args.older_than)?;
+    }
+    if size.checkouts > 0 {
+        let verb = if args.dry_run { "Would remove" } else { "Removed" };
+        output::note([Line::of(Tone::Plain, format!("{verb} {}.", warm_checkouts(size)))]);
+    }
+    Ok(())
+}
+
+/// Such as "3 warm checkouts (120 MiB)".
+pub fn warm_checkouts(size: PoolSize) -> String {
+    format!("{} ({} MiB)", count(size.checkouts, "warm checkout"), size.bytes.div_ceil(1 << 20))
 }
 
 /// Deletes a run, and waits until it is gone.

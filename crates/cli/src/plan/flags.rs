@@ -1,5 +1,6 @@
 //! The flags that set a plan's root.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,6 +31,15 @@ pub struct Flags {
     /// A shell command that prepares a checkout
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
+    /// A file that setup depends on, as a line of .gitignore. May be repeated
+    #[arg(long = "setup-input", value_name = "PATTERN")]
+    setup_inputs: Vec<String>,
+    /// The directory in which agents and commands run, such as . in one package of a repository
+    #[arg(long, value_name = "DIR")]
+    pub(super) workdir: Option<PathBuf>,
+    /// Start every checkout with nothing that an earlier job left
+    #[arg(long)]
+    cold: bool,
     /// Stop at this many US dollars
     #[arg(long, value_name = "USD", value_parser = args::dollars)]
     budget: Option<f64>,
@@ -70,6 +80,10 @@ impl Flags {
             protect: (!self.protect.is_empty()).then(|| self.protect.as_slice().into()),
             review: self.review.map(review),
             setup: self.setup.as_deref().map(Into::into),
+            setup_inputs: (!self.setup_inputs.is_empty())
+                .then(|| self.setup_inputs.as_slice().into()),
+            workdir: self.workdir.as_ref().map(|dir| dir.to_string_lossy().into()),
+            warm: self.cold.then_some(false),
             approve_subtasks: self.approve_subtasks.then_some(true),
             max_attempts: self.max_attempts,
             timeout: self.timeout,

@@ -2,6 +2,7 @@
 //! with it is refused here, before anything runs.
 
 mod agents;
+mod cautions;
 mod flags;
 mod repository;
 
@@ -13,7 +14,9 @@ use anyhow::Result;
 use clap::Args;
 use retake_core::plan::{self, MAX_PLAN_BYTES, Plan, PlanError, PlanFile, Preset, Settings};
 
+pub use self::cautions::path_from_top;
 pub use self::flags::Flags;
+pub use self::repository::DEFAULTS_FILE;
 use self::repository::Workplace;
 use crate::context::Context;
 use crate::exit::bad_input;
@@ -91,6 +94,7 @@ impl PlanArgs {
         let dir = path.parent().filter(|dir| dir.is_dir()).unwrap_or(Path::new("."));
         let workplace =
             Workplace::find(&mut file.plan, dir).map_err(|it| in_file(file.locate(it)))?;
+        workplace.take_workdir(&mut file.plan, &self.flags);
         file.fill_in(workplace.defaults()?);
         workplace.complete(&mut file.plan, Some(path)).map_err(|it| in_file(file.locate(it)))?;
         file.finish().map_err(in_file)
@@ -105,7 +109,10 @@ impl PlanArgs {
         if plan.root.prompt.trim().is_empty() {
             return Err(bad_input("the prompt is empty: say what the agent is to do"));
         }
-        in_repository(plan, &self.flags, dir, "-p works on the repository that you are in")
+        let advice = "-p works on the repository that you are in";
+        let mut plan = in_repository(plan, &self.flags, dir, advice)?;
+        cautions::tell_of_subdirectory(&mut plan, dir);
+        Ok(plan)
     }
 
     /// Only the flags and the repository's defaults, for a command that needs no task.
@@ -135,6 +142,7 @@ pub fn in_repository(mut plan: Plan, flags: &Flags, dir: &Path, advice: &str) ->
     }
     let workplace = Workplace::find(&mut plan, dir)
         .map_err(|error| bad_input(format!("{}; {advice}", error.cause)))?;
+    workplace.take_workdir(&mut plan, flags);
     plan.fill_in(workplace.defaults()?);
     plan.root.overrides.review.get_or_insert_with(|| flags::review(Preset::Standard));
     workplace.complete(&mut plan, None).and_then(|()| plan.validate()).map_err(bad_input)?;

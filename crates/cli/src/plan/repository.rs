@@ -6,11 +6,11 @@ use anyhow::Result;
 use retake_core::plan::{self, Author, Defaults, Plan, PlanError, is_local_path};
 use retake_git::{Identity, LocalRepo};
 
-use super::{in_file, read};
+use super::{Flags, cautions, in_file, read};
 use crate::view::words::count;
 use crate::{output, programs};
 
-const DEFAULTS_FILE: &str = ".retake.yaml";
+pub const DEFAULTS_FILE: &str = ".retake.yaml";
 /// How many uncommitted paths a warning names.
 const NAMED: usize = 3;
 
@@ -42,6 +42,15 @@ impl Workplace {
         Ok(defaults)
     }
 
+    /// Inside the repository, `--workdir` is a path as the shell would take it. Elsewhere it starts at
+    /// the repository's top, as a plan's does.
+    pub fn take_workdir(&self, plan: &mut Plan, flags: &Flags) {
+        let Some((repo, dir)) = self.0.as_ref().zip(flags.workdir.as_ref()) else { return };
+        if let Some(inside) = cautions::path_from_top(repo.root(), dir) {
+            plan.root.overrides.workdir = Some(inside.into());
+        }
+    }
+
     /// Pins the base, finds the files to copy, and fills in the author.
     pub fn complete(&self, plan: &mut Plan, plan_file: Option<&Path>) -> Result<(), PlanError> {
         let Some(repo) = &self.0 else {
@@ -66,6 +75,7 @@ impl Workplace {
         if repo.resolve("HEAD").is_ok_and(|head| head == base) {
             warn_of_edits(repo, &plan.copy, plan_file);
         }
+        cautions::of(plan, repo, &base).iter().for_each(output::warn);
         plan.base = Some(base.to_string());
         if plan.author.is_none() {
             let identity = repo.identity().map_err(refusal)?;

@@ -135,6 +135,10 @@ pub struct ServeArgs {
     #[arg(long, env = "RETAKE_SECRETS_DIR", value_parser = path)]
     #[arg(value_name = "DIR", help_heading = "Executor")]
     pub(super) secrets_dir: Option<PathBuf>,
+    /// How much disk the warm checkouts that wait for a job may take
+    #[arg(long, env = "RETAKE_WARM_LIMIT", default_value_t = retake_home::DEFAULT_POOL_LIMIT >> 20)]
+    #[arg(value_name = "MIB", help_heading = "Executor")]
+    pub(super) warm_limit: u64,
     /// How often to renew the lease
     #[arg(long, env = "RETAKE_HEARTBEAT", default_value = "5s", value_parser = parse_duration)]
     #[arg(value_name = "DURATION", help_heading = "Executor")]

@@ -172,6 +172,7 @@ impl Host<'_> {
         let config = Config {
             directory: self.data_dir.executor(),
             secrets: given(&args.secrets_dir),
+            warm_limit: args.warm_limit.saturating_mul(1 << 20),
             name: args.name.clone(),
             slots: args.slots,
             labels: args.labels.iter().cloned().chain([std::env::consts::OS.to_owned()]).collect(),

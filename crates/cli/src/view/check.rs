@@ -96,6 +96,12 @@ impl Results {
         Self { passed, base_commit, sets: sets.collect(), error }
     }
 
+    /// Whether this command was reached, and succeeded.
+    pub fn has_passed(&self, command: &str) -> bool {
+        let mut commands = self.sets.iter().flat_map(|set| &set.commands);
+        commands.any(|it| it.command == command && it.result == CommandResult::Passed)
+    }
+
     /// A line for each command, the output of those that failed, and the verdict.
     pub fn lines(&self) -> Vec<Line> {
         let mut parts: Vec<_> = self.sets.iter().map(|it| it.lines(self.sets.len() > 1)).collect();

@@ -32,6 +32,24 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
         ("Agent", settings.agent.clone(), own(|task| task.overrides.agent.is_some())),
         ("Setup", settings.setup.to_string(), own(|task| task.overrides.setup.is_some())),
         rare(
+            "Directory",
+            format!("./{}", settings.directory()),
+            |task| task.overrides.has_workdir(),
+            false,
+        ),
+        rare(
+            "Setup inputs",
+            quoted(&settings.setup_inputs),
+            |task| task.overrides.setup_inputs.is_some(),
+            false,
+        ),
+        rare(
+            "Checkouts",
+            warmth(&settings).into(),
+            |task| task.overrides.warm.is_some() || task.overrides.cold_check.is_some(),
+            false,
+        ),
+        rare(
             "Format",
             quoted(plan.root.overrides.format_commands()),
             |task| task.overrides.format.is_some(),
@@ -109,6 +127,7 @@ fn particulars(task: &TaskSpec, is_root: bool) -> Vec<String> {
     let own = &task.overrides;
     let settings = [
         own.agent.as_ref().map(|agent| format!("agent: {agent}")),
+        own.workdir.as_ref().map(|dir| format!("workdir: {dir}")),
         own.format.is_some().then(|| format!("format: {}", quoted(own.format_commands()))),
         own.protect.is_some().then(|| format!("protect: {}", quoted(own.protect_patterns()))),
         own.checks.as_ref().map(|it| format!("checks: {}", checks(it))),
@@ -152,6 +171,14 @@ fn quoted(texts: &[String]) -> String {
 fn listed(items: impl Iterator<Item = String>) -> String {
     let items: Vec<_> = items.collect();
     if items.is_empty() { "none".into() } else { items.join(", ") }
+}
+
+fn warmth(settings: &Settings) -> &'static str {
+    match (settings.warm, settings.cold_check) {
+        (false, _) => "always cold",
+        (true, true) => "warm, and the result is checked cold",
+        (true, false) => "warm, with no cold check of the result",
+    }
 }
 
 fn confirmation(confirms: bool) -> &'static str {

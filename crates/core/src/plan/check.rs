@@ -41,9 +41,9 @@ impl Plan {
             let settings = inherited.with(&spec.overrides);
             let subtasks = spec.tasks.iter().rev();
             unvisited.extend(subtasks.map(|it| (it, format!("`{}`", it.key), settings.clone())));
-            let Settings { setup, checks, runs_on, .. } = &settings;
+            let Settings { setup, checks, runs_on, workdir, .. } = &settings;
             if !(setup.is_empty() && checks.is_empty())
-                && seen.insert((setup.clone(), checks.clone(), runs_on.clone()))
+                && seen.insert((setup.clone(), checks.clone(), runs_on.clone(), workdir.clone()))
             {
                 tasks.push(checking(tasks.len(), &name, settings));
             }
@@ -64,6 +64,7 @@ fn checking(index: usize, owner: &str, settings: Settings) -> TaskSpec {
         conflict_review: None,
         format: Default::default(),
         protect: Default::default(),
+        cold_check: true,
         ..settings
     };
     TaskSpec {

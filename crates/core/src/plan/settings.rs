@@ -85,6 +85,15 @@ settings! {
     agent: String = "claude".into();
     /// A shell command that prepares a checkout.
     setup: Arc<str> = "".into();
+    /// The files that `setup` depends on, as lines of .gitignore. While they are unchanged, a warm
+    /// checkout skips it.
+    setup_inputs: Arc<[String]> = Arc::default();
+    /// The directory of the repository in which agents and commands run. Default: its top.
+    workdir: Arc<str> = "".into();
+    /// Whether a checkout may start with the ignored files that an earlier job left. Default: true.
+    warm: bool = true;
+    /// Whether the checks must pass once in a checkout that has none of those. Default: true.
+    cold_check: bool = true;
     /// For an agent, and unless `check_timeout` is set, for all the checks. Default: 1h.
     timeout: Duration = Duration::from_secs(3_600);
     /// For all the checks. Default: 0, which stands for `timeout`.
@@ -119,6 +128,12 @@ settings! {
 }
 
 impl Settings {
+    /// `workdir` in its shortest form, which is empty for the top.
+    pub fn directory(&self) -> String {
+        let steps = self.workdir.split('/').filter(|step| !matches!(*step, "" | "."));
+        steps.collect::<Vec<_>>().join("/")
+    }
+
     /// How long all the checks may take.
     pub fn time_for_checks(&self) -> Duration {
         if self.check_timeout.is_zero() { self.timeout } else { self.check_timeout }
@@ -142,6 +157,16 @@ impl Overrides {
         self.protect.as_deref().unwrap_or_default()
     }
 
+    /// Whether it names a `workdir`.
+    pub fn has_workdir(&self) -> bool {
+        self.workdir.as_ref().is_some_and(|it| !it.is_empty())
+    }
+
+    /// The patterns that it gives for `setup_inputs`, if any.
+    pub fn input_patterns(&self) -> &[String] {
+        self.setup_inputs.as_deref().unwrap_or_default()
+    }
+
     /// Overrides that give exactly these settings, whatever the defaults come to be.
     pub(crate) fn spelling_out(settings: Settings) -> Self {
         let all = settings.into_overrides();
@@ -150,6 +175,10 @@ impl Overrides {
             conflict_review: all.conflict_review.filter(Option::is_some),
             format: all.format.filter(|it| !it.is_empty()),
             protect: all.protect.filter(|it| !it.is_empty()),
+            setup_inputs: all.setup_inputs.filter(|it| !it.is_empty()),
+            workdir: all.workdir.filter(|it| !it.is_empty()),
+            warm: all.warm.filter(|&it| !it),
+            cold_check: all.cold_check.filter(|&it| !it),
             ..all
         }
     }

@@ -143,6 +143,14 @@ pub fn setup_failed(command: &str, output: &str) -> String {
     page.finish()
 }
 
+/// What it adds when a conversation goes on in another directory, since its old one may be another job's.
+pub fn moved_to(dir: &str) -> String {
+    let mut page = Page::default();
+    page.heading("Your checkout has moved");
+    page.quote("Use no path into the old one. Your work is now in:", dir);
+    page.finish()
+}
+
 /// What it adds when it has all that the failed check printed.
 pub fn check_output_at(file: &str) -> String {
     let mut page = Page::default();

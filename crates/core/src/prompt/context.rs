@@ -31,6 +31,10 @@ pub(super) fn assignment(page: &mut Page, run: &Run, task: TaskId) {
     if position.spec.prompt.trim().is_empty() {
         page.paragraph("The subtasks above must work together as one finished whole.");
     }
+    let workdir = run.settings(task).directory();
+    if !workdir.is_empty() {
+        page.quote("You, and the checks, start in this directory of the repository:", &workdir);
+    }
     words(page, run, task);
 }
 

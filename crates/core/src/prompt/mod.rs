@@ -11,5 +11,7 @@ mod page;
 mod review;
 
 pub use base_settings::base_settings;
-pub use build::{build, check_output_at, commit_message, merge_message, resume, setup_failed};
+pub use build::{
+    build, check_output_at, commit_message, merge_message, moved_to, resume, setup_failed,
+};
 pub use review::{RESUME_REVIEW, arbitrate, evaluate};

@@ -13,13 +13,21 @@ use crate::{Commit, JobId, TaskId};
 pub(super) struct CheckKey {
     /// `setup` and the checks up to this one, since each may leave files for the next.
     commands: Vec<String>,
+    workdir: Arc<str>,
     runs_on: Arc<[String]>,
     /// The task's anchor, if one of those names `RETAKE_TASK`.
     task: Option<TaskId>,
 }
 
-/// A check that a commit has passed, and the `RETAKE_BASE` that it was given.
-pub(super) type Pass = (CheckKey, Option<Commit>);
+/// A check that a commit has passed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Pass {
+    key: CheckKey,
+    /// The `RETAKE_BASE` that it was given.
+    base: Option<Commit>,
+    /// Whether it had the help of files that an earlier job had left.
+    warm: bool,
+}
 
 impl Run {
     /// The checks that a task must pass: its own, but for those that a person has waived.
@@ -38,15 +46,18 @@ impl Run {
     fn check_key(&self, task: TaskId, count: usize) -> CheckKey {
         let commands: Vec<_> = self.commands_of(task).take(count).map(str::to_owned).collect();
         let is_own = commands.iter().any(|it| Check::from(&**it).mentions("RETAKE_TASK"));
-        let runs_on = self.settings(task).runs_on.clone();
-        CheckKey { commands, runs_on, task: is_own.then_some(self[task].anchor) }
+        let settings = self.settings(task);
+        let (workdir, runs_on) = (settings.workdir.clone(), settings.runs_on.clone());
+        CheckKey { commands, workdir, runs_on, task: is_own.then_some(self[task].anchor) }
     }
 
     /// Whether running the checks of one task on a commit is running those of the other.
     pub(super) fn have_same_checks(&self, one: TaskId, other: TaskId) -> bool {
         let names_base = self.commands_of(one).any(|it| Check::from(it).mentions("RETAKE_BASE"));
-        let terms =
-            |task| (self.settings(task).time_for_checks(), self.settings(task).confirm_checks);
+        let terms = |task| {
+            let settings = self.settings(task);
+            (settings.time_for_checks(), settings.confirm_checks, settings.warm)
+        };
         self.check_key(one, usize::MAX) == self.check_key(other, usize::MAX)
             && self.checks_of(one).eq(self.checks_of(other))
             && terms(one) == terms(other)
@@ -57,10 +68,27 @@ impl Run {
         commit.and_then(|commit| self.passed.get(commit)).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether a job of this run has seen `commit` pass the check of `task` with this index.
+    /// Whether a job of this run has seen `commit` pass the check of `task` with this index, cold.
     pub fn has_passed(&self, commit: Option<&Commit>, task: TaskId, index: usize) -> bool {
         let key = self.check_key(task, index + 2);
-        self.passes_of(commit).iter().any(|(passed, _)| *passed == key)
+        self.passes_of(commit).iter().any(|pass| pass.key == key && !pass.warm)
+    }
+
+    /// Whether only a cold pass counts for a task's candidate. That is so for the root, and for a task
+    /// with a check that no task above it will run cold on its work.
+    pub fn needs_cold_check(&self, task: TaskId) -> bool {
+        let own = self.settings(task);
+        let is_run_above = |check: &Check| {
+            let mut above = self.lineage(task).skip(1).map(|position| &position.settings);
+            !check.mentions("RETAKE_TASK")
+                && above.any(|theirs| {
+                    (theirs.cold_check || !theirs.warm)
+                        && (&theirs.setup, &theirs.workdir) == (&own.setup, &own.workdir)
+                        && theirs.runs_on == own.runs_on
+                        && theirs.checks.iter().any(|it| it.command == check.command)
+                })
+        };
+        !own.warm || (own.cold_check && !self.checks_of(task).all(is_run_above))
     }
 
     /// The checks that a task's candidate is not known to pass. A script may look at what has changed
@@ -68,8 +96,11 @@ impl Run {
     pub fn unproven_checks(&self, task: TaskId) -> impl Iterator<Item = &Check> {
         let draft = &self[task].draft;
         let passes = self.passes_of(draft.commit.as_ref());
-        let is_proven =
-            move |count| passes.contains(&(self.check_key(task, count), draft.base.clone()));
+        let is_proven = move |count| {
+            let key = self.check_key(task, count);
+            let mut own = passes.iter().filter(|pass| pass.key == key && pass.base == draft.base);
+            own.any(|pass| !pass.warm || !self.needs_cold_check(task))
+        };
         self.checks_of(task).zip(2..).filter(move |&(_, count)| !is_proven(count)).map(|it| it.0)
     }
 
@@ -99,7 +130,7 @@ impl Run {
         let head =
             self.parent_head(task).filter(|&head| Some(head) != self[task].draft.base.as_ref());
         let key = self.base_failure_key(task);
-        self.passes_of(head).iter().any(|(passed, _)| Some(passed) == key.as_ref())
+        self.passes_of(head).iter().any(|pass| Some(&pass.key) == key.as_ref())
     }
 
     /// The unfinished positions that have kept their attempts in order to mend that same check.
@@ -146,8 +177,9 @@ impl Run {
         let passed =
             failed.map_or(self.commands_of(task).count(), |it| self.count_before(task, it));
         let base = self.base_of(&self[job]);
-        let passes: Vec<_> =
-            (1..=passed).map(|it| (self.check_key(task, it), base.cloned())).collect();
+        let warm = checked.warm;
+        let pass = |count| Pass { key: self.check_key(task, count), base: base.cloned(), warm };
+        let passes: Vec<_> = (1..=passed).map(pass).collect();
         let known = self.passed.entry(commit.clone()).or_default();
         known.extend(passes);
         known.sort();

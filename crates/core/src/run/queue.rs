@@ -124,18 +124,20 @@ impl Run {
 
     fn need(&self, step: Step) -> Need {
         let needs_files = step.phase() == Phase::Build || !self.has_repo();
+        let settings = self.settings(step.task);
+        let format = match step.phase() {
+            Phase::Check if self[step.task].is_catching_up => format::BATCHES,
+            phase if phase.runs_checks() => settings.format_for_checks(),
+            // With no repository, the checks can only run where the files were made.
+            Phase::Build if !self.has_repo() => settings.format_for_checks(),
+            Phase::Build => settings.format_for_builds(),
+            _ => format::FIRST,
+        };
         Need {
-            labels: self.settings(step.task).runs_on.clone(),
+            labels: settings.runs_on.clone(),
             home: self[step.task].home.clone().filter(|_| needs_files),
             pause_key: self.agent_name(step).and_then(|agent| self.pause_key(agent)),
-            format: match step.phase() {
-                Phase::Check if self[step.task].is_catching_up => format::BATCHES,
-                phase if phase.runs_checks() => self.settings(step.task).format_for_checks(),
-                // With no repository, the checks can only run where the files were made.
-                Phase::Build if !self.has_repo() => self.settings(step.task).format_for_checks(),
-                Phase::Build => self.settings(step.task).format_for_builds(),
-                _ => format::FIRST,
-            },
+            format: format.max(settings.format_for_checkouts()),
         }
     }
 }

@@ -198,7 +198,7 @@ pub fn passed() -> Outcome {
 
 pub fn check_failed(output: &str) -> Checked {
     let failed = FailedCheck { command: "make test".into(), output: output.into(), on_base: None };
-    Checked { failed: Some(failed), flaky: Vec::new() }
+    Checked { failed: Some(failed), ..Checked::default() }
 }
 
 pub fn approval() -> Outcome {

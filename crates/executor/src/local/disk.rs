@@ -53,7 +53,11 @@ impl Disk {
         if failed {
             // Measuring the checkouts must not hold up the next probe.
             let home = self.directory.home.clone();
-            tokio::task::spawn_blocking(move || home.full_disk().inspect(|full| warn!("{full}")));
+            tokio::task::spawn_blocking(move || {
+                // Warm checkouts give way to all else. If they cannot, the next lines say so.
+                home.pool().trim().ok();
+                home.full_disk().inspect(|full| warn!("{full}"))
+            });
         }
     }
 }

@@ -33,6 +33,8 @@ pub struct Config {
     pub directory: PathBuf,
     /// Where secrets are, if not in `directory`.
     pub secrets: Option<PathBuf>,
+    /// How many bytes the checkouts that wait for a job may take.
+    pub warm_limit: u64,
     /// Its name for people. Default: its host's.
     pub name: Option<String>,
     /// How many jobs it runs at once.
@@ -57,6 +59,9 @@ impl Executor {
     /// Locks the directory, finds or makes the identity, and pins the running binary.
     pub fn open(config: Config) -> Result<Self, Error> {
         let directory = Directory::open(&config.directory, config.secrets.as_deref())?;
+        if let Err(error) = directory.home.pool().set_limit(config.warm_limit) {
+            tracing::warn!(%error, "the limit on warm checkouts is not in force");
+        }
         let handle = Handle::default();
         if directory.home.task_dirs().is_ok_and(|dirs| dirs.is_empty()) {
             handle.0.send_modify(|status| status.unscanned = false);

@@ -63,7 +63,14 @@ fn a_bare_repository_is_found_and_a_plain_directory_is_not() {
 fn an_export_only_ever_makes_a_new_branch() {
     let world = World::new();
     let (repo, local, base, head) = finished_run(&world);
-    let plain = Export { base: &base, head: &head, branch: "out", squash: None, sign: false };
+    let plain = Export {
+        base: &base,
+        head: &head,
+        branch: "out",
+        squash: None,
+        sign: false,
+        no_verify: false,
+    };
     assert_eq!(export(&repo, &local, plain).unwrap(), head);
     assert_eq!(id(&repo.rev("out")), head);
     for branch in ["out", "main", "HEAD", "-f", "a b", ""] {
@@ -78,8 +85,14 @@ fn a_squash_is_one_commit_that_passed_the_users_hooks() {
     repo.write("hooks/pre-commit", "#!/bin/sh\necho lint says no; exit 1\n");
     repo.write("hooks/commit-msg", "#!/bin/sh\necho Hooked >> \"$1\"\n");
     repo.sh("chmod +x hooks/*; git config core.hooksPath hooks");
-    let squash =
-        Export { base: &base, head: &head, branch: "out", squash: Some("#1"), sign: false };
+    let squash = Export {
+        base: &base,
+        head: &head,
+        branch: "out",
+        squash: Some("#1"),
+        sign: false,
+        no_verify: false,
+    };
     assert!(export(&repo, &local, squash).unwrap_err().to_string().contains("lint says no"));
 
     repo.write("hooks/pre-commit", "#!/bin/sh\ntest -e a && test ! -e staged\n");
@@ -98,7 +111,14 @@ fn signing_signs_every_commit_and_keeps_the_shape() {
     repo.sh("cd ..; ssh-keygen -q -t ed25519 -N '' -f key; echo \"* $(cat key.pub)\" > signers
         git -C repo config gpg.format ssh; git -C repo config user.signingKey \"$PWD/key\"
         git -C repo config gpg.ssh.allowedSignersFile \"$PWD/signers\"");
-    let signed = Export { base: &base, head: &head, branch: "out", squash: None, sign: true };
+    let signed = Export {
+        base: &base,
+        head: &head,
+        branch: "out",
+        squash: None,
+        sign: true,
+        no_verify: false,
+    };
     export(&repo, &local, signed).unwrap();
     let shape = |tip| repo.git(&["log", "--graph", "--format=%T %an %ae %ad %B", tip]);
     assert_eq!(shape("out"), shape("retake/r"));

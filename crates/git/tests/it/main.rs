@@ -2,14 +2,15 @@
 #![cfg(test)]
 
 mod cache;
+mod case;
 mod checkout;
 mod exchange;
 mod export;
 mod lfs;
 mod lfs_server;
 mod merge;
+mod reuse;
 mod snapshot;
-mod spares;
 mod submodules;
 mod unusual;
 mod world;

@@ -54,6 +54,14 @@ impl World {
         self.job(&cache, &cache.pin(None).unwrap())
     }
 
+    /// The same, with the executor's files in the directory `name`.
+    pub fn start_in(&self, name: &str, url: &str) -> Job {
+        let cache = Cache::open(&self.path(name), &repository(url, None)).unwrap();
+        let (origin, dir) = (cache.pin(None).unwrap(), self.path(name).join("checkout"));
+        let checkout = Checkout::create(&cache, &dir, &origin).unwrap();
+        Job { cache, origin, dir, agent: Repo::at(checkout.path()), checkout }
+    }
+
     pub fn job(&self, cache: &Cache, origin: &Commit) -> Job {
         self.try_job(cache, origin).unwrap()
     }

@@ -9,7 +9,7 @@ use rustix::process::{Pid, setsid};
 
 use super::{CHILD, MARK, PID, SPENT, Spent, TaskDir};
 use crate::processes::Identity;
-use crate::{Home, files};
+use crate::{Home, environment, files};
 
 impl TaskDir {
     /// The task directory at `path`, as a supervisor or an agent is told it.
@@ -34,6 +34,7 @@ impl TaskDir {
         }
         fcntl_setfd(io::stdin(), FdFlags::CLOEXEC)?;
         setsid()?;
+        environment::adopt_umask();
         let pid = format!("{}\n", std::process::id());
         lock.write_all_at(pid.as_bytes(), 0).map_err(files::on("write", &file))?;
         let mark = self.path.join(MARK);

@@ -8,6 +8,7 @@ use retake_core::run::{Phase, Stage};
 use retake_core::{Commit, TaskId, format};
 
 use super::{Checked, Committed};
+use crate::records::JobRecord;
 use crate::world::World;
 
 const CHECKER: &str = "line";
@@ -50,6 +51,7 @@ pub(super) fn happened(world: &mut World, commit: &Committed<'_>, event: &Event)
             account.mending_merges.remove(&anchor);
             let (Some(head), Some(candidate)) = (head, &task.draft.commit) else { return Ok(()) };
             is_checked(world, commit, event.task, candidate, &waived)?;
+            is_checked_cold(world, commit, event.task, candidate, &waived)?;
             if !task.changes_nothing() {
                 is_checked(world, commit, event.task, head, &waived)?;
             }
@@ -80,7 +82,31 @@ fn is_checked(
     Ok(())
 }
 
-/// A position's candidate is not checked again once it has passed.
+/// A check that no task above has, and so each of the root's, has passed cold on the task's candidate.
+fn is_checked_cold(
+    world: &World,
+    commit: &Committed<'_>,
+    task: TaskId,
+    candidate: &Commit,
+    waived: &[String],
+) -> Checked {
+    let record = world.records.run(commit.number);
+    let mut lineage = commit.run.lineage(task).map(|position| record.terms(&position.path).0);
+    let Some(own) = lineage.next().filter(|own| own.cold_check) else { return Ok(()) };
+    let above: Vec<_> = lineage.flat_map(|settings| settings.checks.to_vec()).collect();
+    for check in own.checks.iter().filter(|it| !waived.contains(&it.command) && !above.contains(it))
+    {
+        ensure!(
+            world.records.has_passed(commit.number, candidate, &check.command, |job| !job.was_warm),
+            "task {task} landed, though {} has passed `{}` only warm",
+            candidate.short(),
+            check.command
+        );
+    }
+    Ok(())
+}
+
+/// A position's candidate is not checked again once it has passed cold.
 fn is_worth_checking(
     world: &World,
     commit: &Committed<'_>,
@@ -90,7 +116,7 @@ fn is_worth_checking(
     let (task, records) = (&commit.run[id], &world.records);
     let (Some(candidate), None) = (&task.draft.commit, merges_onto) else { return Ok(()) };
     let (settings, _) = records.run(commit.number).terms(&commit.run.position(id).path);
-    let is_own = |by: TaskId| commit.run[by].anchor == task.anchor;
+    let is_own = |job: &JobRecord| commit.run[job.step.task].anchor == task.anchor && !job.was_warm;
     let has_passed = |command| records.has_passed(commit.number, candidate, command, is_own);
     ensure!(
         !settings.checks.iter().all(|check| has_passed(&check.command)),

@@ -110,6 +110,7 @@ fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
                 assignment: None,
                 agent_starts: 0,
                 passed: Vec::new(),
+                was_warm: false,
                 result: None,
                 queued: false,
                 acknowledged: false,

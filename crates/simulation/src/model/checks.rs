@@ -27,13 +27,16 @@ impl World {
             None => commands.iter().collect(),
             Some(checking) => checking.checks.iter().map(|check| &check.command).collect(),
         };
-        let mut checked = Checked::default();
+        let may_be_warm = job.warm && job.checking.as_ref().is_some_and(|it| !it.cold);
+        let mut checked =
+            Checked { warm: may_be_warm && self.dice.percent(70), ..Checked::default() };
         for command in commands {
             let is_broken = command == TEST && self.git.node(commit).is_broken;
             if is_broken || self.dice.percent(15) {
                 let on_base = self.on_base(job).filter(|_| is_broken && tasks.len() == 1);
                 let output = format!("the output of <{key}>");
                 checked.failed = Some(FailedCheck { command: command.clone(), output, on_base });
+                checked.warm = false;
                 break;
             }
             if job.checking.as_ref().is_some_and(|it| it.confirm) && self.dice.percent(5) {
@@ -42,6 +45,7 @@ impl World {
             self.records
                 .update(key, |record| record.passed.push((commit.clone(), command.clone())));
         }
+        self.records.update(key, |record| record.was_warm = checked.warm);
         checked
     }
 

@@ -101,18 +101,20 @@ impl<'a> Supervisor<'a> {
             env: vec![(environment::TASK_DIR.to_owned(), task_dir.to_string_lossy().into_owned())],
         });
         let program = if kind == Kind::Command { &spec.command } else { &spec.program };
+        let mut writable_dirs = vec![task_dir.to_owned(), self.cache_dir()?];
+        writable_dirs.extend(given(&self.job.workdir).map(|_| dir.to_owned()));
         Ok(Invocation {
             program: given(program).map(str::to_owned),
             args: spec.args.clone(),
             model: given(&spec.model).map(str::to_owned),
-            writable_dirs: vec![task_dir.to_owned(), self.cache_dir()?],
+            writable_dirs,
             mcp_server,
             resume: session.map(|session| Resume {
                 session_id: session.id.clone(),
                 earlier_usage: convert::from_usage(session.total),
             }),
             budget_micro_usd: call.usd_left.map(|usd| Money::from_usd(usd).0),
-            ..Invocation::new(kind, dir, prompt)
+            ..Invocation::new(kind, &self.workdir(dir)?, prompt)
         })
     }
 

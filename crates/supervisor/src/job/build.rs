@@ -36,7 +36,7 @@ impl Supervisor<'_> {
             return self.result_of(turn);
         }
         let (agent, dir) = (self.agent()?, self.plain_dir()?);
-        if let Some(failed) = self.set_up(&dir)? {
+        if let Some(failed) = self.set_up(&dir, None)? {
             return Err(setup_failed(&failed.output()));
         }
         let session = ledger.session(agent.call);
@@ -71,6 +71,9 @@ impl Supervisor<'_> {
         dir: &Path,
         session: Option<AgentSession>,
     ) -> Step<Turn> {
+        if ledger.move_to(dir) && session.is_some() {
+            self.prompt_additions.push(prompt::moved_to(&dir.to_string_lossy()));
+        }
         ledger.record(Stage::Working, session.as_ref()).map_err(crashed)?;
         self.offer_check_output(build)?;
         let ended = self.run_agent(agent, dir, session.as_ref());

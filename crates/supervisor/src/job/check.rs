@@ -1,7 +1,7 @@
 //! The check job: runs the plan's commands on a commit, and finds out whether a failure is the
 //! commit's own.
 //!
-//! A check that fails is run again, alone and from a new checkout, so that nothing which the first
+//! A check that fails is run again, alone and in a cold checkout, so that nothing which an earlier
 //! run left can make it pass. If it fails again, it is tried on the base.
 
 mod base;
@@ -12,6 +12,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use retake_core::outcome::{Checked, FailedCheck, Outcome};
+use retake_git::{Checkout, Start};
 use retake_proto::v1::{Check, CheckJob, Checking};
 
 use self::turns::Turns;
@@ -45,20 +46,25 @@ impl Supervisor<'_> {
         }
         let mut turns = self.turns(checking)?;
         let (mut doubted, mut flaky) = (Vec::new(), Vec::new());
-        let fault = loop {
-            let fault = self.in_throwaway(commit, |this, dir| {
-                this.round(dir, checking, &doubted, &mut turns)
+        let mut start = if checking.cold { Start::Cold } else { Start::Warm };
+        let (fault, warm) = loop {
+            let (fault, warm) = self.in_throwaway(commit, start, |this, dir, checkout| {
+                let fault = this.round(dir, checkout, checking, &doubted, &mut turns)?;
+                Ok((fault, checkout.is_some_and(Checkout::is_warm)))
             })?;
             let has_passed =
                 |step: &&Option<usize>| fault.as_ref().is_none_or(|it| **step < it.check);
             flaky.extend(doubted.iter().filter(has_passed));
             match fault {
-                Some(Fault { check, .. }) if checking.confirm && !doubted.contains(&check) => {
+                Some(Fault { check, .. })
+                    if (warm || checking.confirm) && !doubted.contains(&check) =>
+                {
                     self.note("running it again, alone and in a new checkout, in case it failed by chance");
                     doubted.push(check);
+                    start = Start::Cold;
                     self.setup_deadline = Instant::now() + self.setup_timeout;
                 }
-                fault => break fault,
+                fault => break (fault, warm),
             }
         };
         let job = self.job;
@@ -68,31 +74,32 @@ impl Supervisor<'_> {
         flaky.sort();
         flaky.dedup();
         let flaky = flaky.into_iter().map(command).collect();
-        let Some(fault) = fault else { return Ok(Checked { failed: None, flaky }) };
+        let Some(fault) = fault else { return Ok(Checked { failed: None, flaky, warm }) };
         let on_base = self.same_on_base(commit, checking, &fault, &mut turns)?;
         let failed =
             FailedCheck { command: command(fault.check), output: fault.failed.output(), on_base };
-        Ok(Checked { failed: Some(failed), flaky })
+        Ok(Checked { failed: Some(failed), flaky, warm })
     }
 
     /// Sets `dir` up, and runs the checks until one fails. Those that are `doubted` run alone.
     fn round(
         &mut self,
         dir: &Path,
+        checkout: Option<&Checkout>,
         checking: &Checking,
         doubted: &[Option<usize>],
         turns: &mut Turns,
     ) -> Step<Option<Fault>> {
-        if let Some(failed) = self.set_up(dir)? {
+        if let Some(failed) = self.set_up(dir, checkout)? {
             return Ok(Some(Fault { check: None, failed }));
         }
         let (output_file, mut time_left) = (self.check_output_of(self.job.job_id)?, self.timeout);
-        let checkout = self.watch_for_edits()?;
+        self.watch_for_edits(checkout)?;
         for (index, check) in checking.checks.iter().enumerate() {
             let _turn =
                 self.take_turn_to_check(turns, check.exclusive || doubted.contains(&Some(index)))?;
             let failed = self.run_check(check, dir, &mut time_left, Some(&output_file))?;
-            let edited = self.undo_edits(checkout.as_ref())?;
+            let edited = self.undo_edits(checkout)?;
             self.warn_of_edits(check, edited);
             if let Some(failed) = failed {
                 return Ok(Some(Fault { check: Some(index), failed }));

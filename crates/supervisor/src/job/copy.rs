@@ -4,13 +4,21 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Component, Path};
 
+use retake_proto::v1::Job;
+
 use super::{Step, crashed, permanent};
 use crate::files;
 
-/// Copies each of `paths` from `repository` to `checkout`. Whatever the commit has at such a path
-/// stays, so a check sees the candidate as it is, and no link in it leads a file elsewhere.
-pub(super) fn all(repository: &Path, paths: &[String], checkout: &Path) -> Step<()> {
-    for name in paths {
+/// The paths that the job's plan names.
+pub(super) fn paths(job: &Job) -> &[String] {
+    job.repository.as_ref().map_or(&[], |repository| &repository.copy)
+}
+
+/// Copies each of those to `checkout`. Whatever the commit has at such a path stays, so a check sees
+/// the candidate as it is, and no link in it leads a file elsewhere.
+pub(super) fn all(job: &Job, checkout: &Path) -> Step<()> {
+    let repository = Path::new(job.repository.as_ref().map_or("", |it| &it.url));
+    for name in paths(job) {
         let path = Path::new(name);
         if !path.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir)) {
             return Err(permanent(format!(
@@ -24,12 +32,9 @@ pub(super) fn all(repository: &Path, paths: &[String], checkout: &Path) -> Step<
                 "could not copy {from}: {error}. Create it, or take it out of `copy`."
             ))
         })?;
-        let parents: Vec<_> = path.ancestors().skip(1).collect();
         let copy = || {
-            for parent in parents.iter().rev() {
-                if !enter(&checkout.join(parent))? {
-                    return Ok(());
-                }
+            if !make_dirs(checkout, path.parent().unwrap_or(path))? {
+                return Ok(());
             }
             one(&from, &metadata, &checkout.join(path.components().as_path()))
         };
@@ -54,6 +59,18 @@ fn one(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Makes `path` below `top` a directory, unless a file or a link is in the way.
+pub(super) fn make_dirs(top: &Path, path: &Path) -> io::Result<bool> {
+    let mut dir = top.to_owned();
+    for step in path {
+        dir.push(step);
+        if !enter(&dir)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Makes `dir` a directory, unless something else is there.

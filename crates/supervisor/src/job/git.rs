@@ -9,6 +9,7 @@ use retake_core::outcome::{Failure, FailureKind};
 use retake_core::warning::{Warning, WarningKind};
 use retake_git::{Cache, Commit, Error, Identity, LocalRepo, Repository};
 use retake_home::SAVE_LIMIT;
+use retake_proto::v1;
 use retake_proto::v1::job::Work;
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
@@ -95,6 +96,12 @@ impl Supervisor<'_> {
                     self.note(format_args!("trying again: {}", failure.message));
                     self.watch.pause(self.watch.grace * pause / 10);
                 }
+                (Err(failure), _) if self.job.repository.as_ref().is_some_and(has_no_exchange) => {
+                    return Err(advise(
+                        failure,
+                        "If it takes no refs under refs/retake/, or only signed commits, set `exchange` in the plan to a repository that does.",
+                    ));
+                }
                 (pushed, _) => return pushed,
             }
         }
@@ -174,6 +181,18 @@ pub(super) fn failure(error: Error) -> Failure {
         error if error.is_permanent() => permanent(error),
         error => crashed(error),
     }
+}
+
+/// Adds advice to a failure that trying again cannot mend.
+pub(super) fn advise(failure: Failure, advice: &str) -> Failure {
+    if failure.kind != FailureKind::Permanent {
+        return failure;
+    }
+    Failure { message: format!("{}\n{advice}", failure.message), ..failure }
+}
+
+fn has_no_exchange(repository: &v1::Repository) -> bool {
+    given(&repository.exchange).is_none_or(|exchange| exchange == repository.url)
 }
 
 fn local_identity(repository: &Path) -> Option<Identity> {

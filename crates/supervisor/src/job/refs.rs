@@ -7,7 +7,7 @@ use retake_core::outcome::Outcome;
 use retake_home::SAVE_LIMIT;
 use retake_proto::v1::{PrepareJob, PublishJob};
 
-use super::git::commit;
+use super::git::{advise, commit};
 use super::{Step, Supervisor, given};
 
 impl Supervisor<'_> {
@@ -15,6 +15,7 @@ impl Supervisor<'_> {
         let cache = self.required_cache()?;
         let base = self.git(|| cache.pin(given(&prepare.base)))?;
         self.push(&cache, &base)?;
+        self.fetch_names(&cache)?;
         Ok(Outcome::Prepared(base.as_str().into()))
     }
 
@@ -24,6 +25,9 @@ impl Supervisor<'_> {
         let has_mended = self.git(|| {
             cache.ensure(run, &[&head])?;
             cache.publish(&head, &publish.branch)
+        });
+        let has_mended = has_mended.map_err(|failure| {
+            advise(failure, "The result is accepted all the same: `retake export` makes a branch of it in your clone, and with `--sign` signs its commits.")
         })?;
         if has_mended {
             self.warn_of_mending();

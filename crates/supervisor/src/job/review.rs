@@ -5,11 +5,12 @@ mod loaded;
 mod references;
 
 use retake_core::outcome::{Failure, FailureKind, Outcome};
-use retake_git::Checkout;
+use retake_git::{Checkout, Start};
 use retake_proto::v1::ReviewJob;
 
-use super::git::{commit, failure};
-use super::{Step, Supervisor, crashed, given};
+use super::git::commit;
+use super::{Step, Supervisor, copy, crashed, given};
+use crate::files;
 use crate::report::Reports;
 
 impl Supervisor<'_> {
@@ -18,10 +19,18 @@ impl Supervisor<'_> {
     pub(super) fn review(&mut self, review: &ReviewJob) -> Step<Outcome> {
         let agent = self.agent()?;
         let session = agent.call.session.as_ref();
-        self.in_throwaway(&review.commit, |this, dir| {
-            this.configure_reviewer()?;
-            this.run_agent(&agent, dir, session)
-        })?;
+        for start in [Start::Warm, Start::Cold] {
+            let has_run = self.in_throwaway(&review.commit, start, |this, dir, checkout| {
+                // Without a repository there is no base, and a reviewer shares the builder's directory.
+                if !checkout.map_or(Ok(true), |it| this.prepare_for_reviewer(it))? {
+                    return Ok(false);
+                }
+                this.run_agent(&agent, dir, session).map(|_| true)
+            })?;
+            if has_run {
+                break;
+            }
+        }
         let inconclusive = |why: String| Failure::new(FailureKind::Inconclusive, why);
         let verdict = Reports::read(self.dir).and_then(|reports| reports.verdict(review));
         match verdict {
@@ -35,15 +44,23 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Without a repository there is no base, and a reviewer shares the builder's directory.
-    fn configure_reviewer(&mut self) -> Step<()> {
-        let Some(cache) = self.cache()? else { return Ok(()) };
-        let dir = self.dir.throwaway_checkout().map_err(crashed)?;
-        let checkout = Checkout::open(&cache, &dir).map_err(failure)?;
-        let checkout = checkout.ok_or_else(|| crashed("the reviewer's checkout is gone"))?;
-        if let Some(base) = given(&self.job.base_commit) {
-            self.use_base_settings(&cache, &checkout, &commit(base)?)?;
+    /// Says whether the checkout is ready, or `setup` must be tried again in a cold one.
+    ///
+    /// `setup` runs the candidate's code, so all by which that could sway the review is undone.
+    fn prepare_for_reviewer(&mut self, checkout: &Checkout) -> Step<bool> {
+        let (cache, git_settings) = (self.required_cache()?, self.git(|| checkout.git_settings())?);
+        if let Some(failed) = self.set_up(checkout.path(), Some(checkout))? {
+            if self.doubts_setup(checkout) {
+                return Ok(false);
+            }
+            self.tell_of_setup(&failed);
         }
-        self.add_local_settings(&checkout).map(drop)
+        files::remove(&self.dir.reports()).map_err(crashed)?;
+        self.git(|| checkout.restore_git_settings(&git_settings))?;
+        if let Some(base) = given(&self.job.base_commit) {
+            self.use_base_settings(&cache, checkout, &commit(base)?)?;
+        }
+        copy::all(self.job, checkout.path())?;
+        self.add_local_settings(checkout).map(|_| true)
     }
 }

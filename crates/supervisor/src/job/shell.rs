@@ -10,6 +10,7 @@ use std::{fmt, io};
 use retake_proto::v1::job::Work;
 use serde::{Deserialize, Serialize};
 
+use super::ports::{self, Ports};
 use super::{Step, Supervisor, crashed, given, permanent, phase, secrets};
 use crate::child::{Child, Control, End, Limits, Listener, Stream};
 use crate::environment::{self, Variables};
@@ -26,6 +27,7 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// A shell command, and how to run it.
 pub(super) struct Script<'s> {
     pub text: &'s str,
+    /// The top of the tree that it runs in.
     pub dir: &'s Path,
     pub deadline: Instant,
     /// A file that is to have all of its output, if it fails.
@@ -72,7 +74,7 @@ impl<'a> Supervisor<'a> {
     pub(super) fn shell(&mut self, script: Script<'_>) -> Step<Option<Failed>> {
         self.watch.check()?;
         self.note(format_args!("$ {}", script.text));
-        let mut command = self.command("sh", script.dir, &Variables::new())?;
+        let mut command = self.command("sh", &self.workdir(script.dir)?, &Variables::new())?;
         command.args(["-c", "--", script.text]);
         // The copy only helps a later agent, so the script runs without it if need be.
         let copy = script
@@ -110,11 +112,12 @@ impl<'a> Supervisor<'a> {
         command
             .current_dir(dir)
             .env_remove(environment::SECRETS_DIR)
+            .env_remove(environment::UMASK)
             .envs(own.iter().map(|(name, value)| (name, value)))
             .env("PATH", self.search_path(own)?)
             .env("PWD", dir)
             // Without it, git in a directory with no `.git` would work on a repository around it.
-            .env("GIT_CEILING_DIRECTORIES", self.checkouts()?)
+            .env("GIT_CEILING_DIRECTORIES", self.dir.home().path())
             .env(environment::MARK, &self.watch.mark)
             .env(environment::TASK_DIR, self.dir.path())
             .env("RETAKE_RUN", &job.run_id)
@@ -124,6 +127,10 @@ impl<'a> Supervisor<'a> {
             .env("RETAKE_PHASE", phase(job))
             .env("RETAKE_CACHE_DIR", self.cache_dir()?)
             .envs(given(&job.base_commit).map(|base| ("RETAKE_BASE", base)));
+        if let Some(ports) = self.ports.get_or_init(Ports::claim) {
+            command.env("RETAKE_PORT", ports.first.to_string());
+            command.env("RETAKE_PORT_COUNT", ports::COUNT.to_string());
+        }
         if let Some(Work::Evaluate(review)) = &job.work {
             command.env("RETAKE_EVALUATOR", &review.evaluator);
         }

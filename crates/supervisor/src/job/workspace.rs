@@ -1,16 +1,19 @@
-//! Where a job's commands run, and how that place is prepared.
+//! Where a job's commands run: a checkout from the executor's pool, or a plain directory.
 
 use std::path::{Path, PathBuf};
 
-use retake_git::Checkout;
+use retake_core::agent_files::is_agent_setting;
+use retake_core::run::Phase;
+use retake_git::{Cache, Checkout, Commit, Start};
+use retake_home::Offer;
+use retake_proto::v1::job::Work;
 
-use super::git::commit;
-use super::shell::{Ending, Failed, Script};
-use super::{Step, Supervisor, copy, crashed, given, timed_out};
-use crate::files;
+use super::git::{commit, failure};
+use super::{Step, Supervisor, copy, crashed, given, name_for, permanent};
+use crate::{environment, files};
 
 impl Supervisor<'_> {
-    /// The directory that holds the run's checkouts, which exists.
+    /// The directory that holds the run's links to checkouts, which exists.
     pub(super) fn checkouts(&self) -> Step<PathBuf> {
         let dir = self.dir.home().checkouts(&self.job.run_id).map_err(crashed)?;
         files::create_dir(&dir).map_err(crashed)?;
@@ -29,59 +32,116 @@ impl Supervisor<'_> {
         Ok(dir)
     }
 
-    /// Does `work` in a checkout of `id` that is removed afterwards, or in the plain directory.
+    /// Where commands start in the tree at `top`. It is created, since that may be the task.
+    pub(super) fn workdir(&self, top: &Path) -> Step<PathBuf> {
+        let Some(name) = given(&self.job.workdir) else { return Ok(top.to_owned()) };
+        if !copy::make_dirs(top, Path::new(name)).map_err(crashed)? {
+            return Err(permanent(format!(
+                "`workdir` is {name:?}, which this commit has as a file or a link: name a directory"
+            )));
+        }
+        Ok(top.join(name))
+    }
+
+    /// Does `work` in a checkout of `id` whose changes are not kept, or in the plain directory.
     pub(super) fn in_throwaway<T>(
         &mut self,
         id: &str,
-        work: impl FnOnce(&mut Self, &Path) -> Step<T>,
+        start: Start,
+        work: impl FnOnce(&mut Self, &Path, Option<&Checkout>) -> Step<T>,
     ) -> Step<T> {
-        let Some(cache) = self.cache()? else { return work(self, &self.plain_dir()?) };
-        let (run, dir) = (&self.job.run_id, self.dir.throwaway_checkout().map_err(crashed)?);
+        let Some(cache) = self.cache()? else { return work(self, &self.plain_dir()?, None) };
+        let (run, link) = (&self.job.run_id, self.dir.throwaway_checkout().map_err(crashed)?);
         let (wanted, base) = (commit(id)?, commit(given(&self.job.base_commit).unwrap_or(id))?);
-        self.checkouts()?;
-        let checkout = self.git(|| {
-            cache.ensure(run, &[&wanted, &base])?;
-            Checkout::create(&cache, &dir, &wanted)
-        });
-        let checkout = checkout.inspect_err(|_| self.remove_checkout(&dir))?;
-        let result = work(self, checkout.path());
-        self.retire(&checkout, &dir);
+        self.git(|| cache.ensure(run, &[&wanted, &base]))?;
+        let checkout = self.new_checkout(&cache, &link, &wanted, start)?;
+        let result = work(self, checkout.path(), Some(&checkout));
+        match result {
+            Ok(_) => self.retire(&checkout, &link, false),
+            // Something in it was cut short, and a reviewer that goes on must find no other's files there.
+            Err(_) => self.remove_checkout(&link),
+        }
         result
     }
 
-    /// Ends the use of the checkout in `dir`, and leaves its files for the next job if it can.
-    pub(super) fn retire(&mut self, checkout: &Checkout, dir: &Path) {
+    /// A checkout of `commit` for `link`, in place of any that it held. On failure there is none.
+    pub(super) fn new_checkout(
+        &mut self,
+        cache: &Cache,
+        link: &Path,
+        commit: &Commit,
+        start: Start,
+    ) -> Step<Checkout> {
+        let (pool, names) = (self.dir.home().pool(), self.fetch_names(cache)?);
+        pool.discard(link).map_err(crashed)?;
+        let (dir, offer) = pool.take(link, self.kind_of_checkout().as_deref()).map_err(crashed)?;
+        let made = self.git(|| {
+            let checkout = Checkout::reuse(cache, &dir, commit, start)?;
+            checkout.add_names(&names).map(|()| checkout)
+        });
+        let checkout = made.inspect_err(|_| self.remove_checkout(link))?;
+        self.done_setup = offer.set_up.filter(|_| checkout.is_warm());
+        Ok(checkout)
+    }
+
+    /// The checkout that `link` holds, if it holds a whole one.
+    pub(super) fn held_checkout(&self, cache: &Cache, link: &Path) -> Step<Option<Checkout>> {
+        let Some(dir) = self.dir.home().pool().held_by(link) else { return Ok(None) };
+        Checkout::open(cache, &dir).map_err(failure)
+    }
+
+    /// Gives the file that has the run's branches and tags. An executor may have no way to the
+    /// repository but the `exchange`, so the job goes on without them if need be.
+    pub(super) fn fetch_names(&mut self, cache: &Cache) -> Step<PathBuf> {
+        let file = self.checkouts()?.join("names");
+        if let Err(error) = self.git(|| Ok(cache.note_names(&file)))? {
+            self.note(format_args!("the checkout has no branches or tags: {error}"));
+            files::remove(&file).map_err(crashed)?;
+        }
+        Ok(file)
+    }
+
+    /// Jobs share checkouts only with their like, so a judge never sees what the judged has left.
+    fn kind_of_checkout(&self) -> Option<String> {
+        let repository = self.job.repository.as_ref().filter(|_| self.job.warm)?;
+        let role = match self.job.work {
+            Some(Work::Build(_)) => Phase::Build,
+            Some(Work::Evaluate(_) | Work::Arbitrate(_)) => Phase::Evaluate,
+            _ => Phase::Check,
+        };
+        // In a directory that was moved or copied, what was built names the old paths.
+        let home = self.dir.home().path().to_string_lossy();
+        let umask = std::env::var(environment::UMASK).unwrap_or_default();
+        let mut parts = vec![role.name(), &self.job.namespace, &repository.url, &home, &umask];
+        parts.extend(repository.copy.iter().map(String::as_str));
+        Some(name_for(&parts))
+    }
+
+    /// Ends the use of a checkout, and leaves it for a later job if it can.
+    pub(super) fn retire(&mut self, checkout: &Checkout, link: &Path, is_reserved: bool) {
+        let (done_setup, job) = (self.done_setup.take(), self.job);
         // No process of this job may go on writing to files that the next one gets.
-        if self.watch.end_descendants().is_err() || self.git_saving(|| checkout.retire()).is_err() {
-            self.remove_checkout(dir);
+        let kind = self.kind_of_checkout().filter(|_| self.watch.end_descendants().is_ok());
+        let Some(kind) = kind else { return self.remove_checkout(link) };
+        let offer = self.git_saving(|| {
+            // A builder that has changed the inputs may also have installed what they now say.
+            let digest = super::setup::digest(job, checkout)?;
+            let set_up = done_setup.filter(|it| Some(&it.digest) == digest.as_ref());
+            checkout.remove_untracked(copy::paths(job))?;
+            let is_kept = checkout.retire(|path| is_agent_setting(&path.to_string_lossy()))?;
+            Ok(is_kept.then_some(Offer { kind, is_reserved, set_up }))
+        });
+        // A checkout that cannot be scrubbed is simply not kept.
+        let pool = self.dir.home().pool();
+        if offer.ok().flatten().is_none_or(|offer| pool.give_back(link, offer).is_err()) {
+            self.remove_checkout(link);
         }
     }
 
     /// What cannot be removed now goes with the run.
-    pub(super) fn remove_checkout(&mut self, dir: &Path) {
-        if let Err(error) = Checkout::remove(dir) {
+    pub(super) fn remove_checkout(&mut self, link: &Path) {
+        if let Err(error) = self.dir.home().pool().discard(link) {
             self.note(error);
         }
-    }
-
-    /// Does `copy` and `setup` in `dir`, and says how `setup` failed, if it did. A plain directory
-    /// lasts, so it is set up only once.
-    pub(super) fn set_up(&mut self, dir: &Path) -> Step<Option<Failed>> {
-        if let Some(repository) = &self.job.repository {
-            copy::all(Path::new(&repository.url), &repository.copy, dir)?;
-        }
-        let done = self.job.repository.is_none().then(|| dir.with_extension("set-up"));
-        if self.job.setup.is_empty() || done.as_ref().is_some_and(|done| done.exists()) {
-            return Ok(None);
-        }
-        let (text, deadline) = (&self.job.setup, self.setup_deadline);
-        let failed = self.shell(Script { text, dir, deadline, output_file: None })?;
-        if failed.as_ref().is_some_and(|failed| failed.ending == Ending::TimedOut) {
-            return Err(timed_out("checkout and `setup` ran", self.setup_timeout, "setup_timeout"));
-        }
-        if let (None, Some(done)) = (&failed, done) {
-            files::replace(&done, b"").map_err(crashed)?;
-        }
-        Ok(failed)
     }
 }

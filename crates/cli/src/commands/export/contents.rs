@@ -32,7 +32,11 @@ pub fn result<'a>(run: &Run, landed: &[Landed<'a>], repo: &LocalRepo) -> Result<
     // The run's head moves on when the subtasks of a later round land.
     let earlier = tasks.iter().rfind(|it| it.parent_id == 0 && run.state() != RunState::Completed);
     let head = earlier.map_or(&run.head_commit, |root| &root.commit);
-    let head = repo.resolve(head).map_err(|_| lacking(repo, &run.repo, &[&run.branch]))?;
+    let (source, name) = match &*run.branch {
+        "" => (&run.exchange, head),
+        _ => (&run.repo, &run.branch),
+    };
+    let head = repo.resolve(head).map_err(|_| lacking(repo, source, &[name]))?;
     Ok(Contents { head, tasks, unchecked: Vec::new(), left_out: Vec::new() })
 }
 

@@ -41,6 +41,9 @@ pub struct ExportArgs {
     /// That commit's message [default: made from the summaries of what landed]
     #[arg(long, short, value_name = "TEXT", requires = "squash", allow_hyphen_values = true)]
     message: Option<String>,
+    /// Make that commit without your pre-commit and commit-msg hooks
+    #[arg(long, requires = "squash")]
+    no_verify: bool,
     /// Sign each commit with your key
     #[arg(long)]
     sign: bool,
@@ -65,7 +68,8 @@ pub async fn export(context: &Context, args: ExportArgs) -> Result<()> {
     let message = args.message.unwrap_or_else(|| squash_message(&view, &contents.tasks));
     let squash = args.squash.then_some(message.as_str());
     let head = &contents.head;
-    let export = Export { base: &base, head, branch: &args.branch, squash, sign: args.sign };
+    let ExportArgs { sign, no_verify, .. } = args;
+    let export = Export { base: &base, head, branch: &args.branch, squash, sign, no_verify };
     let commit = repo.export(export).map_err(from_git)?;
     warn(&contents);
     if context.json {
@@ -85,13 +89,15 @@ pub async fn export(context: &Context, args: ExportArgs) -> Result<()> {
 
 /// Why there is nothing to export, if so.
 fn objection(context: &Context, run: &Run, landed: &[Landed], args: &ExportArgs) -> Option<String> {
-    Some(match (run.branch.is_empty(), landed.is_empty()) {
+    // The root may have landed, and the repository have refused its branch.
+    let is_accepted = !run.branch.is_empty() || landed.iter().any(|it| it.task.parent_id == 0);
+    Some(match (is_accepted, landed.is_empty()) {
         _ if run.repo.is_empty() => "it has no repository".into(),
         _ if run.check_only => "it only checks the base".into(),
-        (true, true) => {
+        (false, true) => {
             "it has not completed, and no task has landed that --partial could take".into()
         }
-        (true, false) if !args.partial => {
+        (false, false) if !args.partial => {
             let words = format!("export {} --partial --branch {}", run.id, quote(&args.branch));
             let partial = context.hints.command(&words);
             format!("it has not completed; `{partial}` takes what has landed so far")

@@ -25,6 +25,11 @@ impl ExecutorDir {
         runs.iter().flat_map(|run| children(run)).filter(|path| path.is_dir()).collect()
     }
 
+    /// The checkouts in the pool, whether in use or waiting.
+    pub fn pool(&self) -> Vec<PathBuf> {
+        children(&self.0.join("pool")).into_iter().filter(|path| path.is_dir()).collect()
+    }
+
     /// All that belongs to some run.
     pub fn files_of_runs(&self) -> Vec<PathBuf> {
         let places = ["jobs", "checkouts", "environments"];

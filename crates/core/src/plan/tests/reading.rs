@@ -37,6 +37,10 @@ runs_on: [linux]
 approve_subtasks: true
 format: npm run format
 protect: [tests/*, "!tests/new"]
+setup_inputs: package*.json
+workdir: web
+warm: false
+cold_check: false
 prompt: |
   Finish
   the feature.
@@ -77,6 +81,10 @@ fn full_settings() -> Settings {
         approve_subtasks: true,
         format: ["npm run format".into()].into(),
         protect: ["tests/*".into(), "!tests/new".into()].into(),
+        setup_inputs: ["package*.json".into()].into(),
+        workdir: "web".into(),
+        warm: false,
+        cold_check: false,
     }
 }
 

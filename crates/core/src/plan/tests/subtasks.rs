@@ -46,6 +46,8 @@ fn an_agent_cannot_change_how_its_work_is_judged_at_any_depth() {
         ("max_conflicts", "9"),
         ("runs_on", "[]"),
         ("approve_subtasks", "false"),
+        ("workdir", "elsewhere"),
+        ("cold_check", "false"),
         ("format", "tidy"),
         ("format", "[]"),
         ("protect", "'!tests'"),

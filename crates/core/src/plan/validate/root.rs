@@ -55,16 +55,27 @@ fn remote(address: &str) -> Checked {
 
 fn copied(path: &str) -> Checked {
     not_blank(path)?;
-    one_line(path, "the path", MAX_PATH_BYTES)?;
-    let steps = || path.split('/').filter(|step| !matches!(*step, "" | "."));
+    path_in_repository(path)?;
     require(
-        !path.starts_with('/') && steps().all(|step| step != ".."),
+        steps(path).next().is_some(),
+        "this would copy git's own files; name the ignored files that checkouts need",
+    )
+}
+
+pub fn path_in_repository(path: &str) -> Checked {
+    one_line(path, "the path", MAX_PATH_BYTES)?;
+    require(
+        !path.starts_with('/') && steps(path).all(|step| step != ".."),
         "this leaves the repository; give a path relative to its top, without `..`",
     )?;
     require(
-        steps().next().is_some() && steps().all(|step| !step.eq_ignore_ascii_case(".git")),
-        "this would copy git's own files; name the ignored files that checkouts need",
+        steps(path).all(|step| !step.eq_ignore_ascii_case(".git")),
+        "these are git's own files; name a path of the project's",
     )
+}
+
+fn steps(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|step| !matches!(*step, "" | "."))
 }
 
 fn labels(labels: &BTreeMap<String, String>) -> Checked {

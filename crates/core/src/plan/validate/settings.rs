@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
+use super::root::path_in_repository;
 use super::values::{argument, at_most, command, each, fits, name, require, too_large, within};
 use super::{Checked, NO_REPO, Size, pattern};
 use crate::Money;
@@ -12,7 +13,7 @@ use crate::plan::{Agent, Arbiter, Budget, Check, MAX_PROMPT_BYTES, Overrides, Pl
 const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3_600);
 pub const MAX_EVALUATORS: usize = 16;
 const MAX_RUNS_ON: usize = 64;
-/// Limits of `format` and of `protect`. Every task that has settings of its own holds a copy of each.
+/// Limits of `format`, `protect` and `setup_inputs`. Every task that has settings of its own holds a copy of each.
 const MAX_LIST_ITEMS: usize = 256;
 const MAX_LIST_BYTES: usize = 16 << 10;
 /// Up to here, an amount survives its trip through a floating-point number.
@@ -62,12 +63,16 @@ pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
         each(labels, |label| name(label))
     })
     .under("runs_on")?;
+    given(&set.workdir, |it| path_in_repository(it)).under("workdir")?;
+    short_list(set.input_patterns(), "patterns", pattern::check).under("setup_inputs")?;
     short_list(set.format_commands(), "commands", command).under("format")?;
     short_list(set.protect_patterns(), "patterns", pattern::check).under("protect")
 }
 
 /// Refuses the settings that work only on a repository.
 pub fn without_repo(set: &Overrides) -> Checked {
+    require(!set.has_workdir(), NO_REPO).under("workdir")?;
+    require(set.input_patterns().is_empty(), NO_REPO).under("setup_inputs")?;
     require(set.format_commands().is_empty(), NO_REPO).under("format")?;
     require(set.protect_patterns().is_empty(), NO_REPO).under("protect")
 }

@@ -7,7 +7,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use retake_git::Checkout;
-use retake_proto::v1::job::Work;
 use serde_json::{Value, json};
 
 use crate::files;
@@ -33,13 +32,12 @@ impl Supervisor<'_> {
         let rules = self.forbidding_rules(&root.join(dir), &checkout.path().join(dir));
         let notes = fs::read(root.join(NOTES)).ok();
 
-        let is_build = matches!(self.job.work, Some(Work::Build(_)));
         let mut has_added = false;
         for (path, content) in [(dir.join(LOCAL_SETTINGS), rules), (NOTES.into(), notes)] {
             let mut copied =
                 repository.copy.iter().map(|it| Path::new(it.trim_start_matches("./")));
-            let will_be_copied = is_build && copied.any(|it| path.starts_with(it));
-            if let Some(content) = content.filter(|_| !will_be_copied) {
+            let is_copied = copied.any(|it| path.starts_with(it));
+            if let Some(content) = content.filter(|_| !is_copied) {
                 has_added |= self.add_file(checkout, &path, &content)?;
             }
         }

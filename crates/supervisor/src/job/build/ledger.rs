@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use retake_core::format;
 use retake_core::outcome::Built;
@@ -20,8 +20,10 @@ use crate::sealed::{self, Sealed};
 pub(super) struct Ledger {
     _lock: File,
     file: PathBuf,
-    /// Where the checkout is, or will be.
+    /// The link to the checkout, which need not exist.
     pub checkout: PathBuf,
+    /// Where the task's agent last worked on this executor.
+    tree: Option<PathBuf>,
     /// This job, as its entries name it.
     own: Writer,
     last: Option<Entry>,
@@ -32,6 +34,8 @@ struct Entry {
     writer: Writer,
     stage: Stage,
     session: Option<AgentSession>,
+    #[serde(default)]
+    tree: Option<PathBuf>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -98,6 +102,11 @@ impl Turn {
         self.question.is_some()
     }
 
+    /// Whether the agent will have another turn, whatever it has changed.
+    pub fn goes_on(&self) -> bool {
+        self.asks() || !self.subtasks.is_empty()
+    }
+
     /// The result, without its commit.
     pub fn built(self) -> Step<Built> {
         let subtasks = self.subtasks.into_iter().map(TaskSpec::try_from);
@@ -136,7 +145,7 @@ impl Supervisor<'_> {
             // The checkout may hold work, of a job that is not known.
             Sealed::Damaged => {
                 let writer = Writer { job_id: 0, ..own.clone() };
-                Some(Entry { writer, stage: Stage::Working, session: None })
+                Some(Entry { writer, stage: Stage::Working, session: None, tree: None })
             }
             Sealed::Newer(_) => {
                 let file = file.display();
@@ -149,10 +158,11 @@ impl Supervisor<'_> {
             // If its supervisor was killed, its agent may still be writing.
             Family { mark: &writer.mark, root: None }.kill().map_err(crashed)?;
         }
+        let tree = last.as_ref().and_then(|entry| entry.tree.clone());
         // Work from another origin would undo what this origin has gained since.
         let last =
             last.filter(|it| it.writer.task_id == own.task_id && it.writer.origin == own.origin);
-        Ok(Ledger { _lock: lock, file, checkout, own, last })
+        Ok(Ledger { _lock: lock, file, checkout, tree, own, last })
     }
 }
 
@@ -201,8 +211,16 @@ impl Ledger {
         }
     }
 
+    /// Notes where the agent works now, and says whether it last worked elsewhere.
+    pub fn move_to(&mut self, tree: &Path) -> bool {
+        // JSON has no room for a path that is not text.
+        let tree = PathBuf::from(&*tree.to_string_lossy());
+        self.tree.replace(tree.clone()).is_some_and(|last| last != tree)
+    }
+
     pub fn record(&mut self, stage: Stage, session: Option<&AgentSession>) -> io::Result<()> {
-        let entry = Entry { writer: self.own.clone(), stage, session: session.cloned() };
+        let (writer, tree) = (self.own.clone(), self.tree.clone());
+        let entry = Entry { writer, stage, session: session.cloned(), tree };
         sealed::write(&self.file, format::FIRST, &entry)?;
         self.last = Some(entry);
         Ok(())

@@ -1,14 +1,16 @@
 //! A build in a repository: from the checkout to the pushed commit.
 
+use std::path::Path;
+
 use retake_core::outcome::{Built, Failure};
-use retake_core::{format, prompt, text};
-use retake_git::{Cache, Candidate, Checkout, Commit, Difference, Fate, Snapshot};
+use retake_core::{format, text};
+use retake_git::{Cache, Candidate, Checkout, Commit, Difference, Fate, Snapshot, Start};
 use retake_proto::v1::{BuildJob, LogStream};
 
 use super::ledger::{Delivery, Ledger, Stage, Turn};
 use super::setup_failed;
-use crate::job::git::{commit, failure};
-use crate::job::{Step, Supervisor, crashed, given, permanent, redact};
+use crate::job::git::commit;
+use crate::job::{Step, Supervisor, copy, crashed, given, permanent, redact};
 
 /// What a build's git steps share.
 pub(super) struct Site<'a> {
@@ -25,7 +27,7 @@ impl Supervisor<'_> {
         let (origin, base) = (commit(&build.origin_commit)?, commit(&self.job.base_commit)?);
         self.git(|| cache.ensure(run, &[&origin, &base]))?;
         let site = Site { build, run_id: run, cache, origin, base };
-        let left = Checkout::open(&site.cache, &ledger.checkout).map_err(failure)?;
+        let left = self.held_checkout(&site.cache, &ledger.checkout)?;
         let left = left.filter(|_| ledger.holds_checkout());
         self.fetch_earlier_work(&site, ledger)?;
 
@@ -80,34 +82,41 @@ impl Supervisor<'_> {
             _ => &site.build.saved_commit,
         };
         let saved = given(saved).map(commit).transpose()?.filter(|saved| *saved != site.origin);
-        let (run, dir) = (&self.job.run_id, ledger.checkout.clone());
+        let (run, link) = (&self.job.run_id, ledger.checkout.clone());
         // Older work here is given up only once the newer has arrived.
         self.git(|| site.cache.ensure(run, &Vec::from_iter(&saved)))?;
         ledger.release_checkout().map_err(crashed)?;
-        let made = self.git(|| {
-            Checkout::remove(&dir)?;
-            let checkout = Checkout::create(&site.cache, &dir, &site.origin)?;
-            saved.iter().try_for_each(|saved| checkout.restore(saved))?;
-            Ok(checkout)
-        });
-        let is_pristine = saved.is_none() && site.origin == site.base;
-        let ready = made.and_then(|it| self.set_up_for_agent(&it, is_pristine).map(|()| it));
-        ready.inspect_err(|_| self.remove_checkout(&dir))
+        let ready = self.prepared_checkout(site, &link, saved.as_ref(), Start::Warm);
+        ready.inspect_err(|_| self.remove_checkout(&link))
     }
 
-    fn set_up_for_agent(&mut self, checkout: &Checkout, is_pristine: bool) -> Step<()> {
-        let copies = self.job.repository.as_ref().is_some_and(|it| !it.copy.is_empty());
-        let has_local_settings = self.add_local_settings(checkout)?;
-        if self.job.setup.is_empty() && !copies && !has_local_settings {
-            return Ok(());
-        }
-        match self.set_up(checkout.path())? {
-            Some(failed) if is_pristine => return Err(setup_failed(&failed.output())),
-            Some(failed) => {
-                self.note("`setup` failed, maybe for an earlier change: the agent may fix it");
-                self.prompt_additions.push(prompt::setup_failed(&self.job.setup, &failed.output()));
+    fn prepared_checkout(
+        &mut self,
+        site: &Site<'_>,
+        link: &Path,
+        saved: Option<&Commit>,
+        start: Start,
+    ) -> Step<Checkout> {
+        let checkout = self.new_checkout(&site.cache, link, &site.origin, start)?;
+        self.git(|| saved.iter().try_for_each(|saved| checkout.restore(saved)))?;
+        match self.set_up(checkout.path(), Some(&checkout))? {
+            Some(_) if self.doubts_setup(&checkout) => {
+                return self.prepared_checkout(site, link, saved, Start::Cold);
             }
+            Some(failed) if saved.is_none() && site.origin == site.base => {
+                return Err(setup_failed(&failed.output()));
+            }
+            Some(failed) => self.tell_of_setup(&failed),
             None => {}
+        }
+        self.keep_out_of_commit(&checkout).map(|()| checkout)
+    }
+
+    /// Adds the last of what is no part of the agent's work, and notes all of that.
+    fn keep_out_of_commit(&mut self, checkout: &Checkout) -> Step<()> {
+        let is_set_up = !self.job.setup.is_empty() || !copy::paths(self.job).is_empty();
+        if !(self.add_local_settings(checkout)? || is_set_up || checkout.is_warm()) {
+            return Ok(());
         }
         let changed = self.git(|| checkout.record_setup())?;
         if !changed.is_empty() {
@@ -236,14 +245,19 @@ impl Supervisor<'_> {
         })
     }
 
-    /// Records that the work is pushed, and then removes the checkout.
+    /// Records that the work is pushed, and then gives up the checkout.
     fn let_go(&mut self, site: &Site<'_>, ledger: &mut Ledger, stage: Stage) {
+        let goes_on = match &stage {
+            Stage::Pushed(it) => it.turn.goes_on() || it.commit == site.origin.as_str(),
+            _ => true,
+        };
+        let is_reserved = goes_on && self.spent.session.is_some();
         if let Err(error) = ledger.record(stage, self.spent.session.as_ref()) {
             return self.note(error);
         }
-        match Checkout::open(&site.cache, &ledger.checkout) {
+        match self.held_checkout(&site.cache, &ledger.checkout) {
             Ok(Some(checkout)) => match self.set_aside(site, &checkout, ledger.stage()) {
-                Ok(()) => self.retire(&checkout, &ledger.checkout),
+                Ok(()) => self.retire(&checkout, &ledger.checkout, is_reserved),
                 Err(failure) => {
                     self.note(format_args!("the checkout is kept: {}", failure.message))
                 }

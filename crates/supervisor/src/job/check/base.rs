@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use retake_core::outcome::BaseFailure;
 use retake_core::plan;
+use retake_git::{Checkout, Start};
 use retake_proto::v1::Checking;
 
 use super::Fault;
@@ -54,7 +55,7 @@ impl Supervisor<'_> {
         let mut parts: Vec<&str> = commands.map(String::as_str).collect();
         let is_own = parts.iter().any(|&it| plan::Check::from(it).mentions("RETAKE_TASK"));
         let terms = format!("{} {:?}", checking.round, self.timeout);
-        parts.extend([&*checking.base_commit, &self.job.base_commit, &terms]);
+        parts.extend([&*checking.base_commit, &self.job.base_commit, &self.job.workdir, &terms]);
         parts.extend(is_own.then_some(&*self.job.task_path));
         let name = name_for(&parts);
         let record = self.checkouts()?.join(format!("base-{name}.json"));
@@ -64,9 +65,10 @@ impl Supervisor<'_> {
         }
         self.note(format_args!("trying the same without the change, on {}", checking.base_commit));
         self.setup_deadline = Instant::now() + self.setup_timeout;
-        let failed = self.in_throwaway(&checking.base_commit, |this, dir| {
-            this.run_up_to(dir, checking, step, turns)
-        })?;
+        let failed =
+            self.in_throwaway(&checking.base_commit, Start::Cold, |this, dir, checkout| {
+                this.run_up_to(dir, checkout, checking, step, turns)
+            })?;
         // Without the record, the next job only has to find out again.
         files::replace_json(&record, &failed).ok();
         Ok(failed)
@@ -76,20 +78,21 @@ impl Supervisor<'_> {
     fn run_up_to(
         &mut self,
         dir: &Path,
+        checkout: Option<&Checkout>,
         checking: &Checking,
         step: Option<usize>,
         turns: &mut Turns,
     ) -> Step<Option<Failed>> {
-        let setup = self.set_up(dir)?;
+        let setup = self.set_up(dir, checkout)?;
         let (None, Some(last)) = (&setup, step) else {
             return Ok(setup.filter(|_| step.is_none()));
         };
         let (mut failed, mut time_left) = (None, self.timeout);
-        let checkout = self.watch_for_edits()?;
+        self.watch_for_edits(checkout)?;
         for (index, check) in checking.checks[..=last].iter().enumerate() {
             let _turn = self.take_turn_to_check(turns, check.exclusive || index == last)?;
             failed = self.run_check(check, dir, &mut time_left, None)?;
-            self.undo_edits(checkout.as_ref())?;
+            self.undo_edits(checkout)?;
         }
         Ok(failed)
     }

@@ -7,19 +7,17 @@ use retake_core::warning::{Warning, WarningKind};
 use retake_git::Checkout;
 use retake_proto::v1::Check;
 
-use crate::job::git::failure;
 use crate::job::{Step, Supervisor, crashed};
 use crate::scrutiny::names;
 
 impl Supervisor<'_> {
     /// Notes the tracked files of the job's checkout, if it has one, as `setup` has left them.
-    pub(super) fn watch_for_edits(&self) -> Step<Option<Checkout>> {
-        let Some(cache) = self.cache()? else { return Ok(None) };
-        let dir = self.dir.throwaway_checkout().map_err(crashed)?;
-        let checkout = Checkout::open(&cache, &dir).map_err(failure)?;
-        let checkout = checkout.ok_or_else(|| crashed("`setup` has removed its own checkout"))?;
-        self.git_saving(|| checkout.remember_files())?;
-        Ok(Some(checkout))
+    pub(super) fn watch_for_edits(&self, checkout: Option<&Checkout>) -> Step<()> {
+        let Some(checkout) = checkout else { return Ok(()) };
+        if !checkout.path().is_dir() {
+            return Err(crashed("`setup` has removed its own checkout"));
+        }
+        self.git_saving(|| checkout.remember_files())
     }
 
     /// Puts those files back, and gives the ones that had changed.

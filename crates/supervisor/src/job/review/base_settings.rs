@@ -21,9 +21,13 @@ impl Supervisor<'_> {
         checkout: &Checkout,
         base: &Commit,
     ) -> Step<()> {
+        let has_run_code = !self.job.setup.is_empty() || checkout.is_warm();
         let (put_back, others) = self.git(|| {
             let changes = checkout.changed_paths(base)?;
             let loaded = Loaded::in_commit(cache, base)?;
+            if has_run_code {
+                checkout.undo_changes(|path| loaded.includes(path))?;
+            }
             let (put_back, others): (Vec<_>, Vec<_>) =
                 changes.into_iter().partition(|change| loaded.includes(&change.path));
             checkout.overlay(&Vec::from_iter(&put_back))?;
