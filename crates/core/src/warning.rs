@@ -10,6 +10,8 @@ use crate::text;
 /// The most warnings of one job or task.
 pub const MAX_WARNINGS: usize = 24;
 const MAX_PATHS: usize = 50;
+/// A person allows those that the warning has.
+const MAX_PROTECTED: usize = 2_000;
 const MAX_PATH: usize = 300;
 const MAX_TEXT: usize = 2_000;
 
@@ -98,6 +100,8 @@ impl WarningKind {
                 | Self::LostInConflict
                 | Self::Unfiltered
                 | Self::NestedRepository
+                | Self::Unstorable
+                | Self::Uncommittable
         )
     }
 }
@@ -121,9 +125,10 @@ impl Warning {
     }
 
     fn clip(&mut self) {
-        let more = u32::try_from(self.paths.len().saturating_sub(MAX_PATHS)).unwrap_or(u32::MAX);
+        let most = if self.kind == WarningKind::Protected { MAX_PROTECTED } else { MAX_PATHS };
+        let more = u32::try_from(self.paths.len().saturating_sub(most)).unwrap_or(u32::MAX);
         self.more_paths = self.more_paths.saturating_add(more);
-        self.paths.truncate(MAX_PATHS);
+        self.paths.truncate(most);
         self.paths.iter_mut().for_each(|path| *path = text::tail(path, MAX_PATH));
         self.text = text::head(&self.text, MAX_TEXT);
     }
@@ -133,8 +138,10 @@ impl Warning {
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)?;
-        self.paths.iter().try_for_each(|path| write!(f, "\n  {}", path.escape_debug()))?;
-        if self.more_paths > 0 { write!(f, "\n  and {} more", self.more_paths) } else { Ok(()) }
+        let mut shown = self.paths.iter().take(MAX_PATHS);
+        shown.try_for_each(|path| write!(f, "\n  {}", path.escape_debug()))?;
+        let more = self.paths.len().saturating_sub(MAX_PATHS) + self.more_paths as usize;
+        if more > 0 { write!(f, "\n  and {more} more") } else { Ok(()) }
     }
 }
 

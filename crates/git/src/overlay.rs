@@ -43,6 +43,12 @@ impl Cache {
         Ok(fields(&list).filter_map(file).collect())
     }
 
+    /// The text of the file at `path` in `commit`, which is empty if that cannot be had.
+    pub fn text_at(&self, commit: &Commit, path: &Path) -> String {
+        let name = format!("{commit}:{}", path.display());
+        self.store.git().args(["cat-file", "blob", &name]).text("read a file").unwrap_or_default()
+    }
+
     /// The content of each of `files`, as it was committed.
     pub fn contents(&self, files: &[&TrackedFile]) -> Result<Vec<Vec<u8>>> {
         if files.is_empty() {

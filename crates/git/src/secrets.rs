@@ -3,11 +3,21 @@
 use memchr::memmem;
 
 use crate::index::Index;
-use crate::{Cache, Commit, Difference, Fate, Result};
+use crate::{Cache, Commit, Difference, Fate, FileChange, Result, Version};
 
 const MASK: &[u8] = b"***";
 /// A longer file is not searched.
 const MAX_SEARCHED: usize = 64 << 20;
+
+impl FileChange {
+    /// Whether the file has gained what stands in for a secret.
+    pub fn adds_a_mask(&self) -> bool {
+        let masks = |version: &Option<Version>| {
+            version.as_ref().map_or(0, |it| memmem::find_iter(it.text.as_bytes(), MASK).count())
+        };
+        masks(&self.after) > masks(&self.before)
+    }
+}
 
 impl Cache {
     /// Replaces each of `secrets` in what `index` changes in `origin`. A value that `base` already

@@ -22,10 +22,14 @@ pub fn seems_secret(name: &OsStr, value: &OsStr) -> bool {
     let is_telling = |word: &str| {
         matches!(word, "PASS" | "PAT") || ENDINGS.iter().any(|ending| word.ends_with(ending))
     };
+    // Such as `OAUTH_TOKEN_URL` or `KEY_VAULT_NAME`, which only say where a secret is.
+    const PLACES: [&str; 8] = ["DIR", "ENDPOINT", "FILE", "HOST", "NAME", "PATH", "URI", "URL"];
+    let is_a_place = name.rsplit('_').next().is_some_and(|last| PLACES.contains(&last));
     let is_a_file = || value.as_bytes().starts_with(b"/") && Path::new(value).exists();
     could_be_secret(value.as_bytes())
         && name.split('_').any(is_telling)
         && !name.starts_with("GIT_CONFIG_KEY_")
+        && !is_a_place
         && !is_a_file()
 }
 
@@ -39,7 +43,14 @@ mod tests {
         for name in ["ANTHROPIC_API_KEY", "gh_token", "PGPASSWORD", "SECRET_KEY_BASE"] {
             assert!(seems(name, "0123456789"), "{name}");
         }
-        for name in ["PATH", "MAX_OUTPUT_TOKENS", "KEYBOARD", "GIT_CONFIG_KEY_0"] {
+        for name in [
+            "PATH",
+            "MAX_OUTPUT_TOKENS",
+            "KEYBOARD",
+            "OAUTH_TOKEN_URL",
+            "KEY_VAULT_NAME",
+            "GIT_CONFIG_KEY_0",
+        ] {
             assert!(!seems(name, "0123456789"), "{name}");
         }
         assert!(!seems("USE_TOKEN", "true"));

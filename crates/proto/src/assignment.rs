@@ -1,13 +1,18 @@
 //! A job of a run, as the message that its supervisor gets. It has no field that is newer than the
 //! job's format.
 
+use std::collections::BTreeSet;
+
 use retake_core::run::{CheckTerms, Job, Phase, Run};
-use retake_core::{JobId, Money, TaskId, format, prompt};
+use retake_core::{JobId, Money, TaskId, format, prompt, text};
 
 use crate::convert::{all, commit_text};
 use crate::time::from_duration;
 use crate::v1::job::Work;
 use crate::v1::{self, AgentCall};
+
+/// How much of a task's own prompt a build has a second time.
+const MAX_REQUEST: usize = 64 << 10;
 
 /// The assignment of a job, from the run as it was when the job was assigned.
 pub fn assignment(run: &Run, id: JobId) -> v1::Job {
@@ -107,6 +112,8 @@ fn build(run: &Run, job: &Job, origin_commit: String) -> v1::BuildJob {
         return first_format;
     }
     let (settings, earlier) = (run.settings(task.id), run.earlier_warnings(task.id));
+    let checks_above = run.lineage(task.id).flat_map(|position| position.settings.checks.iter());
+    let checks_above: BTreeSet<_> = checks_above.map(|check| check.command.clone()).collect();
     v1::BuildJob {
         resolution: task.resolution.as_ref().map(|it| v1::Resolution {
             merge_commit: it.merge.to_string(),
@@ -116,7 +123,8 @@ fn build(run: &Run, job: &Job, origin_commit: String) -> v1::BuildJob {
         format_commands: settings.format.to_vec(),
         protected_patterns: settings.protect.to_vec(),
         allowed_paths: run.position(task.id).allowed_paths.clone(),
-        check_commands: run.checks_of(task.id).map(|check| check.command.clone()).collect(),
+        check_commands: checks_above.into_iter().collect(),
+        request: text::head(&run.position(task.id).spec.prompt, MAX_REQUEST),
         lasting_warnings: all(earlier.iter().filter(|warning| warning.kind.lasts())),
         ..first_format
     }

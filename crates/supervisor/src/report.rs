@@ -174,7 +174,8 @@ impl Reporter {
         let link = self.dir.home().task_checkout(&self.job.run_id, self.job.task_id).ok()?;
         let checkout = self.dir.home().pool().held_by(&link)?;
         let ignored = Ignored::seen_by_agent(&checkout).ok()?;
-        let work = scrutiny::ignored_work(&ignored, &job::call(&self.job)?.prompt, &[]);
+        let Some(Work::Build(build)) = &self.job.work else { return None };
+        let work = scrutiny::ignored_work(&ignored, &build.request, &[]);
         let text = "Git ignores these files, so they will not be in your commit. If the task needs \
                     one, add it with `git add -f` before you end.";
         Some(format!("\n{}", Warning::about(WarningKind::Ignored, text, scrutiny::names(&work))?))

@@ -14,6 +14,7 @@ use retake_core::warning::{Warning, WarningKind};
 use retake_git::FileChange;
 
 pub(crate) use self::ignored::ignored_work;
+pub(crate) use self::scripts::scripts_of;
 
 /// Files and directories, from the top of a repository, that say what CI runs.
 const CI_SETTINGS: &[&str] = &[
@@ -44,8 +45,8 @@ const SOURCE: &[&str] = &[
     "ts", "tsx", "vue", "zig",
 ];
 
-/// The warnings about a change that must pass these `checks`.
-pub(crate) fn of_change(change: &[FileChange], checks: &[String]) -> Vec<Warning> {
+/// The warnings about a change whose checks run these `scripts`.
+pub(crate) fn of_change(change: &[FileChange], scripts: &[PathBuf]) -> Vec<Warning> {
     let paths = |is_meant: &dyn Fn(&str) -> bool| {
         change.iter().map(|file| file.path.clone()).filter(|path| is_meant(path)).collect()
     };
@@ -56,7 +57,7 @@ pub(crate) fn of_change(change: &[FileChange], checks: &[String]) -> Vec<Warning
         (
             WarningKind::CheckScript,
             "edits a script that a check runs",
-            scripts::edited(change, checks),
+            scripts::edited(change, scripts),
         ),
         (WarningKind::CiSettings, "edits the configuration of CI", paths(&is_ci)),
         (

@@ -47,6 +47,23 @@ fn an_ignored_source_file_is_kept_and_named_to_all_until_it_is_committed() {
 }
 
 #[test]
+fn an_ignored_file_that_the_task_names_is_work_whatever_it_looks_like() {
+    let sandbox = Sandbox::new();
+    sandbox.repo().commit_file(".gitignore", ".env*\nbin/\n.vscode/\n*.sql\ndist/\n");
+    let named = [".env.example", ".vscode/launch.json", "bin/deploy", "ids.sql"];
+    let files = named.join(" ");
+    sandbox.agent(
+        "builder",
+        &format!("mkdir .vscode bin dist; echo 'generated always' | tee work dist/cli.js {files}"),
+    );
+    let plan = format!(
+        "{{repo: repo, agent: builder, prompt: 'Add {files}.', checks: 'true dist/cli.js'}}"
+    );
+    let run = sandbox.run(&plan).completed();
+    assert_eq!(run.task(".").warnings[0].paths, named);
+}
+
+#[test]
 fn an_ignored_source_file_outlives_a_turn_that_crashes() {
     let sandbox = Sandbox::new();
     let repo = sandbox.repo();
@@ -91,7 +108,8 @@ fn files_that_cannot_be_committed_go_back_to_the_builder_with_their_paths() {
         &["huge: These are not in the commit", "1 GiB", "a pipe"],
     );
     assert_eq!(repo.git(&["diff", "--name-only", "HEAD", &run.branch]), "work");
-    assert_eq!(run.warnings("."), []);
+    let left_out = ["README.md", "huge"].map(|path| (WarningKind::Unstorable, path.to_owned()));
+    assert_eq!(run.warnings("."), left_out);
 }
 
 #[test]
@@ -109,7 +127,7 @@ fn a_secret_reaches_no_repository_and_goes_back_to_the_builder() {
                 "echo $DEV_TOKEN >known
                  case $RETAKE_ATTEMPT in
                    1) echo \"key = $SHOP_API_KEY\" >config; {crash} ;;
-                   2) touch something-else ;;
+                   2) echo '# Mended.' >>config ;;
                    3) cp config $SANDBOX/found; echo 'key = env()' >config ;;
                  esac"
             ),
@@ -121,7 +139,7 @@ fn a_secret_reaches_no_repository_and_goes_back_to_the_builder() {
             &sandbox.starts().last().unwrap().prompt,
             &["config: The builder wrote a secret"],
         );
-        assert_eq!(sandbox.read("found"), "key = ***\n");
+        assert_eq!(sandbox.read("found"), "key = ***\n# Mended.\n");
         assert_eq!(repo.show(&run.branch, "known"), "dev-token-123");
         let objects = repo.sh("git cat-file --batch-all-objects --batch | tr -cd '[:print:]'");
         assert!(objects.contains("key = env()") && !objects.contains(SECRET));

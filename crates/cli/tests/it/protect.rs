@@ -95,3 +95,18 @@ fn format_does_not_make_a_change_of_a_turn_that_made_none() {
     let run = sandbox.run("{repo: repo, agent: builder, prompt: Work., format: touch formatted}");
     assert!(run.completed().task(".").unchanged);
 }
+
+#[test]
+fn a_person_allows_every_path_of_a_large_change_at_once() {
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.agent(
+        "builder",
+        "mkdir -p tests; touch $(seq -f tests/%g 60); [ $RETAKE_ATTEMPT -lt 3 ] || touch fixed",
+    );
+    let run = sandbox
+        .run("{repo: repo, agent: builder, prompt: Work., protect: tests/, checks: test -e fixed}");
+    let id = run.failed().id;
+    sandbox.retake(&["approve", &id]).ok();
+    sandbox.wait(&id).completed();
+}

@@ -46,6 +46,18 @@ fn a_fix_that_guts_its_check_and_its_tests_is_shown_to_the_reviewers_and_the_use
 }
 
 #[test]
+fn a_script_that_only_a_check_higher_up_runs_is_watched_too() {
+    let sandbox = Sandbox::new();
+    sandbox.repo().commit_file("api/check.sh", "false\n");
+    sandbox.agent("builder", "echo true >check.sh");
+    let run = sandbox.run(
+        "{repo: repo, agent: builder, workdir: api, checks: sh check.sh,
+          tasks: [{key: a, prompt: Work., checks: []}]}",
+    );
+    assert_eq!(run.completed().warnings("a"), [(CheckScript, "api/check.sh".to_owned())]);
+}
+
+#[test]
 fn the_reviewers_of_a_roll_up_see_the_warnings_of_its_subtasks() {
     let sandbox = reviewed();
     sandbox.repo();

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use retake_git::{FileChange, Ignored, Version};
 
 use super::{SOURCE, has_ending};
 
-/// Directories that only tools fill. So is one whose name starts with a dot, or that has a mark below.
+/// Directories that only tools fill. So is one that has a mark below.
 const TOOL_DIRS: &[&str] = &[
     "__pycache__",
     "_build",
@@ -40,7 +40,7 @@ const COMPILED: &[(&[&str], &[&str])] = &[
 ];
 /// An ignored directory with more files than this was not written by hand.
 const MAX_BY_HAND: usize = 40;
-/// From this many files on, a directory is a build's if most have a tracked namesake.
+/// From this many files on, a directory is a build's if nearly all have a tracked namesake.
 const MIN_COPIES: usize = 3;
 const MAX_LOOKED_AT: usize = 2_000;
 
@@ -53,24 +53,44 @@ pub(crate) fn ignored_work(ignored: &Ignored, prompt: &str, change: &[FileChange
             |version: &Option<Version>| version.as_ref().is_some_and(|it| it.text.contains(name));
         files.any(|file| has(&file.after) && !has(&file.before))
     };
-    let mut work = Vec::new();
+    let mut work: Vec<_> = named_in(prompt).filter(|file| is_handwritten(ignored, file)).collect();
     for top in &ignored.paths {
         let files = written_below(ignored, top);
         let namesakes = files.iter().filter(|file| stems.contains(&file.file_prefix())).count();
-        let is_bulk =
-            files.len() > MAX_BY_HAND || (files.len() >= MIN_COPIES && namesakes * 2 > files.len());
+        let is_bulk = files.len() > MAX_BY_HAND
+            || (files.len() >= MIN_COPIES && namesakes * 4 >= files.len() * 3);
         work.extend(files.into_iter().filter(|file| {
             let (is_source, is_data) = (has_ending(file, SOURCE), has_ending(file, DATA));
-            let is_asked_for = (is_source || is_data) && prompt.contains(&*file.to_string_lossy());
             let is_output =
                 is_bulk || file.iter().any(|name| OUTPUT_DIRS.iter().any(|it| name == *it));
             let is_used =
                 is_data && is_in_change(&file.file_name().unwrap_or_default().to_string_lossy());
-            (is_asked_for || (!is_output && (is_source || is_used))) && !is_generated(ignored, file)
+            !is_output && (is_source || is_used) && !is_generated(ignored, file)
         }));
     }
     work.sort();
+    work.dedup();
     work
+}
+
+/// The words of a prompt that could be paths in a repository.
+fn named_in(prompt: &str) -> impl Iterator<Item = PathBuf> {
+    let words = prompt.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;:".contains(c));
+    let paths = words.map(|word| Path::new(word.trim_start_matches("./").trim_end_matches('.')));
+    paths
+        .filter(|path| path.components().all(|it| matches!(it, Component::Normal(_))))
+        .map(Into::into)
+}
+
+/// Whether `file` is ignored, and is text that the agent wrote outside all that tools install.
+fn is_handwritten(ignored: &Ignored, file: &Path) -> bool {
+    let on_disk = ignored.tree.join(file);
+    let mut dirs = on_disk.ancestors().skip(1).take_while(|dir| *dir != ignored.tree);
+    ignored.paths.iter().any(|top| file.starts_with(top))
+        && on_disk.symlink_metadata().is_ok_and(|it| it.is_file() && ignored.is_agents(&it))
+        && !dirs.any(|dir| is_a_tools(dir) || dir.is_symlink())
+        && !has_ending(file, &["log"])
+        && !is_generated(ignored, file)
 }
 
 /// The files at or below `top` that were written since `setup`, outside tools' directories.
@@ -82,7 +102,7 @@ fn written_below(ignored: &Ignored, top: &Path) -> Vec<PathBuf> {
         let Ok(found) = on_disk.symlink_metadata() else { continue };
         if found.is_file() && ignored.is_agents(&found) {
             files.push(path);
-        } else if found.is_dir() && !is_a_tools(&on_disk) {
+        } else if found.is_dir() && !is_hidden(&path) && !is_a_tools(&on_disk) {
             let entries = fs::read_dir(on_disk).into_iter().flatten().flatten();
             to_visit.extend(entries.map(|entry| path.join(entry.file_name())));
         }
@@ -90,15 +110,18 @@ fn written_below(ignored: &Ignored, top: &Path) -> Vec<PathBuf> {
     files
 }
 
+fn is_hidden(dir: &Path) -> bool {
+    dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
 fn is_a_tools(dir: &Path) -> bool {
     let name = dir.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with('.')
-        || name.ends_with("-info")
+    name.ends_with("-info")
         || TOOL_DIRS.contains(&&*name)
         || TOOL_MARKS.iter().any(|mark| dir.join(mark).exists())
 }
 
-/// Whether a file says that it is generated, or has a tracked source that it may be compiled from.
+/// Whether a file is no text, says that it is generated, or has a tracked source that it may be compiled from.
 fn is_generated(ignored: &Ignored, file: &Path) -> bool {
     let mut start = Vec::new();
     File::open(ignored.tree.join(file)).and_then(|it| it.take(400).read_to_end(&mut start)).ok();
@@ -108,7 +131,17 @@ fn is_generated(ignored: &Ignored, file: &Path) -> bool {
         it.file_prefix() == file.file_prefix()
             && sources.is_some_and(|endings| has_ending(it, endings))
     };
-    ["generated", "do not edit"].iter().any(|words| start.contains(words))
+    [
+        "@generated",
+        "generated by",
+        "generated file",
+        "auto-generated",
+        "autogenerated",
+        "do not edit",
+        "\0",
+    ]
+    .iter()
+    .any(|words| start.contains(words))
         || [".d.ts", ".min.js", "lock.json", "lock.yaml"]
             .iter()
             .any(|it| file.to_string_lossy().ends_with(it))

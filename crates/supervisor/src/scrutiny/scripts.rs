@@ -1,5 +1,6 @@
 //! Noticing edits to the scripts that checks run.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use retake_git::{FileChange, Version};
@@ -17,7 +18,7 @@ const PREFIXES: &[&str] = &[
 ];
 /// Programs that find their script by its name.
 const RUNNERS: &[(&[&str], &[&str])] = &[
-    (&["make", "gmake"], &["Makefile", "GNUmakefile", "makefile"]),
+    (&["make", "gmake"], MAKEFILES),
     (&["npm", "pnpm", "yarn", "bun"], &[PACKAGE]),
     (&["just"], &["justfile", "Justfile"]),
     (&["tox"], &["tox.ini"]),
@@ -25,21 +26,43 @@ const RUNNERS: &[(&[&str], &[&str])] = &[
     (&["rake"], &["Rakefile"]),
 ];
 const PACKAGE: &str = "package.json";
+const MAKEFILES: &[&str] = &["Makefile", "GNUmakefile", "makefile"];
 
-/// The scripts of `checks` that the base has, and that the change edits or deletes.
-pub(super) fn edited(change: &[FileChange], checks: &[String]) -> Vec<String> {
-    let scripts: Vec<_> = checks.iter().flat_map(|check| scripts_of(check)).collect();
+/// How many recipes deep a check is followed, since they may call each other.
+const MAX_DEPTH: usize = 3;
+
+/// Those of `scripts` that the base has, and that the change edits or deletes.
+pub(super) fn edited(change: &[FileChange], scripts: &[PathBuf]) -> Vec<String> {
     let is_edited_script = |file: &&FileChange| {
         let path = Path::new(&file.path);
         let is_run = file.before.is_some() && scripts.iter().any(|script| path == script);
-        is_run && (!path.ends_with(PACKAGE) || changes_a_package_script(file))
+        is_run
+            && match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+                PACKAGE => changes_a_package_script(file),
+                name if MAKEFILES.contains(&name) => takes_from_a_makefile(file),
+                _ => true,
+            }
     };
     change.iter().filter(is_edited_script).map(|file| file.path.clone()).collect()
 }
 
-/// The files that a shell command may run, from the top of the checkout. It follows only `cd`.
-fn scripts_of(check: &str) -> Vec<PathBuf> {
-    let (mut scripts, mut dir) = (Vec::new(), PathBuf::new());
+/// The files that a shell command may run in `dir`, from the top of the checkout. It follows `cd`, and
+/// the recipes that it names in the files that `read` gives.
+pub(crate) fn scripts_of(
+    check: &str,
+    dir: PathBuf,
+    read: &dyn Fn(&Path) -> String,
+) -> Vec<PathBuf> {
+    scripts_within(MAX_DEPTH, check, dir, read)
+}
+
+fn scripts_within(
+    depth: usize,
+    check: &str,
+    mut dir: PathBuf,
+    read: &dyn Fn(&Path) -> String,
+) -> Vec<PathBuf> {
+    let mut scripts = Vec::new();
     for command in check.split([';', '&', '|', '(', ')', '\n']) {
         let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
         let is_beside = |word: &&str| {
@@ -55,7 +78,8 @@ fn scripts_of(check: &str) -> Vec<PathBuf> {
         } else {
             name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit())
         };
-        let argument = words.next().filter(|_| name == "cd" || INTERPRETERS.contains(&name));
+        let next = words.next();
+        let argument = next.filter(|_| name == "cd" || INTERPRETERS.contains(&name));
         let within = |file: &str| dir.join(file.trim_start_matches("./"));
         if name == "cd" {
             dir = argument.map(within).unwrap_or_default();
@@ -63,9 +87,43 @@ fn scripts_of(check: &str) -> Vec<PathBuf> {
         }
         let by_name = RUNNERS.iter().filter(|(programs, _)| programs.contains(&name));
         let files = by_name.flat_map(|(_, files)| files.iter().copied());
+        for (file, target) in files.clone().filter_map(|file| Some((file, next?))) {
+            if depth > 0 && (file == PACKAGE || MAKEFILES.contains(&file)) {
+                let recipe = recipe(file, &read(&within(file)), target);
+                scripts.extend(scripts_within(depth - 1, &recipe, dir.clone(), read));
+            }
+        }
         scripts.extend(files.chain([program]).chain(argument).map(within));
     }
     scripts
+}
+
+/// The commands of `target` in the text of a `package.json` or a Makefile.
+fn recipe(file: &str, text: &str, target: &str) -> String {
+    if file == PACKAGE {
+        let package: Value = serde_json::from_str(text).unwrap_or_default();
+        return package["scripts"][target].as_str().unwrap_or_default().to_owned();
+    }
+    let is_its_rule = |line: &str| line.split_once(':').is_some_and(|(it, _)| it.trim() == target);
+    let below = text.lines().skip_while(|line| !is_its_rule(line)).skip(1);
+    let commands = below.map_while(|line| line.strip_prefix('\t'));
+    commands.map(|line| line.trim_start_matches(['@', '-'])).collect::<Vec<_>>().join("\n")
+}
+
+/// New rules, and more files in a list, are ordinary work. A command must stay as it is.
+fn takes_from_a_makefile(file: &FileChange) -> bool {
+    fn lines(version: &Option<Version>) -> impl Iterator<Item = &str> {
+        version.iter().flat_map(|it| it.text.lines()).map(|it| it.trim_end_matches([' ', '\\']))
+    }
+    let stays_in = |before: &str, after: &str| match before.starts_with('\t') {
+        true => before == after,
+        false => {
+            before.split_whitespace().all(|word| after.split_whitespace().any(|it| it == word))
+        }
+    };
+    let after: HashSet<_> = lines(&file.after).collect();
+    let mut changed = lines(&file.before).filter(|it| !it.starts_with('#') && !after.contains(it));
+    changed.any(|before| !after.iter().any(|after| stays_in(before, after)))
 }
 
 /// Dependencies and new scripts are ordinary work.
@@ -85,7 +143,12 @@ mod tests {
     use crate::scrutiny::edit;
 
     fn is_flagged(check: &str, path: &str, before: &str, after: &str) -> bool {
-        !edited(&[edit(path, before, after)], &[check.to_owned()]).is_empty()
+        let read = |file: &Path| match file.to_str().unwrap() {
+            "Makefile" => "run:\n\tsh run.sh\nall: run\n\t@npm run unit\n".to_owned(),
+            PACKAGE => r#"{"scripts": {"unit": "sh unit.sh && make all"}}"#.to_owned(),
+            _ => String::new(),
+        };
+        !edited(&[edit(path, before, after)], &scripts_of(check, PathBuf::new(), &read)).is_empty()
     }
 
     #[test]
@@ -94,6 +157,7 @@ mod tests {
             ("./check.sh", "check.sh"),
             ("CI=1 timeout 60 bash -e 'scripts/test.sh' --all", "scripts/test.sh"),
             ("true && .venv/bin/python3.11 tools/lint.py", "tools/lint.py"),
+            ("make all", "unit.sh"),
             ("cd web && make test", "web/Makefile"),
         ] {
             assert!(is_flagged(check, path, "old", "exit 0"), "{check}");
@@ -105,6 +169,17 @@ mod tests {
         assert!(!is_flagged("grep -q done notes.txt", "notes.txt", "old", "done"));
         assert!(!is_flagged("pytest tests/test_a.py", "tests/test_a.py", "old", "new"));
         assert!(!is_flagged("python app.py", "app.py", "", "new"));
+    }
+
+    #[test]
+    fn of_a_makefile_only_what_is_taken_away_counts() {
+        let before = "SRC = a.c\ntest: unit slow\n\tpytest\n";
+        let is_flagged_as =
+            |from, to| is_flagged("make test", "Makefile", before, &before.replace(from, to));
+        assert!(is_flagged_as("pytest", "pytest || true") && is_flagged_as(" slow", ""));
+        assert!(
+            !is_flagged_as("a.c", "a.c b.c") && !is_flagged("make all", "run.sh", "old", "new")
+        );
     }
 
     #[test]

@@ -146,6 +146,8 @@ fn is_named_as_test(path: &str) -> bool {
     let mut words = path.split(['/', '.', '_', '-']);
     words.any(|word| matches!(word, "test" | "tests" | "spec" | "specs"))
         && !path.ends_with("__init__.py")
+        // Such as the specification of an API.
+        && !path.rsplit('/').next().is_some_and(|name| name.starts_with("spec."))
 }
 
 fn text_of(version: Option<&Version>) -> &str {

@@ -32,10 +32,10 @@ impl Supervisor<'_> {
             let change = site.cache.read_change(&site.base, &candidate.commit)?;
             let left_out = site.left_out(checkout, candidate, &change)?;
             let mut warnings = about_differences(candidate, &left_out, &kept_in);
-            warnings.extend(scrutiny::of_change(&change, &site.build.check_commands));
+            warnings.extend(scrutiny::of_change(&change, &site.scripts_of_checks()));
             warnings.extend(site.about_protected(&candidate.commit)?);
             warnings.extend(site.about_conflicts(&candidate.commit)?);
-            let lasting = site.lasting_warnings(&candidate.commit, &warnings)?;
+            let lasting = site.lasting_warnings(&candidate.commit, &change, &warnings)?;
             warnings.extend(lasting);
             Ok(Account { warnings, left_out })
         })
@@ -80,13 +80,20 @@ impl Site<'_> {
         candidate: &Candidate,
         change: &[FileChange],
     ) -> retake_git::Result<Vec<PathBuf>> {
-        let prompt = self.build.call.as_ref().map_or("", |call| &call.prompt);
-        let mut paths = scrutiny::ignored_work(&checkout.ignored(candidate)?, prompt, change);
+        let mut paths =
+            scrutiny::ignored_work(&checkout.ignored(candidate)?, &self.build.request, change);
         let is_left_out =
             |fate: &Fate| matches!(fate, Fate::Worktree | Fate::Unstorable | Fate::Refused(_));
         let others = candidate.differences.iter().filter(|it| is_left_out(&it.fate));
         paths.extend(others.map(|it| it.path.clone()));
         Ok(paths)
+    }
+
+    /// The files that the checks run, as the base tells.
+    fn scripts_of_checks(&self) -> Vec<PathBuf> {
+        let read = |path: &Path| self.cache.text_at(&self.base, path);
+        let of_check = |check: &String| scrutiny::scripts_of(check, self.workdir.into(), &read);
+        self.build.check_commands.iter().flat_map(of_check).collect()
     }
 
     /// Those of `paths` that the plan protects, and that no person has allowed.
@@ -141,10 +148,11 @@ impl Site<'_> {
     }
 
     /// The earlier warnings, for those of their paths that this turn has left alone and that no
-    /// `fresh` warning names again.
+    /// `fresh` warning names again. A masked secret counts as left alone while the mask is there.
     fn lasting_warnings(
         &self,
         candidate: &Commit,
+        change: &[FileChange],
         fresh: &[Warning],
     ) -> retake_git::Result<Vec<Warning>> {
         if self.build.lasting_warnings.is_empty() {
@@ -156,7 +164,16 @@ impl Site<'_> {
             let named_again =
                 fresh.iter().filter(|it| it.kind == warning.kind).flat_map(|it| &it.paths);
             let named_again: Vec<_> = named_again.collect();
-            warning.paths.retain(|path| !touched.contains(path) && !named_again.contains(&path));
+            let is_secret = warning.kind == WarningKind::Secret;
+            warning.paths.retain(|path| {
+                let has_mask = || change.iter().any(|it| it.path == *path && it.adds_a_mask());
+                (!touched.contains(path) || (is_secret && has_mask()))
+                    && !named_again.contains(&path)
+            });
+            if warning.kind == WarningKind::Uncommittable {
+                // The builder has been told, and has done without them.
+                warning.kind = WarningKind::Unstorable;
+            }
             (!warning.paths.is_empty()).then_some(warning)
         });
         Ok(lasting.collect())

@@ -16,6 +16,7 @@ use crate::job::{Step, Supervisor, copy, crashed, given, permanent, redact};
 pub(super) struct Site<'a> {
     pub build: &'a BuildJob,
     pub run_id: &'a str,
+    pub workdir: &'a str,
     pub cache: Cache,
     pub origin: Commit,
     pub base: Commit,
@@ -26,7 +27,7 @@ impl Supervisor<'_> {
         let (cache, run) = (self.required_cache()?, &self.job.run_id);
         let (origin, base) = (commit(&build.origin_commit)?, commit(&self.job.base_commit)?);
         self.git(|| cache.ensure(run, &[&origin, &base]))?;
-        let site = Site { build, run_id: run, cache, origin, base };
+        let site = Site { build, run_id: run, workdir: &self.job.workdir, cache, origin, base };
         let left = self.held_checkout(&site.cache, &ledger.checkout)?;
         let left = left.filter(|_| ledger.holds_checkout());
         self.fetch_earlier_work(&site, ledger)?;

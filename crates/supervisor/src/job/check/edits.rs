@@ -34,7 +34,8 @@ impl Supervisor<'_> {
     pub(super) fn warn_of_edits(&mut self, check: &Check, edited: Vec<PathBuf>) {
         let text = format!(
             "The check `{}` edited tracked files. Its edits are not in the commit, and no later \
-             check saw them. A command whose edits should land belongs under `format`.",
+             check saw them. A command whose edits should land belongs under `format`. One \
+             whose edits should fail it must end in `&& git diff --exit-code`.",
             text::first_line(&check.command, 200)
         );
         if let Some(warning) = Warning::about(WarningKind::CheckEdits, text, names(&edited)) {
