@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::command::as_path;
 use crate::index::Index;
-use crate::{Checkout, Result, files};
+use crate::{Checkout, Commit, Result, files};
 
 impl Checkout {
     /// Notes the tracked files as they are now. Those of the last snapshot count as tracked.
@@ -23,15 +23,10 @@ impl Checkout {
         self.remembered().write_files(paths)
     }
 
-    /// The settings of the checkout's own git.
-    pub fn git_settings(&self) -> Result<Vec<u8>> {
-        files::read_or_empty(&self.git_dir().join("config"))
-    }
-
-    /// Puts those back, and removes its hooks. Either can have git run a command.
-    pub fn restore_git_settings(&self, settings: &[u8]) -> Result<()> {
-        files::remove(&self.git_dir().join("hooks"))?;
-        files::update(&self.git_dir().join("config"), settings)
+    /// Makes the tracked files and the git directory anew, at `commit`. All that is untracked stays.
+    pub fn renew(&self, commit: &Commit) -> Result<()> {
+        files::remove(&self.git_dir())?;
+        self.write_files(commit)
     }
 
     fn remembered(&self) -> Index<'_> {

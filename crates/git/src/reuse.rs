@@ -18,9 +18,11 @@ use crate::command::{as_path, fields, join_fields};
 use crate::error::on;
 use crate::index::Index;
 use crate::status::outermost;
-use crate::{Cache, Checkout, Commit, Result, files};
+use crate::{Cache, Checkout, Commit, Result, files, ignore};
 
 const LEFTOVERS: &str = "leftovers";
+/// Files that only a virtualenv or a cache has.
+const TOOL_MARKS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
 /// A checkout of fewer files, with no leftovers, is quicker to make anew.
 const MIN_FILES: usize = 500;
 
@@ -78,8 +80,8 @@ impl Checkout {
         if !index.tree.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             return Ok(false);
         }
-        let ignored = outermost(&index, &["--ignored", "--exclude-standard"])?;
-        let mut leftovers: HashSet<_> = ignored.into_iter().filter(|it| !is_private(it)).collect();
+        let mut leftovers = leftovers(&index)?;
+        leftovers.retain(|path| !is_private(path));
         let entries = index.entries()?;
         let tracked = entries.iter().filter(|entry| entry.gitlink().is_none());
         let tracked: HashSet<_> = tracked.map(|entry| as_path(&entry.path).as_os_str()).collect();
@@ -101,6 +103,24 @@ impl Checkout {
         let list = join_fields(leftovers.iter().map(|path| path.as_os_str().as_bytes()));
         files::replace(&self.dir.join(LEFTOVERS), list.as_slice()).map(|()| true)
     }
+}
+
+/// The outermost ignored paths, but for those that would have git overlook a later job's work: rules
+/// of their own, and directories that only such rules hide, unless they are plainly a tool's.
+fn leftovers(index: &Index) -> Result<HashSet<PathBuf>> {
+    let listed = outermost(index, &["--ignored", "--exclude-standard"])?;
+    let names: Vec<_> = listed.iter().map(|path| path.as_os_str().as_bytes()).collect();
+    let named_by_a_rule = ignore::among(index.git(), &names)?;
+    let is_kept = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default();
+        let is_a_tools = || {
+            name.as_bytes().starts_with(b".")
+                || TOOL_MARKS.iter().any(|mark| index.tree.join(path).join(mark).exists())
+        };
+        ![".gitignore", ".gitattributes"].iter().any(|rules| name == *rules)
+            && (named_by_a_rule.contains(path.as_os_str().as_bytes()) || is_a_tools())
+    };
+    Ok(listed.iter().filter(|path| is_kept(path)).cloned().collect())
 }
 
 /// The outermost things in `tree` that are not `tracked` files older than `mark`, or the directories

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::command::as_path;
+use crate::command::{Git, as_path};
 use crate::index::Index;
-use crate::{Checkout, Result, files};
+use crate::{Checkout, Commit, Result, files};
 
 impl Checkout {
     /// The outermost files and directories that are not tracked, ignored or not.
@@ -22,7 +22,22 @@ impl Checkout {
         }
         let git = self.index().git().arg("--literal-pathspecs");
         let git = git.args(["clean", "--force", "--force", "-d", "-x", "--quiet", "--"]);
-        git.args(paths).run("remove untracked files").map(drop)
+        git.args(paths).run("remove untracked files")?;
+        // Git passes over what is inside a nested repository.
+        for path in paths.iter().map(Path::new).filter(|path| self.has_really(path)) {
+            let git = self.index().git().args(["--literal-pathspecs", "ls-files", "--"]).arg(path);
+            if git.run("list the files of the checkout")?.is_empty() {
+                files::remove(&self.path().join(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether something is at `path`, and no link leads there.
+    fn has_really(&self, path: &Path) -> bool {
+        let mut dirs = path.components().as_path().ancestors().skip(1);
+        files::exists(&self.path().join(path))
+            && !dirs.any(|dir| self.path().join(dir).is_symlink())
     }
 
     /// The tracked files that are no longer as Retake wrote them.
@@ -31,15 +46,21 @@ impl Checkout {
         Ok(paths.iter().map(|path| as_path(path).to_owned()).collect())
     }
 
-    /// Makes the paths that `is_chosen` what they were when Retake wrote the tree. Of those that are not
-    /// tracked, it looks only at the outermost.
-    pub fn undo_changes(&self, is_chosen: impl Fn(&Path) -> bool) -> Result<()> {
-        for path in self.untracked()?.iter().filter(|path| is_chosen(path)) {
-            files::remove(&self.path().join(path))?;
-        }
-        let mut modified = self.modified()?;
-        modified.retain(|path| is_chosen(path));
-        self.index().write_files(&modified)
+    /// Removes the untracked files that `is_chosen`. Of ignored ones it looks only at the outermost.
+    pub fn remove_untracked_if(&self, is_chosen: impl Fn(&Path) -> bool) -> Result<()> {
+        let index = self.index();
+        let mut paths = outermost(&index, &["--ignored", "--exclude-standard"])?;
+        let others = index.list(&["--others", "--exclude-standard"])?;
+        paths.extend(others.iter().map(|path| as_path(path).to_owned()));
+        let mut chosen = paths.iter().filter(|path| is_chosen(path));
+        chosen.try_for_each(|path| files::remove(&self.path().join(path)))
+    }
+
+    /// Where the history of the agent's HEAD leaves that of `base`, if it has switched to a commit that
+    /// lacks `base`.
+    pub fn fork_before(&self, base: &Commit) -> Option<Commit> {
+        let git = Git::on(&self.git_dir()).args(["merge-base", "HEAD", base.as_str()]);
+        git.text("read the agent's HEAD").ok()?.parse().ok().filter(|fork| fork != base)
     }
 
     /// Stands for the names and present contents of the tracked files that these lines of a `.gitignore`

@@ -173,7 +173,7 @@ impl Pool {
         for (dir, record) in self.records()? {
             match record.waiting {
                 Some(it) => waiting.push((dir, it)),
-                None if self.held_by(&self.home.join(&record.link)).as_ref() == Some(&dir) => {}
+                None if holds(&self.home.join(&record.link), &dir) => {}
                 None => doomed.push(dir),
             }
         }
@@ -240,6 +240,14 @@ impl Pool {
 impl Waiting {
     fn is_older(&self, age: Duration) -> bool {
         self.since.elapsed().unwrap_or_default() >= age
+    }
+}
+
+/// In doubt it does, since the checkout may have an agent's work.
+fn holds(link: &Path, dir: &Path) -> bool {
+    match fs::read_link(link) {
+        Ok(target) => target.file_name() == dir.file_name(),
+        Err(error) => error.kind() != io::ErrorKind::NotFound,
     }
 }
 

@@ -30,7 +30,7 @@ use retake_core::outcome::{Failure, FailureKind, JobResult, Outcome};
 use retake_core::run::Phase;
 use retake_core::warning::Warning;
 use retake_git::Cache;
-use retake_home::{SetUp, Spent};
+use retake_home::Spent;
 use retake_proto::v1::job::Work;
 use retake_proto::v1::{self, Job, LogStream};
 use sha2::{Digest, Sha256};
@@ -130,7 +130,7 @@ fn perform(
         setup_deadline: Instant::now() + setup_timeout,
         prompt_additions: Vec::new(),
         denied: Vec::new(),
-        done_setup: None,
+        setup: setup::Progress::Unknown,
         ports: OnceCell::new(),
         cache: OnceCell::new(),
         git_failure: Cell::new(None),
@@ -167,8 +167,8 @@ struct Supervisor<'a> {
     prompt_additions: Vec<String>,
     /// The changes that the agent's own program denied it in its latest turn.
     denied: Vec<String>,
-    /// What `setup` has done in the job's present checkout, if a later job may rely on that.
-    done_setup: Option<SetUp>,
+    /// What `setup` has done in the job's present checkout.
+    setup: setup::Progress,
     /// The ports that its commands are offered, once it has run one.
     ports: OnceCell<Option<Ports>>,
     /// The cache of the job's repository, once it has been opened.

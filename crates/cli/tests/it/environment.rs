@@ -7,13 +7,13 @@ use retake_proto::v1::RunState;
 use crate::harness::{RunExt, Sandbox, Setup, assert_holds};
 
 #[test]
-fn setup_and_copy_serve_builds_and_checks_but_stay_out_of_the_result() {
+fn setup_and_copy_serve_builds_checks_and_reviews_but_stay_out_of_the_result() {
     let sandbox = Sandbox::new();
     let repo = sandbox.repo();
     repo.commit_file(".gitignore", ".env\n");
     repo.write(".env", "PORT=1\n");
     sandbox.agent("builder", "cat installed >seen");
-    sandbox.agent("reviewer", "test ! -e installed; retake report verdict approve");
+    sandbox.agent("reviewer", "cmp installed .env; retake report verdict approve");
     let run = sandbox.run(
         "
         repo: repo

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::TcpListener;
 
-use retake_proto::v1::FailureKind;
+use retake_proto::v1::{FailureKind, WarningKind};
 use retake_testkit::{Repo, Volume, in_mount_namespace};
 use rustix::process::Signal;
 
@@ -37,6 +37,17 @@ fn tags_and_branches_are_there_and_a_push_goes_nowhere() {
             .completed();
         assert_eq!(sandbox.read("answers").trim_end(), answers, "{repo}");
     }
+}
+
+#[test]
+fn a_builder_that_branches_from_main_does_not_drop_landed_work_unnoticed() {
+    let sandbox = Sandbox::new();
+    sandbox.repo();
+    sandbox.agent("builder", "git checkout -qb feature main; touch $RETAKE_TASK");
+    let tasks = "[{key: a, prompt: Work.}, {key: b, prompt: Work., needs: a}]";
+    let run = sandbox.run(&format!("{{repo: repo, agent: builder, tasks: {tasks}}}")).completed();
+    assert_eq!(run.warnings("a"), []);
+    assert_eq!(run.warnings("b"), [(WarningKind::LostInConflict, "a".into())]);
 }
 
 #[test]
@@ -218,9 +229,9 @@ fn a_refusal_of_retakes_refs_is_final_and_suggests_an_exchange() {
 #[test]
 fn jobs_have_the_umask_of_the_shell_that_submitted_their_run() {
     let sandbox = Sandbox::new();
-    let _servers = Setup::one_process().start(&sandbox);
     sandbox.agent("builder", r#"umask >"$SANDBOX/umask""#);
     let plan = sandbox.plan("{agent: builder, prompt: Look.}");
+    // The first starts the server.
     for mask in ["0077", "0002"] {
         let mut shell = sandbox.command_of("sh");
         shell.args([

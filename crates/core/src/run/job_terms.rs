@@ -92,10 +92,13 @@ impl Run {
                 let rounds = u32::try_from(count + 2).unwrap_or(u32::MAX);
                 (setup + timeout).saturating_mul(rounds).saturating_add(wait_limit)
             }
-            None if job.step.phase() == Phase::Build && !settings.format.is_empty() => {
-                setup + settings.timeout + settings.setup_timeout
+            None => {
+                let formats = job.step.phase() == Phase::Build && !settings.format.is_empty();
+                // A `setup` that fails warm is run again.
+                let repeats = self.has_repo() && settings.warm && !settings.setup.is_empty();
+                let more = u32::from(formats) + u32::from(repeats && job.format >= format::BATCHES);
+                setup + settings.timeout + settings.setup_timeout * more
             }
-            None => setup + settings.timeout,
         };
         work.min(LONGEST_DEADLINE) + RESULT_GRACE
     }

@@ -80,14 +80,14 @@ fn a_warm_checkout_keeps_only_what_both_commits_ignore() {
     let first = world.start(repo.path().to_str().unwrap());
     let commit =
         world.build(&first.cache, &first.origin, "printf 'built/\\nprivate\\n' >.gitignore");
-    first.agent.sh("mkdir built venv && echo '*' >venv/.gitignore && echo hidden >>.gitignore
-         touch built/a venv/b private dropped hidden untracked");
+    first.agent.sh("mkdir built venv out && echo '*' | tee venv/.gitignore out/.gitignore && echo hidden >>.gitignore
+         touch built/a venv/pyvenv.cfg private dropped hidden untracked");
 
     let next = after(first, &commit, Start::Warm);
     assert!(next.checkout.is_warm());
     assert_eq!(
         next.agent.sh("ls . built venv | xargs"),
-        ".: README.md built venv built: a venv: b"
+        ".: README.md built venv built: a venv: pyvenv.cfg"
     );
     let cold = after(next, &commit, Start::Cold);
     assert!(!cold.checkout.is_warm());

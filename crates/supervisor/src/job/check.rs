@@ -46,6 +46,8 @@ impl Supervisor<'_> {
         }
         let mut turns = self.turns(checking)?;
         let (mut doubted, mut flaky) = (Vec::new(), Vec::new());
+        // A `setup` that only needs an empty place is not flaky.
+        let mut is_setup_excused = false;
         let mut start = if checking.cold { Start::Cold } else { Start::Warm };
         let (fault, warm) = loop {
             let (fault, warm) = self.in_throwaway(commit, start, |this, dir, checkout| {
@@ -59,6 +61,7 @@ impl Supervisor<'_> {
                 Some(Fault { check, .. })
                     if (warm || checking.confirm) && !doubted.contains(&check) =>
                 {
+                    is_setup_excused |= warm && check.is_none();
                     self.note("running it again, alone and in a new checkout, in case it failed by chance");
                     doubted.push(check);
                     start = Start::Cold;
@@ -71,6 +74,7 @@ impl Supervisor<'_> {
         let command = |step: Option<usize>| {
             step.map_or(&job.setup, |it| &checking.checks[it].command).clone()
         };
+        flaky.retain(|step: &Option<usize>| step.is_some() || !is_setup_excused);
         flaky.sort();
         flaky.dedup();
         let flaky = flaky.into_iter().map(command).collect();

@@ -22,7 +22,7 @@ impl Supervisor<'_> {
         for start in [Start::Warm, Start::Cold] {
             let has_run = self.in_throwaway(&review.commit, start, |this, dir, checkout| {
                 // Without a repository there is no base, and a reviewer shares the builder's directory.
-                if !checkout.map_or(Ok(true), |it| this.prepare_for_reviewer(it))? {
+                if !checkout.map_or(Ok(true), |it| this.prepare_for_reviewer(it, &review.commit))? {
                     return Ok(false);
                 }
                 this.run_agent(&agent, dir, session).map(|_| true)
@@ -47,8 +47,8 @@ impl Supervisor<'_> {
     /// Says whether the checkout is ready, or `setup` must be tried again in a cold one.
     ///
     /// `setup` runs the candidate's code, so all by which that could sway the review is undone.
-    fn prepare_for_reviewer(&mut self, checkout: &Checkout) -> Step<bool> {
-        let (cache, git_settings) = (self.required_cache()?, self.git(|| checkout.git_settings())?);
+    fn prepare_for_reviewer(&mut self, checkout: &Checkout, id: &str) -> Step<bool> {
+        let (cache, candidate) = (self.required_cache()?, commit(id)?);
         if let Some(failed) = self.set_up(checkout.path(), Some(checkout))? {
             if self.doubts_setup(checkout) {
                 return Ok(false);
@@ -56,7 +56,12 @@ impl Supervisor<'_> {
             self.tell_of_setup(&failed);
         }
         files::remove(&self.dir.reports()).map_err(crashed)?;
-        self.git(|| checkout.restore_git_settings(&git_settings))?;
+        if !self.job.setup.is_empty() {
+            let names = self.file_of_names()?;
+            self.git_saving(|| {
+                checkout.renew(&candidate).and_then(|()| checkout.add_names(&names))
+            })?;
+        }
         if let Some(base) = given(&self.job.base_commit) {
             self.use_base_settings(&cache, checkout, &commit(base)?)?;
         }

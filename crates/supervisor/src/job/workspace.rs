@@ -9,6 +9,7 @@ use retake_home::Offer;
 use retake_proto::v1::job::Work;
 
 use super::git::{commit, failure};
+use super::setup::{self, Progress};
 use super::{Step, Supervisor, copy, crashed, given, name_for, permanent};
 use crate::{environment, files};
 
@@ -80,7 +81,8 @@ impl Supervisor<'_> {
             checkout.add_names(&names).map(|()| checkout)
         });
         let checkout = made.inspect_err(|_| self.remove_checkout(link))?;
-        self.done_setup = offer.set_up.filter(|_| checkout.is_warm());
+        let done = offer.set_up.filter(|_| checkout.is_warm());
+        self.setup = done.map_or(Progress::Unknown, Progress::Done);
         Ok(checkout)
     }
 
@@ -90,10 +92,15 @@ impl Supervisor<'_> {
         Checkout::open(cache, &dir).map_err(failure)
     }
 
-    /// Gives the file that has the run's branches and tags. An executor may have no way to the
+    /// The file that has the run's branches and tags.
+    pub(super) fn file_of_names(&self) -> Step<PathBuf> {
+        Ok(self.checkouts()?.join("names"))
+    }
+
+    /// Fills that file, and gives it. An executor may have no way to the
     /// repository but the `exchange`, so the job goes on without them if need be.
     pub(super) fn fetch_names(&mut self, cache: &Cache) -> Step<PathBuf> {
-        let file = self.checkouts()?.join("names");
+        let file = self.file_of_names()?;
         if let Err(error) = self.git(|| Ok(cache.note_names(&file)))? {
             self.note(format_args!("the checkout has no branches or tags: {error}"));
             files::remove(&file).map_err(crashed)?;
@@ -119,13 +126,18 @@ impl Supervisor<'_> {
 
     /// Ends the use of a checkout, and leaves it for a later job if it can.
     pub(super) fn retire(&mut self, checkout: &Checkout, link: &Path, is_reserved: bool) {
-        let (done_setup, job) = (self.done_setup.take(), self.job);
+        let done_setup = match std::mem::take(&mut self.setup) {
+            Progress::Failed => return self.remove_checkout(link),
+            Progress::Done(done) => Some(done),
+            Progress::Unknown => None,
+        };
+        let job = self.job;
         // No process of this job may go on writing to files that the next one gets.
         let kind = self.kind_of_checkout().filter(|_| self.watch.end_descendants().is_ok());
         let Some(kind) = kind else { return self.remove_checkout(link) };
         let offer = self.git_saving(|| {
             // A builder that has changed the inputs may also have installed what they now say.
-            let digest = super::setup::digest(job, checkout)?;
+            let digest = setup::digest(job, checkout)?;
             let set_up = done_setup.filter(|it| Some(&it.digest) == digest.as_ref());
             checkout.remove_untracked(copy::paths(job))?;
             let is_kept = checkout.retire(|path| is_agent_setting(&path.to_string_lossy()))?;

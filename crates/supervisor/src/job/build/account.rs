@@ -35,6 +35,7 @@ impl Supervisor<'_> {
             warnings.extend(scrutiny::of_change(&change, &site.scripts_of_checks()));
             warnings.extend(site.about_protected(&candidate.commit)?);
             warnings.extend(site.about_conflicts(&candidate.commit)?);
+            warnings.extend(site.about_a_switch(checkout, &candidate.commit)?);
             let lasting = site.lasting_warnings(&candidate.commit, &change, &warnings)?;
             warnings.extend(lasting);
             Ok(Account { warnings, left_out })
@@ -138,6 +139,21 @@ impl Site<'_> {
             about("another task's landed change", lost.landed),
         ];
         Ok(both.into_iter().flatten().collect())
+    }
+
+    /// An agent that starts a branch from `main` leaves behind what has landed in this run.
+    fn about_a_switch(
+        &self,
+        checkout: &Checkout,
+        candidate: &Commit,
+    ) -> retake_git::Result<Option<Warning>> {
+        let Some(fork) = checkout.fork_before(&self.base) else { return Ok(None) };
+        let landed = self.cache.changed_files(&fork, &self.base)?;
+        let changed = self.cache.changed_files(&self.base, candidate)?;
+        let text = "The builder switched to a commit that lacks what its task started from, so its \
+                    change may undo other work in these files.";
+        let paths = landed.intersection(&changed).cloned().collect();
+        Ok(Warning::about(WarningKind::LostInConflict, text, paths))
     }
 
     /// The merge that this build mends, if it mends one.

@@ -26,7 +26,7 @@ impl Supervisor<'_> {
             let changes = checkout.changed_paths(base)?;
             let loaded = Loaded::in_commit(cache, base)?;
             if has_run_code {
-                checkout.undo_changes(|path| loaded.includes(path))?;
+                checkout.remove_untracked_if(|path| loaded.includes(path))?;
             }
             let (put_back, others): (Vec<_>, Vec<_>) =
                 changes.into_iter().partition(|change| loaded.includes(&change.path));
