@@ -388,8 +388,10 @@ fn claude_goes_on_from_a_spending_cap_also_in_another_directory() {
         assert!(bench.api.requests().last().unwrap().user_text.contains("Begin the work."));
         assert_answers(second.usage, 2);
         assert_eq!(second.usage.cost_micro_usd, first.usage.cost_micro_usd.map(|cost| cost * 2));
-        // The answer that passed the cap was paid for, but its tool call was never run.
-        assert_eq!(bench.read("elsewhere/steps"), "second\n");
+        // The answer that passed the cap was paid for. Claude Code starts a tool while the answer
+        // still streams, so it may or may not have run that one's.
+        let steps = bench.read("elsewhere/steps");
+        assert!(["second\n", "first\nsecond\n"].contains(&steps.as_str()), "{steps}");
     });
 }
 
