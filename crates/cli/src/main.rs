@@ -18,6 +18,7 @@ mod mission;
 mod output;
 mod plan;
 mod programs;
+mod repository;
 mod serve;
 mod view;
 

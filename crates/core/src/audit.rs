@@ -34,6 +34,8 @@ struct Passed {
     overridden: bool,
     has_markers: bool,
     has_objections: bool,
+    /// Whether it is the run's reviewed result, at most merged with a new base.
+    only_updates: bool,
     /// A clean merge: the head that it was made with, and its commit.
     merge: Option<(Option<Commit>, Commit)>,
 }
@@ -55,7 +57,9 @@ impl Audit {
                     event.task
                 ));
             }
+            let before = matches!(event.kind, EventKind::TaskAmended(_)).then(|| run.clone());
             run.apply(event)?;
+            before.inspect(|before| self.note_amendment(before, &run));
         }
         for event in events.iter().filter(|event| matches!(event.kind, EventKind::TaskRejected(_)))
         {
@@ -83,7 +87,7 @@ impl Audit {
                 stuck.map(|task| format!("task {} is {} for no reason", task.id, task.stage)),
             );
             let can_move = run.ready_count() + run.jobs_in_flight().len() > 0;
-            if run.state == RunState::Running && !can_move {
+            if run.state == RunState::Running && !can_move && run.awaited_run().is_none() {
                 all.push("the run is running, but has no job".into());
             }
         }
@@ -115,6 +119,12 @@ impl Audit {
                 passed.person = true;
                 passed.overridden = matches!(task.stage, Stage::Failed(_));
             }
+            EventKind::UpdateBegun(_) => passed.only_updates = true,
+            // Its candidate is about to change, by subtasks that nothing of its own has seen.
+            EventKind::TaskMoved(Stage::Blocked) => {
+                let &mut Passed { has_markers, has_objections, .. } = passed;
+                *passed = Passed { has_markers, has_objections, ..Passed::default() };
+            }
             EventKind::PathsAllowed { .. } => passed.has_objections = false,
             EventKind::ChecksWaived(_) if !passed.overridden => {
                 return Some("had checks waived without a person's override");
@@ -128,6 +138,18 @@ impl Audit {
             _ => {}
         }
         None
+    }
+
+    /// What a candidate passed under other terms no longer counts.
+    fn note_amendment(&mut self, before: &Run, after: &Run) {
+        for (&task, passed) in &mut self.passed {
+            let (old, new) = (before.settings(task), after.settings(task));
+            passed.checks &= (&old.checks, &old.setup) == (&new.checks, &new.setup);
+            if (&old.review, &old.conflict_review) != (&new.review, &new.conflict_review) {
+                passed.approvals.clear();
+                (passed.arbiter, passed.has_findings) = (false, false);
+            }
+        }
     }
 
     /// Takes in a result that was accepted.
@@ -193,6 +215,7 @@ impl Passed {
         let evaluators = review.evaluators.len();
         let approvals = self.approvals.values().filter(|&&approved| approved).count();
         let reviewed = evaluators == 0
+            || self.only_updates
             || self.approvals.len() == evaluators
                 && match review.arbiter {
                     Arbiter::All => approvals == evaluators,
@@ -211,7 +234,11 @@ impl Passed {
             });
         let is_merge = head != task.draft.commit.as_ref() && !task.changes_nothing();
         let rolled_up = task.subtasks.iter().all(|&anchor| is_done(run, anchor));
+        if self.only_updates && head == run.head.as_ref() && run.new_base() == run.base.as_ref() {
+            return None;
+        }
         [
+            (!run.lacks_new_base(task.id), "landed without the base that it was updated onto"),
             (
                 self.overridden || self.checks || passes(task.draft.commit.as_ref()),
                 "landed without passing its checks",

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use crate::outcome::{Finding, JobResult};
-use crate::plan::{Budget, Plan, TaskSpec};
+use crate::plan::{Budget, Occasion, Plan, TaskSpec};
 use crate::run::{Phase, RunState, Stage};
 use crate::{Commit, ExecutorId, JobId, Money, RunId, TaskId, Time, Usage};
 
@@ -54,7 +54,7 @@ pub enum EventKind {
     LateUsageCounted(JobId, Usage),
     /// The task's candidate was turned down.
     TaskRejected(Arc<Rejected>),
-    /// The task was superseded by this new one.
+    /// The task was superseded by this new one. If it was not rejected, a person began that one.
     FixAttemptCreated(TaskId),
     /// The task's work was accepted, and this is its parent's new head.
     TaskLanded(Option<Commit>),
@@ -92,6 +92,57 @@ pub enum EventKind {
         /// The paths.
         paths: Vec<String>,
     },
+    /// The task's position has this prompt, if it is not empty, and these settings. Its subtasks
+    /// inherit those that they do not set themselves.
+    TaskAmended(Arc<TaskSpec>),
+    /// The task's next build runs no agent.
+    WorkGiven(Arc<GivenWork>),
+    /// The root began a round that merges the run's result with this revision.
+    UpdateBegun(String),
+    /// The run that this one was queued after has completed, with this result.
+    PredecessorCompleted(Commit),
+    /// People are to be told of something. Notices are numbered from 1.
+    NoticeRaised(Arc<Notice>),
+    /// A notice is not to be sent again for a while.
+    NoticeDeferred {
+        /// The notice.
+        number: u32,
+        /// Until when.
+        until: Time,
+        /// Why a try failed. `None` when a try begins.
+        error: Option<String>,
+    },
+    /// A notice is not sent again.
+    NoticeSettled {
+        /// The notice.
+        number: u32,
+        /// Why it was given up, unless it arrived.
+        error: Option<String>,
+    },
+}
+
+/// Work that is taken as if a builder had left it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GivenWork {
+    /// The commit that has its files, if there is a repository.
+    pub commit: Option<Commit>,
+    /// Who made it by hand. `None` if it is an earlier attempt's.
+    pub person: Option<String>,
+    /// What they say that they did.
+    pub summary: String,
+}
+
+/// Something that one of a plan's `notify` is to be told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// The index in `notify`.
+    pub target: usize,
+    /// What kind of thing it is.
+    pub occasion: Occasion,
+    /// The same for people.
+    pub text: String,
+    /// When the pause ends that it tells of.
+    pub pause_end: Option<Time>,
 }
 
 /// A new job, and the terms that were chosen for it.
@@ -126,6 +177,8 @@ pub struct Submission {
     pub credentials_id: String,
     /// Whether it only runs the plan's `setup` and checks on the base.
     pub check_only: bool,
+    /// The run whose result it starts from.
+    pub after: Option<RunId>,
     /// The plan.
     pub plan: Plan,
 }
@@ -213,11 +266,12 @@ pub struct Word {
     pub kind: WordKind,
     /// Their answer, guidance or feedback.
     pub text: String,
-    /// With an answer, the question. With an approval or a rejection, the commit that they saw.
+    /// With an answer, the question. With an approval or a rejection, the commit that they saw. With a
+    /// change to the run, what it changed.
     pub subject: String,
     /// With a retry, the agent to use from now on.
     pub agent: Option<String>,
-    /// With a retry, limits that replace the position's own.
+    /// With a retry or an amendment, limits that replace the position's own.
     pub budget: Budget,
 }
 
@@ -254,4 +308,12 @@ pub enum WordKind {
     Skip,
     /// Delete its run.
     Delete,
+    /// Give it more subtasks.
+    Add,
+    /// Change its prompt, settings or budget.
+    Amend,
+    /// Do its work by hand.
+    HandBack,
+    /// Move the run onto a new base.
+    Update,
 }

@@ -3,7 +3,7 @@
 //! | Format | Adds |
 //! |---|---|
 //! | 1 | |
-//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect` and `workdir` |
+//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect` and `workdir`, changes to a run as it goes, queued runs, notices |
 //!
 //! A run has the lowest format that its events need, so that an older Retake refuses only what it
 //! would misread. What that one can safely overlook, such as a failure's cause, raises nothing.
@@ -24,10 +24,16 @@ impl Event {
     /// The lowest format whose readers understand it.
     pub fn format(&self) -> u32 {
         let is_new = match &self.kind {
-            EventKind::RunSubmitted(run) => run.check_only || has_new_setting(&run.plan.root),
+            EventKind::RunSubmitted(run) => {
+                let tells = !run.plan.notify.is_empty();
+                run.check_only || run.after.is_some() || tells || has_new_setting(&run.plan.root)
+            }
             EventKind::SubtasksCreated(specs) => specs.iter().any(has_new_setting),
             EventKind::TaskMoved(stage) => *stage == Stage::Skipped,
-            EventKind::WordGiven(word) => word.kind == WordKind::Skip,
+            EventKind::WordGiven(word) => {
+                use WordKind::{Add, Amend, HandBack, Skip, Update};
+                matches!(word.kind, Skip | Add | Amend | HandBack | Update)
+            }
             EventKind::JobAssigned(job) => job.share.is_some() || !job.companions.is_empty(),
             EventKind::JobEnded { result, .. } => match &result.outcome {
                 Outcome::Failure(it) => it.cause == Some(FailureCause::ContextOverflow),
@@ -43,7 +49,14 @@ impl Event {
             | EventKind::BaseBlamed { .. }
             | EventKind::CatchUpDue
             | EventKind::PathsAllowed { .. }
-            | EventKind::CaughtUp { .. } => true,
+            | EventKind::CaughtUp { .. }
+            | EventKind::TaskAmended(_)
+            | EventKind::WorkGiven(_)
+            | EventKind::UpdateBegun(_)
+            | EventKind::PredecessorCompleted(_)
+            | EventKind::NoticeRaised(_)
+            | EventKind::NoticeDeferred { .. }
+            | EventKind::NoticeSettled { .. } => true,
             EventKind::RunStateChanged { .. }
             | EventKind::TaskStarted(_)
             | EventKind::JobStopRequested(_)

@@ -123,30 +123,63 @@ impl LocalRepo {
 
     /// Remakes `base..head` with the same trees, authors, messages and shape, signed.
     fn sign_each(&self, base: &Commit, head: &Commit) -> Result<Commit> {
+        let mut signed = HashMap::new();
+        for original in self.originals([format!("{base}..{head}")])? {
+            let parents = original.parents.iter().map(|old| signed.get(old).unwrap_or(old));
+            let git = committer(|| self.git_as_user())?;
+            let new = original.remake(git, "--gpg-sign", &original.tree, parents)?;
+            signed.insert(original.id, new);
+        }
+        Ok(signed.remove(head).unwrap_or_else(|| head.clone()))
+    }
+
+    /// The commits that `git rev-list` finds with these arguments, parents first.
+    pub(crate) fn originals(&self, range: impl IntoIterator<Item = String>) -> Result<Vec<Original>> {
         let log = self
             .git()
             .args(["rev-list", "--reverse", "--topo-order", "--no-commit-header", "--date=raw"])
             .args(["--encoding=UTF-8", "--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00"])
-            .args([&format!("{base}..{head}"), "--"])
-            .text("list the commits to sign")?;
-        let fields: Vec<_> = log.split('\0').collect();
-        let mut signed = HashMap::<&str, String>::new();
-        for &[id, tree, parents, name, email, date, message] in fields.as_chunks().0 {
-            let id = id.trim_start();
-            let parents = parents.split_whitespace();
-            let parents = parents.map(|old| signed.get(old).map_or(old, String::as_str));
-            let new = committer(|| self.git_as_user())?
-                .config("i18n.commitEncoding=UTF-8")
-                .env("GIT_AUTHOR_NAME", name)
-                .env("GIT_AUTHOR_EMAIL", email)
-                .env("GIT_AUTHOR_DATE", format!("@{date}"))
-                .args(["commit-tree", "--gpg-sign", tree])
-                .args(parents.flat_map(|parent| ["-p", parent]))
-                .input(message)
-                .text(&format!("sign {id}"))?;
-            signed.insert(id, new);
-        }
-        signed.get(head.as_str()).map_or(Ok(head.clone()), |new| new.parse())
+            .args(range)
+            .arg("--")
+            .text("list the commits to export")?;
+        let fields: Vec<_> = log.split('\0').map(str::to_owned).collect();
+        let read = |[id, tree, parents, name, email, date, message]: [String; 7]| {
+            let parents = parents.split_whitespace().map(str::parse).collect::<Result<_>>()?;
+            Ok(Original { id: id.trim_start().parse()?, tree, parents, name, email, date, message })
+        };
+        fields.as_chunks().0.iter().cloned().map(read).collect()
+    }
+}
+
+/// A commit that is to be made again.
+pub(crate) struct Original {
+    pub id: Commit,
+    pub tree: String,
+    pub parents: Vec<Commit>,
+    name: String,
+    email: String,
+    date: String,
+    message: String,
+}
+
+impl Original {
+    /// A commit with its author and its message.
+    pub fn remake<'a>(
+        &self,
+        git: Git,
+        signing: &str,
+        tree: &str,
+        parents: impl IntoIterator<Item = &'a Commit>,
+    ) -> Result<Commit> {
+        git.config("i18n.commitEncoding=UTF-8")
+            .env("GIT_AUTHOR_NAME", &self.name)
+            .env("GIT_AUTHOR_EMAIL", &self.email)
+            .env("GIT_AUTHOR_DATE", format!("@{}", self.date))
+            .args(["commit-tree", signing, tree])
+            .args(parents.into_iter().flat_map(|parent| ["-p", parent.as_str()]))
+            .input(&*self.message)
+            .text(&format!("make {} again with {signing}", self.id))?
+            .parse()
     }
 }
 

@@ -89,12 +89,7 @@ impl<'a> Index<'a> {
     /// Copies it to `file`, over whatever a killed git left there.
     pub fn copy_to(&self, file: PathBuf) -> Result<Self> {
         files::remove(&file.with_added_extension("lock"))?;
-        let copy = || {
-            fs::copy(&self.file, &file)?;
-            // Git trusts a file's size and time only if the index is younger than the file.
-            File::options().write(true).open(&file)?.set_modified(self.file.metadata()?.modified()?)
-        };
-        copy().map_err(on("write", &file))?;
+        copy_index(&self.file, &file)?;
         Ok(Self { file, ..*self })
     }
 
@@ -198,6 +193,15 @@ impl<'a> Index<'a> {
     pub fn write_tree(&self) -> Result<String> {
         self.git().arg("write-tree").text(WRITE)
     }
+}
+
+pub(crate) fn copy_index(from: &Path, to: &Path) -> Result<()> {
+    let copy = || {
+        fs::copy(from, to)?;
+        // Git trusts a file's size and time only if the index is younger than the file.
+        File::options().write(true).open(to)?.set_modified(from.metadata()?.modified()?)
+    };
+    copy().map_err(on("write", to))
 }
 
 /// Reads `--raw -z --no-renames`: each entry as it was, and as it is.

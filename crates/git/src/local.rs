@@ -8,8 +8,8 @@ use crate::config::Config;
 use crate::remote::resolve_revision;
 use crate::{Commit, DiffOptions, Identity, Result, diff, files};
 
-/// A repository on this machine. Only [`export`](Self::export) and [`combine`](Self::combine)
-/// write to it.
+/// A repository on this machine. Merges add objects to it, and only [`export`](Self::export) adds a
+/// ref.
 #[derive(Clone, Debug)]
 pub struct LocalRepo {
     root: PathBuf,

@@ -32,13 +32,40 @@ pub enum Merge {
 impl Cache {
     /// Merges `candidate` into `head`. It never fast-forwards.
     pub fn merge(&self, head: &Commit, candidate: &Commit, message: &str) -> Result<Merge> {
+        self.merge_as(head, head, candidate, message)
+    }
+
+    /// Merges only what `candidate` has changed since `base`, even if `head` has another history.
+    pub fn merge_since(
+        &self,
+        base: &Commit,
+        head: &Commit,
+        candidate: &Commit,
+        message: &str,
+    ) -> Result<Merge> {
+        if is_ancestor(self.store.git(), base, head)? {
+            return self.merge(head, candidate, message);
+        }
+        // Git 2.39 cannot be told the base of a merge, so it is given a commit that implies it.
+        let stand_in = self.commit(&format!("{head}^{{tree}}"), &[base.as_str()], message)?;
+        self.merge_as(head, &stand_in, candidate, message)
+    }
+
+    /// `stand_in` has the files of `head`, and the history that decides what has changed.
+    fn merge_as(
+        &self,
+        head: &Commit,
+        stand_in: &Commit,
+        candidate: &Commit,
+        message: &str,
+    ) -> Result<Merge> {
         let action = format!("merge {candidate} into {head}");
         let attributes = self.merge_attributes(head)?;
         let mut git = self.store.git();
         if let Some(dir) = &attributes {
             git = git.work_tree(dir.path());
         }
-        let (tree, conflicts) = merge_trees(git, head, candidate)?;
+        let (tree, conflicts) = merge_trees(git, stand_in, candidate)?;
         let commit = self.commit(&tree, &[head.as_str(), candidate.as_str()], message)?;
         if let Some(files) = conflicts {
             return Ok(Merge::Conflicted { commit, files });
@@ -78,6 +105,12 @@ impl Store {
         let paths = fields(&found).filter_map(|name| name.strip_prefix(prefix.as_bytes()));
         Ok(paths.map(Vec::from).collect())
     }
+}
+
+/// Whether `newer` is `older`, or has it in its history.
+pub(crate) fn is_ancestor(git: Git, older: &Commit, newer: &Commit) -> Result<bool> {
+    let git = git.args(["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]);
+    Ok(git.find(&format!("compare {older} with {newer}"))?.is_some())
 }
 
 /// Writes the tree that merges two commits. Returns its id and, after a conflict, the files in it.

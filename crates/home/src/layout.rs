@@ -149,7 +149,7 @@ impl Home {
     }
 
     /// What a run's jobs inherit: the submitting shell's variables, or else this process's.
-    pub(crate) fn environment(&self, run_id: &str) -> io::Result<Variables> {
+    pub fn environment(&self, run_id: &str) -> io::Result<Variables> {
         let own = || std::env::vars_os().filter(|(name, _)| environment::is_inherited(name));
         let mut variables = self.left_environment(run_id)?.unwrap_or_else(|| own().collect());
         variables.retain(|(name, _)| environment::is_inherited(name) || name == environment::UMASK);
@@ -196,7 +196,8 @@ impl Home {
         self.root.join("bin")
     }
 
-    pub(crate) fn secrets(&self) -> &Path {
+    /// Where each namespace's directory of secrets is.
+    pub fn secrets(&self) -> &Path {
         &self.secrets
     }
 

@@ -1,12 +1,37 @@
-//! Guessing which variables hold secrets.
+//! Reading secrets, and guessing which variables hold some.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
+
+use crate::files;
 
 /// The shortest text that is hidden on a guess: a value that only seems secret, or one line of a secret.
 pub const MIN_GUESS: usize = 8;
 const MAX_WORD: usize = 12;
+/// The largest secret: about what a system allows one variable.
+pub const MAX_SIZE: u64 = 120 << 10;
+
+/// The value of a secret: its file, without the line break that editors add. `holder` completes
+/// "it is missing on this …".
+pub fn read(file: &Path, holder: &str) -> io::Result<OsString> {
+    let name = file.file_name().unwrap_or_default().display();
+    let unusable = |why: &str| io::Error::other(format!("the secret `{name}` {why} {}", file.display()));
+    match files::optional(file.metadata()).map_err(files::on("read", file))? {
+        None => return Err(unusable(&format!("is missing on this {holder}: write its value to"))),
+        Some(found) if !found.is_file() || found.len() > MAX_SIZE => {
+            return Err(unusable("must be a file of at most 120 KiB: see"));
+        }
+        Some(_) => {}
+    }
+    let mut value = files::read(file)?.unwrap_or_default();
+    while value.pop_if(|last| matches!(last, b'\n' | b'\r')).is_some() {}
+    if value.contains(&0) {
+        return Err(unusable("has a NUL byte, which no variable can hold: see"));
+    }
+    Ok(OsString::from_vec(value))
+}
 
 /// A plain word such as `postgres` is a placeholder, and hiding it would garble every prompt and log.
 pub fn could_be_secret(value: &[u8]) -> bool {

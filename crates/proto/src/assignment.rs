@@ -63,7 +63,7 @@ fn work(run: &Run, job: &Job) -> Work {
     let checks = || run.checks_of(task).map(|check| check.command.clone()).collect();
     match job.step.phase() {
         Phase::Prepare => {
-            Work::Prepare(v1::PrepareJob { base: run.plan().base.clone().unwrap_or_default() })
+            Work::Prepare(v1::PrepareJob { base: run.revision_to_pin().unwrap_or_default().into() })
         }
         Phase::Build => Work::Build(build(run, job, commit)),
         Phase::Check if job.onto.is_some() => Work::Land(land(run, job, commit, checks())),
@@ -94,7 +94,7 @@ fn build(run: &Run, job: &Job, origin_commit: String) -> v1::BuildJob {
     let message =
         if task.resolution.is_some() { prompt::merge_message } else { prompt::commit_message };
     let first_format = v1::BuildJob {
-        call: Some(AgentCall {
+        call: job.call.is_some().then(|| AgentCall {
             session: kept.map(|(_, session)| session.into()),
             resume_prompt: if has_history { prompt::resume(run, task.id) } else { String::new() },
             ..call(run, job, prompt::build(run, task.id))
@@ -114,7 +114,10 @@ fn build(run: &Run, job: &Job, origin_commit: String) -> v1::BuildJob {
     let (settings, earlier) = (run.settings(task.id), run.earlier_warnings(task.id));
     let checks_above = run.lineage(task.id).flat_map(|position| position.settings.checks.iter());
     let checks_above: BTreeSet<_> = checks_above.map(|check| check.command.clone()).collect();
+    let given = task.work_to_take().cloned().unwrap_or_default();
     v1::BuildJob {
+        given_commit: commit_text(given.commit.as_ref()),
+        given_summary: given.summary,
         resolution: task.resolution.as_ref().map(|it| v1::Resolution {
             merge_commit: it.merge.to_string(),
             conflicted_files: it.files.clone(),
@@ -150,6 +153,7 @@ fn land(run: &Run, job: &Job, commit: String, checks: Vec<String>) -> v1::LandJo
         message: prompt::merge_message(run, task),
         batch: job.tasks().filter(|_| is_recent).map(change).collect(),
         reserved: run.places_beside(task).filter(|_| is_in_line).map(change).collect(),
+        onto_new_base: run.lacks_new_base(task),
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the conversions share.
 
 use retake_core::Commit;
-use retake_core::plan::PlanError;
+use retake_core::plan::{PlanError, is_commit_id};
 
 /// A message that has no meaning in `retake-core`.
 #[derive(Debug, thiserror::Error)]
@@ -71,9 +71,9 @@ pub(crate) fn try_all<T, U: TryFrom<T>>(items: Vec<T>) -> Result<Vec<U>, U::Erro
 
 /// Commits end up in git's arguments and in prompts, so nothing else passes for one.
 pub(crate) fn commit(text: &str) -> Result<Option<Commit>, Malformed> {
-    match text.len() {
-        0 => Ok(None),
-        40 | 64 if text.bytes().all(|byte| byte.is_ascii_hexdigit()) => Ok(Some(text.into())),
+    match text {
+        "" => Ok(None),
+        _ if is_commit_id(text) => Ok(Some(text.into())),
         _ => Err(Malformed::Commit),
     }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use prost::Message;
 use retake_core::event::{
-    Assignment, Disposition, Draft, Event, EventKind, Rejected, Rejection, RejectionCause,
-    Submission, Word, WordKind,
+    Assignment, Disposition, Draft, Event, EventKind, GivenWork, Rejected, Rejection,
+    RejectionCause, Submission,
 };
 use retake_core::run::{Ask, Halt, Phase, RunState, Stage};
 use retake_core::{JobId, Money, TaskId, Time, format};
 
 use crate::convert::{Malformed, all, commit, commit_text, enums, try_all};
+use crate::plan::given;
 use crate::result::cause_code;
 use crate::time::{from_time, to_time};
 use crate::v1::event::Kind;
@@ -20,18 +21,6 @@ enums!(Disposition: Accepted, Charged, Excused, Dropped);
 enums!(Phase: Prepare, Build, Check, Evaluate, Arbitrate, Land, Publish, Cleanup);
 enums!(RejectionCause: Check, Review, Conflict, MergedCheck, Person);
 enums!(RunState: Running, Waiting, Completed, Failed, Cancelled, Deleting);
-
-/// Released clients fail on a value that they do not know, so a skip travels as a cancel with a mark.
-const WORD_KINDS: [(WordKind, v1::WordKind); 8] = [
-    (WordKind::Answer, v1::WordKind::Answer),
-    (WordKind::Approve, v1::WordKind::Approve),
-    (WordKind::Reject, v1::WordKind::Reject),
-    (WordKind::Tell, v1::WordKind::Tell),
-    (WordKind::Retry, v1::WordKind::Retry),
-    (WordKind::Cancel, v1::WordKind::Cancel),
-    (WordKind::Skip, v1::WordKind::Cancel),
-    (WordKind::Delete, v1::WordKind::Delete),
-];
 
 /// The events of one commit, as the store keeps them, after an event of the `previous` time.
 pub fn encode_events(previous: Option<Time>, events: &[Event]) -> Vec<u8> {
@@ -70,14 +59,7 @@ impl TryFrom<v1::Event> for Event {
 impl From<&EventKind> for Kind {
     fn from(kind: &EventKind) -> Self {
         match kind {
-            EventKind::RunSubmitted(submission) => Self::RunSubmitted(v1::RunSubmitted {
-                run_id: submission.id.to_string(),
-                namespace: submission.namespace.clone(),
-                creator: submission.creator.clone(),
-                credentials_id: submission.credentials_id.clone(),
-                check_only: submission.check_only,
-                plan: Some((&submission.plan).into()),
-            }),
+            EventKind::RunSubmitted(submission) => Self::RunSubmitted(submission.as_ref().into()),
             EventKind::RunStateChanged { state, reason } => {
                 let state = v1::RunState::from(*state).into();
                 Self::RunStateChanged(v1::RunStateChanged { state, reason: reason.clone() })
@@ -135,6 +117,32 @@ impl From<&EventKind> for Kind {
                 base_commit: base.to_string(),
                 commit: commit.to_string(),
             }),
+            EventKind::TaskAmended(changes) => {
+                Self::TaskAmended(v1::TaskAmended { changes: Some(changes.as_ref().into()) })
+            }
+            EventKind::WorkGiven(work) => Self::WorkGiven(v1::WorkGiven {
+                commit: commit_text(work.commit.as_ref()),
+                person: work.person.clone().unwrap_or_default(),
+                summary: work.summary.clone(),
+            }),
+            EventKind::UpdateBegun(revision) => {
+                Self::UpdateBegun(v1::UpdateBegun { revision: revision.clone() })
+            }
+            EventKind::PredecessorCompleted(head) => {
+                Self::PredecessorCompleted(v1::PredecessorCompleted { head_commit: head.to_string() })
+            }
+            EventKind::NoticeRaised(notice) => Self::NoticeRaised(notice.as_ref().into()),
+            EventKind::NoticeDeferred { number, until, error } => {
+                Self::NoticeDeferred(v1::NoticeDeferred {
+                    number: *number,
+                    next_time: Some(from_time(*until)),
+                    error: error.clone().unwrap_or_default(),
+                })
+            }
+            EventKind::NoticeSettled { number, error } => Self::NoticeSettled(v1::NoticeSettled {
+                number: *number,
+                error: error.clone().unwrap_or_default(),
+            }),
         }
     }
 }
@@ -144,14 +152,7 @@ impl TryFrom<Kind> for EventKind {
 
     fn try_from(kind: Kind) -> Result<Self, Malformed> {
         Ok(match kind {
-            Kind::RunSubmitted(submitted) => Self::RunSubmitted(Arc::new(Submission {
-                id: submitted.run_id.as_str().into(),
-                namespace: submitted.namespace,
-                creator: submitted.creator,
-                credentials_id: submitted.credentials_id,
-                check_only: submitted.check_only,
-                plan: submitted.plan.ok_or(Malformed::Missing("plan"))?.try_into()?,
-            })),
+            Kind::RunSubmitted(submitted) => Self::RunSubmitted(Arc::new(submitted.try_into()?)),
             Kind::RunStateChanged(changed) => {
                 Self::RunStateChanged { state: changed.state().try_into()?, reason: changed.reason }
             }
@@ -196,6 +197,56 @@ impl TryFrom<Kind> for EventKind {
                 base: commit(&merge.base_commit)?.ok_or(Malformed::Missing("base"))?,
                 commit: commit(&merge.commit)?.ok_or(Malformed::Missing("commit"))?,
             },
+            Kind::TaskAmended(amended) => {
+                Self::TaskAmended(Arc::new(amended.changes.unwrap_or_default().try_into()?))
+            }
+            Kind::WorkGiven(work) => Self::WorkGiven(Arc::new(GivenWork {
+                commit: commit(&work.commit)?,
+                person: given(work.person),
+                summary: work.summary,
+            })),
+            Kind::UpdateBegun(begun) => Self::UpdateBegun(begun.revision),
+            Kind::PredecessorCompleted(other) => Self::PredecessorCompleted(
+                commit(&other.head_commit)?.ok_or(Malformed::Missing("head"))?,
+            ),
+            Kind::NoticeRaised(raised) => Self::NoticeRaised(Arc::new(raised.try_into()?)),
+            Kind::NoticeDeferred(v1::NoticeDeferred { number, next_time, error }) => {
+                let until = to_time(next_time.unwrap_or_default());
+                Self::NoticeDeferred { number, until, error: given(error) }
+            }
+            Kind::NoticeSettled(v1::NoticeSettled { number, error }) => {
+                Self::NoticeSettled { number, error: given(error) }
+            }
+        })
+    }
+}
+
+impl From<&Submission> for v1::RunSubmitted {
+    fn from(submission: &Submission) -> Self {
+        Self {
+            run_id: submission.id.to_string(),
+            namespace: submission.namespace.clone(),
+            creator: submission.creator.clone(),
+            credentials_id: submission.credentials_id.clone(),
+            check_only: submission.check_only,
+            after_run_id: submission.after.as_ref().map(ToString::to_string).unwrap_or_default(),
+            plan: Some((&submission.plan).into()),
+        }
+    }
+}
+
+impl TryFrom<v1::RunSubmitted> for Submission {
+    type Error = Malformed;
+
+    fn try_from(submitted: v1::RunSubmitted) -> Result<Self, Malformed> {
+        Ok(Self {
+            id: submitted.run_id.as_str().into(),
+            namespace: submitted.namespace,
+            creator: submitted.creator,
+            credentials_id: submitted.credentials_id,
+            check_only: submitted.check_only,
+            after: given(submitted.after_run_id).as_deref().map(Into::into),
+            plan: submitted.plan.ok_or(Malformed::Missing("plan"))?.try_into()?,
         })
     }
 }
@@ -311,38 +362,6 @@ impl TryFrom<v1::Rejection> for Rejection {
             cause: rejection.cause().try_into()?,
             findings: rejection.findings.into_iter().map(Into::into).collect(),
             reason: rejection.reason,
-        })
-    }
-}
-
-impl From<&Word> for v1::Word {
-    fn from(word: &Word) -> Self {
-        let kind = WORD_KINDS.into_iter().find(|&(kind, _)| kind == word.kind);
-        Self {
-            person: word.person.clone(),
-            kind: kind.map_or(v1::WordKind::Unspecified, |(_, code)| code).into(),
-            skip: word.kind == WordKind::Skip,
-            text: word.text.clone(),
-            subject: word.subject.clone(),
-            agent: word.agent.clone().unwrap_or_default(),
-            budget: (!word.budget.is_unlimited()).then(|| (&word.budget).into()),
-        }
-    }
-}
-
-impl TryFrom<v1::Word> for Word {
-    type Error = Malformed;
-
-    fn try_from(word: v1::Word) -> Result<Self, Malformed> {
-        let is_meant =
-            |&(kind, code): &_| (code, kind == WordKind::Skip) == (word.kind(), word.skip);
-        Ok(Self {
-            kind: WORD_KINDS.into_iter().find(is_meant).ok_or(Malformed::Missing("WordKind"))?.0,
-            person: word.person,
-            text: word.text,
-            subject: word.subject,
-            agent: Some(word.agent).filter(|agent| !agent.is_empty()),
-            budget: word.budget.unwrap_or_default().try_into()?,
         })
     }
 }

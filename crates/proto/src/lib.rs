@@ -7,11 +7,13 @@ mod assignment;
 mod convert;
 mod event;
 mod keys;
+mod notify;
 mod plan;
 mod result;
 pub mod time;
 pub mod view;
 mod warning;
+mod word;
 
 /// The package `retake.v1`. Messages also serialize in protobuf's JSON mapping.
 #[expect(clippy::all, clippy::too_many_lines, reason = "generated")]

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use retake_core::Money;
 use retake_core::plan::{
-    Agent, AgentKind, Arbiter, Author, Budget, Check, EnvValue, Evaluator, Overrides, Plan,
-    PlanError, Review, SubtaskLimits, TaskSpec,
+    Agent, AgentKind, Arbiter, Author, Budget, Check, EnvValue, Evaluator, Notify, Overrides,
+    Plan, PlanError, Review, SubtaskLimits, TaskSpec,
 };
 
 use crate::time::{from_duration, to_duration};
@@ -26,6 +26,8 @@ impl From<&Plan> for v1::Plan {
             labels: plan.labels.clone(),
             agents: plan.agents.iter().map(|(name, agent)| (name.clone(), agent.into())).collect(),
             author: plan.author.clone().map(|Author { name, email }| v1::Author { name, email }),
+            base_branch: plan.base_branch.clone().unwrap_or_default(),
+            notify: plan.notify.iter().map(Into::into).collect(),
             root: Some((&plan.root).into()),
         }
     }
@@ -39,7 +41,12 @@ impl TryFrom<v1::Plan> for Plan {
             let agent = Agent::try_from(agent).map_err(|e| e.under(&name).under("agents"))?;
             Ok((name, agent))
         });
+        let notify = plan.notify.into_iter().enumerate().map(|(index, notify)| {
+            Notify::try_from(notify).map_err(|error| error.item(index).under("notify"))
+        });
         Ok(Self {
+            base_branch: given(plan.base_branch),
+            notify: notify.collect::<Result<_, _>>()?,
             repo: given(plan.repo),
             base: given(plan.base),
             exchange: given(plan.exchange),
@@ -236,13 +243,7 @@ impl From<&Agent> for v1::Agent {
             AgentKind::Command => (agent.program.clone(), String::new()),
             _ => (String::new(), agent.program.clone()),
         };
-        let env = agent.env.clone().into_iter().map(|(name, value)| {
-            let value = match value {
-                EnvValue::Text(text) => v1::env_value::Value::Text(text),
-                EnvValue::Secret(secret) => v1::env_value::Value::Secret(secret),
-            };
-            (name, v1::EnvValue { value: Some(value) })
-        });
+        let env = agent.env.iter().map(|(name, value)| (name.clone(), value.into()));
         Self {
             kind: v1::AgentKind::from(agent.kind).into(),
             command,
@@ -260,10 +261,9 @@ impl TryFrom<v1::Agent> for Agent {
     fn try_from(agent: v1::Agent) -> Result<Self, PlanError> {
         let kind = Some(agent.kind).filter(|&kind| kind != i32::from(v1::AgentKind::Unspecified));
         let kind = field("kind", kind, |kind| known::<v1::AgentKind>(kind)?.try_into())?;
-        let env = agent.env.into_iter().map(|(name, value)| match value.value {
-            Some(v1::env_value::Value::Text(text)) => Ok((name, EnvValue::Text(text))),
-            Some(v1::env_value::Value::Secret(secret)) => Ok((name, EnvValue::Secret(secret))),
-            None => Err(PlanError::new("set `text` or `secret`").under(&name).under("env")),
+        let env = agent.env.into_iter().map(|(name, value)| {
+            let value = EnvValue::try_from(value).map_err(|it| it.under(&name).under("env"))?;
+            Ok((name, value))
         });
         Ok(Self {
             args: agent.args,
@@ -271,6 +271,28 @@ impl TryFrom<v1::Agent> for Agent {
             env: env.collect::<Result<_, _>>()?,
             ..Self::from_fields(kind, agent.command, agent.program)?
         })
+    }
+}
+
+impl From<&EnvValue> for v1::EnvValue {
+    fn from(value: &EnvValue) -> Self {
+        let value = match value.clone() {
+            EnvValue::Text(text) => v1::env_value::Value::Text(text),
+            EnvValue::Secret(secret) => v1::env_value::Value::Secret(secret),
+        };
+        Self { value: Some(value) }
+    }
+}
+
+impl TryFrom<v1::EnvValue> for EnvValue {
+    type Error = PlanError;
+
+    fn try_from(value: v1::EnvValue) -> Result<Self, PlanError> {
+        match value.value {
+            Some(v1::env_value::Value::Text(text)) => Ok(Self::Text(text)),
+            Some(v1::env_value::Value::Secret(secret)) => Ok(Self::Secret(secret)),
+            None => Err(PlanError::new("set `text` or `secret`")),
+        }
     }
 }
 
@@ -342,7 +364,7 @@ fn strings(values: &[String]) -> v1::Strings {
     v1::Strings { values: values.to_vec() }
 }
 
-fn given(text: String) -> Option<String> {
+pub(crate) fn given(text: String) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
 

@@ -19,7 +19,7 @@ const MAX_FAILURE: usize = 1_024;
 /// The most open findings that a task shows.
 const MAX_OPEN_FINDINGS: usize = 20;
 
-enums!(@to TaskAction: Answer, Approve, Override, Reject, Tell, Retry, Cancel, Skip);
+enums!(@to TaskAction: Answer, Approve, Override, Reject, Tell, Retry, Cancel, Skip, Add, Amend, HandBack, Update);
 
 /// What a scheduler knows of why a step gets no slot.
 pub trait Executors {
@@ -65,6 +65,11 @@ pub fn run(run: &Run) -> v1::Run {
         tasks: Vec::new(),
         active_subagents: 0,
         check_only: run.is_check_only(),
+        base_branch: run.base_branch.as_deref().unwrap_or_default().to_owned(),
+        earlier_base_commits: run.earlier_bases.iter().map(ToString::to_string).collect(),
+        after_run_id: run.predecessor().map(ToString::to_string).unwrap_or_default(),
+        notify_error: run.notify_error().unwrap_or_default().to_owned(),
+        base_drift: None,
     }
 }
 
@@ -111,6 +116,8 @@ pub fn task(run: &Run, task: &Task, executors: &dyn Executors) -> v1::Task {
         undone: if is_completed { run.undone(id) } else { String::new() },
         open_findings: all(open_findings.iter().take(MAX_OPEN_FINDINGS)),
         warnings: all(&run.warnings(id)),
+        need_ids: position.needs.iter().map(|anchor| anchor.0).collect(),
+        handed_back_by: task.given.as_ref().and_then(|it| it.person.clone()).unwrap_or_default(),
         rejection: task.rejected.as_ref().map(|rejected| (&rejected.rejection).into()),
         base_commit: commit_text(task.draft.base.as_ref()),
         commit: commit_text(saved.or(task.draft.commit.as_ref())),
@@ -173,6 +180,12 @@ fn waiting(run: &Run, task: &Task, wait: Wait, executors: &dyn Executors) -> v1:
         v1::Waiting { paths, ..said(reason, detail) }
     };
     match wait {
+        Wait::Run(other) => {
+            because(WaitCause::Run, said(WaitReason::Needs, format!("run {other} to complete")))
+        }
+        Wait::Parent(parent) if run[parent].start_time.is_some() && run.base.is_some() => {
+            behind(WaitReason::Parent, &[parent], "be ready for its subtasks")
+        }
         Wait::Parent(parent) => behind(WaitReason::Parent, &[parent], "start"),
         Wait::Needs(tasks) => behind(WaitReason::Needs, &tasks, "land"),
         Wait::Subtasks(tasks) => behind(WaitReason::Subtasks, &tasks, "land"),

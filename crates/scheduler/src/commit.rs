@@ -51,7 +51,8 @@ pub fn row(run: &Run) -> RunRow {
         namespace: summary.namespace,
         state: summary.state,
         needs_person: summary.needs_person,
-        has_ready_jobs: run.ready_count() > 0,
+        // Either way, every scheduler is to look at it.
+        has_ready_jobs: run.ready_count() > 0 || run.has_errands(),
         create_time: summary.create_time,
         update_time: summary.update_time,
     }

@@ -16,11 +16,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use retake_core::Time;
+use retake_notify::Courier;
 use retake_proto::time;
 use retake_proto::v1::delivery_service_server::DeliveryServiceServer;
 use retake_proto::v1::run_service_server::RunServiceServer;
 use retake_proto::v1::work_service_server::WorkServiceServer;
-use retake_proto::v1::{ListRunsRequest, QueryRunsRequest, RunState};
+use retake_proto::v1::{ListRunsRequest, QueryRunsRequest, ReadBacklogRequest, RunState};
 use retake_rpc::{Channel, MAX_INTERNAL_MESSAGE, Server, describe};
 
 use crate::api::{Activity, Front};
@@ -34,18 +35,20 @@ const MAX_REQUEST: usize = 33 << 20;
 /// Tells the time that events are stamped with, and that pauses end by.
 pub type Clock = fn() -> Time;
 
-/// How a scheduler keeps time.
-#[derive(Clone, Copy, Debug)]
+/// What a scheduler has of the world, beside the store.
+#[derive(Clone, Debug)]
 pub struct Config {
     /// How often it looks for what other replicas have done.
     pub poll: Duration,
     /// The wall clock.
     pub clock: Clock,
+    /// What sends notices. Without one, a plan that has `notify` is refused.
+    pub courier: Option<Courier>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { poll: Duration::from_secs(1), clock: || time::to_time(time::now()) }
+        Self { poll: Duration::from_secs(1), clock: || time::to_time(time::now()), courier: None }
     }
 }
 
@@ -59,9 +62,9 @@ pub struct Scheduler {
 
 impl Scheduler {
     /// A scheduler on the store behind this channel.
-    pub fn new(store: &Channel, Config { poll, clock }: Config) -> Self {
+    pub fn new(store: &Channel, Config { poll, clock, courier }: Config) -> Self {
         Self {
-            runs: Arc::new(Runs::new(store.store(), clock)),
+            runs: Arc::new(Runs::new(store.store(), clock, courier)),
             activity: Activity::default(),
             poll,
         }
@@ -98,13 +101,16 @@ impl Scheduler {
         }
     }
 
-    /// Whether no run has jobs, and no client has called for `quiet`.
+    /// Whether no run has jobs or notices, and no client has called for `quiet`.
     pub async fn is_idle(&self, quiet: Duration) -> bool {
         let states = vec![RunState::Running.into(), RunState::Deleting.into()];
         let query = ListRunsRequest { states, page_size: 1, ..ListRunsRequest::default() };
         let request = QueryRunsRequest { query: Some(query), ..QueryRunsRequest::default() };
         let busy = self.runs.store().query_runs(request).await;
-        busy.is_ok_and(|busy| busy.into_inner().runs.is_empty()) && self.activity.is_quiet(quiet)
+        let backlog = self.runs.store().read_backlog(ReadBacklogRequest {}).await;
+        busy.is_ok_and(|busy| busy.into_inner().runs.is_empty())
+            && backlog.is_ok_and(|backlog| backlog.into_inner().ready_runs.is_empty())
+            && self.activity.is_quiet(quiet)
     }
 }
 

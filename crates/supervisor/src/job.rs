@@ -35,6 +35,7 @@ use retake_proto::v1::job::Work;
 use retake_proto::v1::{self, Job, LogStream};
 use sha2::{Digest, Sha256};
 
+pub use self::copy::copy_files;
 use self::ports::Ports;
 use self::secrets::Secrets;
 use crate::log::Log;

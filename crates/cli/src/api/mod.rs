@@ -22,9 +22,10 @@ use tonic::{Response, Status};
 pub use watch::{Extent, Update};
 
 use crate::data_dir::DataDir;
-use crate::exit::{Exit, refused, stop};
+use crate::exit::{Exit, bad_input, refused, stop};
 use crate::output;
 use crate::view::model::RunView;
+use crate::view::words::task_name;
 
 /// How long a call waits for a server that has never answered.
 const FIRST_PATIENCE: Duration = Duration::from_secs(2);
@@ -206,6 +207,17 @@ impl Api {
         let position = Some(Position::Path(path.into()));
         let request = GetCurrentAttemptRequest { run_id: run.into(), position };
         Ok(self.call(request, RunClient::get_current_attempt).await?.task.unwrap_or_default())
+    }
+
+    /// The attempt with this number at a position, or else the current one.
+    pub async fn attempt(&self, run: &str, path: &str, number: Option<u32>) -> Result<Task> {
+        let current = self.current_attempt(run, path).await?;
+        let Some(number) = number else { return Ok(current) };
+        let mut tasks = self.run(run).await?.tasks.into_iter();
+        tasks.find(|it| it.anchor_id == current.anchor_id && it.attempt == number).ok_or_else(|| {
+            let (name, last) = (task_name(&current.path), current.attempt);
+            bad_input(format!("{name} has no attempt {number}; its last is {last}"))
+        })
     }
 
     /// The newest runs that match `filter`, at most `limit` of them.

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use clap::Args;
-use retake_git::{Cache, Commit, DiffOptions, Repository};
+use retake_git::{Commit, DiffOptions};
 use retake_proto::v1::{LogStream, Phase, Run, StreamLogsRequest, Task};
 
 use super::RunName;
@@ -12,7 +12,7 @@ use crate::api::Api;
 use crate::context::Context;
 use crate::exit::{bad_input, from_git, if_found};
 use crate::lines::Splitter;
-use crate::output;
+use crate::{output, repository};
 use crate::view::line::{Line, Tone};
 use crate::view::words::task_name;
 
@@ -37,19 +37,8 @@ pub async fn diff(context: &Context, args: DiffArgs) -> Result<()> {
     if run.repo.is_empty() {
         return Err(bad_input(format!("run {} has no repository, so it has no diff", run.id)));
     }
-    let mut task = api.current_attempt(&run.id, args.path.as_deref().unwrap_or(".")).await?;
-    if let Some(number) = args.attempt {
-        let Task { anchor_id, attempt: last, path, .. } = task;
-        let mut tasks = api.run(&run.id).await?.tasks.into_iter();
-        task = tasks.find(|it| it.anchor_id == anchor_id && it.attempt == number).ok_or_else(
-            || {
-                bad_input(format!(
-                    "{} has no attempt {number}; its last is {last}",
-                    task_name(&path)
-                ))
-            },
-        )?;
-    } else if args.path.is_none() {
+    let mut task = api.attempt(&run.id, args.path.as_deref().unwrap_or("."), args.attempt).await?;
+    if args.path.is_none() && args.attempt.is_none() {
         // A later round's own change starts from the earlier round's result.
         task.base_commit.clone_from(&run.base_commit);
         if task.commit.is_empty() {
@@ -73,10 +62,8 @@ pub async fn of_task(
     }
     let from: Commit = task.base_commit.parse().map_err(from_git)?;
     let to: Commit = task.commit.parse().map_err(from_git)?;
-    let exchange = Some(run.exchange.clone()).filter(|exchange| !exchange.is_empty());
-    let repository = Repository { url: run.repo.clone(), exchange, identity: None };
-    let cache = Cache::open(&context.data_dir()?.caches(), &repository)
-        .and_then(|cache| cache.ensure(&run.id, &[&from, &to]).map(|()| cache));
+    let cache = repository::cache(context, run)?;
+    let cache = cache.ensure(&run.id, &[&from, &to]).map(|()| cache);
     let mut patch = Patch::new();
     match cache {
         Ok(cache) => {

@@ -1,5 +1,7 @@
 //! The commands that a person types. Each file has its arguments and its work.
 
+mod by_hand;
+mod change;
 mod check;
 mod demo;
 pub mod diff;
@@ -7,6 +9,7 @@ mod doctor;
 mod events;
 mod executors;
 mod export;
+mod import;
 mod init;
 mod list;
 mod logs;
@@ -17,6 +20,7 @@ mod steer;
 mod subagents;
 mod tidy;
 mod ui;
+mod update;
 mod verify;
 pub mod word;
 
@@ -31,11 +35,13 @@ pub enum ClientCommand {
     /// Write .retake.yaml for this repository, and prove it on the base
     Init(init::InitArgs),
     /// Run a plan, or one task in this repository, and follow it
-    Run(crate::plan::PlanArgs),
+    Run(start::StartArgs),
     /// See Retake work on a small project, with scripted agents and no key
     Demo(demo::DemoArgs),
     /// Start a run and print its id
-    Submit(crate::plan::PlanArgs),
+    Submit(start::StartArgs),
+    /// Print the plan for a task list in Markdown, or for one of Task Master's
+    Import(import::ImportArgs),
     /// Follow a run to its end
     Wait(RunName),
     /// List runs, newest first
@@ -66,6 +72,16 @@ pub enum ClientCommand {
     Cancel(steer::CancelArgs),
     /// Drop a task and those that need it, and let the run go on without them
     Skip(skip::SkipArgs),
+    /// Add tasks to a run, also to one that has ended
+    Add(change::AddArgs),
+    /// Change the prompt, checks or other settings of what has not landed
+    Amend(change::AmendArgs),
+    /// Make a prepared checkout of a task's work, or of the result, to try or to mend
+    Checkout(by_hand::CheckoutArgs),
+    /// Make the files in a directory a task's work, which is then checked and reviewed
+    Handback(by_hand::HandbackArgs),
+    /// Bring a completed run up to date with its base branch, and follow it
+    Update(update::UpdateArgs),
     /// Make a branch for a pull request from a run's result, or from what has landed so far
     Export(export::ExportArgs),
     /// Delete a run's logs, checkouts and refs. Its branches stay
@@ -97,19 +113,10 @@ pub struct RunName {
 impl ClientCommand {
     /// Whether it lands, stops, reopens or removes what others submitted.
     fn steers(&self) -> bool {
-        use ClientCommand::{Answer, Approve, Cancel, Delete, Gc, Reject, Retry, Skip, Tell};
-        matches!(
-            self,
-            Answer(_)
-                | Approve(_)
-                | Reject(_)
-                | Tell(_)
-                | Retry(_)
-                | Cancel(_)
-                | Skip(_)
-                | Delete(_)
-                | Gc(_)
-        )
+        use ClientCommand::*;
+        let speaks = matches!(self, Answer(_) | Approve(_) | Reject(_) | Tell(_));
+        let changes = matches!(self, Add(_) | Amend(_) | Handback(_) | Update(_));
+        speaks || changes || matches!(self, Retry(_) | Cancel(_) | Skip(_) | Delete(_) | Gc(_))
     }
 
     pub async fn run(self, context: &Context) -> Result<Exit> {
@@ -122,6 +129,7 @@ impl ClientCommand {
             Self::Submit(args) => return start::submit(context, &args).await,
             Self::Wait(name) => return start::wait(context, &name.run).await,
             Self::Retry(args) => return steer::retry(context, args).await,
+            Self::Update(args) => return update::update(context, args).await,
             Self::Mission(command) => return command.run(context).await,
             Self::Check(args) => return check::check(context, &args).await,
             Self::Init(args) => return init::init(context, &args).await,
@@ -141,6 +149,11 @@ impl ClientCommand {
             Self::Tell(args) => word::tell(context, args).await,
             Self::Cancel(args) => steer::cancel(context, args).await,
             Self::Skip(args) => skip::skip(context, args).await,
+            Self::Add(args) => change::add(context, args).await,
+            Self::Amend(args) => change::amend(context, args).await,
+            Self::Checkout(args) => by_hand::checkout(context, args).await,
+            Self::Handback(args) => by_hand::handback(context, args).await,
+            Self::Import(args) => import::import(context, &args),
             Self::Export(args) => export::export(context, args).await,
             Self::Delete(args) => tidy::delete(context, args).await,
             Self::Executors(args) => executors::executors(context, args).await,

@@ -1,7 +1,8 @@
 //! `run`, `submit`, `wait` and `validate`.
 
 use anyhow::{Context as _, Result};
-use retake_core::plan::Plan;
+use clap::Args;
+use retake_core::plan::{Plan, Target};
 use retake_home::Home;
 use retake_home::environment::credentials_id;
 use retake_proto::v1::SkipTaskRequest;
@@ -17,13 +18,28 @@ use crate::plan::{PlanArgs, Purpose};
 use crate::view::line::{Line, Tone};
 use crate::{output, view};
 
-pub async fn run(context: &Context, args: &PlanArgs) -> Result<Exit> {
+#[derive(Debug, Args)]
+pub struct StartArgs {
+    /// Wait until that run has completed, and start from its result
+    #[arg(long, value_name = "RUN", conflicts_with = "base")]
+    after: Option<String>,
+    #[command(flatten)]
+    plan: PlanArgs,
+}
+
+impl From<PlanArgs> for StartArgs {
+    fn from(plan: PlanArgs) -> Self {
+        Self { after: None, plan }
+    }
+}
+
+pub async fn run(context: &Context, args: &StartArgs) -> Result<Exit> {
     let (api, reply, interrupt) = start(context, args).await?;
     output::note([Line::default()]);
     follow(context, &api, &reply.run.unwrap_or_default().id, 0, interrupt).await
 }
 
-pub async fn submit(context: &Context, args: &PlanArgs) -> Result<Exit> {
+pub async fn submit(context: &Context, args: &StartArgs) -> Result<Exit> {
     let (_, reply, _) = start(context, args).await?;
     if context.json {
         output::json(&reply)?;
@@ -49,8 +65,13 @@ pub fn validate(context: &Context, args: &PlanArgs) -> Result<()> {
     output::print(parts.join(&Line::default()))
 }
 
-async fn start(context: &Context, args: &PlanArgs) -> Result<(Api, SubmitRunResponse, Interrupt)> {
-    launch(context, &args.load(Purpose::to_run(context)?)?).await
+async fn start(context: &Context, args: &StartArgs) -> Result<(Api, SubmitRunResponse, Interrupt)> {
+    let mut plan = args.plan.load(Purpose::to_run(context)?)?;
+    let Some(other) = &args.after else { return launch(context, &plan).await };
+    let other = context.api()?.find(other).await?;
+    (plan.base, plan.base_branch) = (None, Some(other.base_branch).filter(|it| !it.is_empty()));
+    output::note(view::plan::in_force(&plan));
+    hand_in(context, &plan, Scope::After(&other.id)).await
 }
 
 /// Shows the settings in force, and submits the plan.
@@ -59,10 +80,12 @@ pub async fn launch(context: &Context, plan: &Plan) -> Result<(Api, SubmitRunRes
     hand_in(context, plan, Scope::Whole).await
 }
 
-/// How much of a plan is to be run.
+/// How much of a plan is to be run, and when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum Scope<'a> {
     Whole,
+    /// All of it, on the result of this run.
+    After(&'a str),
     OnlyChecks,
 }
 
@@ -70,14 +93,14 @@ pub enum Scope {
 pub async fn hand_in(
     context: &Context,
     plan: &Plan,
-    scope: Scope,
+    scope: Scope<'_>,
 ) -> Result<(Api, SubmitRunResponse, Interrupt)> {
     let api = context.api()?;
     // A local run's environment is filed under its id beforehand. Another server chooses for itself.
     let id = api.data_dir().map(|_| random_id()).unwrap_or_default();
     // Only a server that has answered can have taken the run.
     api.greet().await?;
-    if matches!(scope, Scope::OnlyChecks) {
+    if scope != Scope::Whole || !plan.notify.is_empty() {
         refuse_old_server(&api).await?;
     }
     let mut interrupt = Interrupt::catch()?;
@@ -93,24 +116,33 @@ pub async fn hand_in(
     }
 }
 
-/// A server from before `check_only` would overlook that, and start the plan's agents. It is known by
+/// A server from before `check_only`, `after_run_id` and `notify` would overlook them. It is known by
 /// its lack of a call that came at the same time, and that does nothing when it names no run.
 async fn refuse_old_server(api: &Api) -> Result<()> {
     let answer = api.client().skip_task(SkipTaskRequest::default()).await;
     let is_old = answer.is_err_and(|status| status.code() == tonic::Code::Unimplemented);
     anyhow::ensure!(
         !is_old,
-        "the server is too old to check a plan without running it: upgrade it"
+        "the server is too old to check a plan, queue a run or `notify`: upgrade it"
     );
     Ok(())
 }
 
-async fn send(api: &Api, id: &str, plan: &Plan, scope: Scope) -> Result<SubmitRunResponse> {
+async fn send(api: &Api, id: &str, plan: &Plan, scope: Scope<'_>) -> Result<SubmitRunResponse> {
     let home = leave_environment(api, id)?;
     // Only a local run gets this shell's keys.
     let keys = home.is_some().then(std::env::vars_os);
+    let mut plan = plan.clone();
+    // Settings that are meant for a person's own machine must not keep them from a team's server.
+    if api.socket_dir().is_none() {
+        let commands = plan.notify.extract_if(.., |it| matches!(it.target, Target::Command(_)));
+        if commands.count() > 0 {
+            output::warn("a shared server runs no `notify` command, so only webhooks are told");
+        }
+    }
     let request = SubmitRunRequest {
-        source: Some(Source::Plan(plan.into())),
+        source: Some(Source::Plan((&plan).into())),
+        after_run_id: if let Scope::After(other) = scope { other.into() } else { String::new() },
         request_id: request_id(),
         run_id: id.into(),
         person: person(),

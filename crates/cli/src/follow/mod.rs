@@ -7,13 +7,13 @@ mod plain;
 mod screen;
 
 use anyhow::{Result, bail};
-use retake_proto::v1::RunState;
+use retake_proto::v1::{Run, RunState};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::api::Api;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output;
+use crate::{output, repository};
 use crate::view::line::{Line, Tone};
 use crate::view::model::RunView;
 use crate::view::report::report;
@@ -63,7 +63,7 @@ pub async fn attend(
         } else {
             // With --json, standard output is for the JSON alone.
             let say = |lines| if context.json { aside(lines) } else { output::print(lines) };
-            plain::follow(api, id, version, say).await?;
+            plain::follow(api, id, version, Some(&context.hints), say).await?;
         }
         api.view(id).await
     };
@@ -88,7 +88,7 @@ pub async fn attend(
 
 /// Waits until a run is still, and speaks only of what holds it up.
 pub async fn quietly(api: &Api, id: &str) -> Result<()> {
-    plain::follow(api, id, 0, |_| Ok(())).await
+    plain::follow(api, id, 0, None, |_| Ok(())).await
 }
 
 fn aside(lines: Vec<Line>) -> Result<()> {
@@ -111,7 +111,8 @@ pub fn conclude(context: &Context, view: RunView) -> Result<Exit> {
 }
 
 /// Prints where a run stands.
-pub fn show(context: &Context, view: RunView, detail: Detail) -> Result<()> {
+pub fn show(context: &Context, mut view: RunView, detail: Detail) -> Result<()> {
+    view.update(Run { base_drift: repository::drift(view.run()), ..view.run().clone() });
     if context.json {
         output::json(&view.into_run())
     } else {

@@ -1,4 +1,4 @@
-//! The flags that set a plan's root.
+//! The flags that set a task's fields.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,14 +6,34 @@ use std::time::Duration;
 
 use clap::Args;
 use retake_core::Money;
-use retake_core::plan::{Budget, Overrides, Plan, Preset, Review, parse_duration};
+use retake_core::plan::{Budget, Overrides, Plan, Preset, Review, TaskSpec, parse_duration};
 
 use crate::args;
 
+/// The flags of a new run's root.
 #[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Settings of the root task")]
 pub struct Flags {
-    /// The agent: claude, codex, gemini, or one from the plan or .retake.yaml [default: claude]
+    #[command(flatten)]
+    pub(super) settings: SettingFlags,
+    /// Have the agent plan subtasks first
+    #[arg(long)]
+    split: bool,
+    /// Ask you before the result lands
+    #[arg(long)]
+    approval: bool,
+    /// The branch, tag or commit to start from [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// A label for finding the run again. May be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = args::label)]
+    labels: Vec<(String, String)>,
+}
+
+/// The flags that any task can be given, also later.
+#[derive(Debug, Default, Args)]
+pub struct SettingFlags {
+    /// The agent: claude, codex, gemini, or one from the plan or .retake.yaml. A new run's default: claude
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// A shell command that must succeed before review. May be repeated
@@ -25,7 +45,7 @@ pub struct Flags {
     /// Paths that a builder may not change, as a line of .gitignore. May be repeated
     #[arg(long, value_name = "PATTERN")]
     protect: Vec<String>,
-    /// none, light (one evaluator) or standard (four, and an arbiter) [default with -p: standard]
+    /// none, light (one evaluator) or standard (four, and an arbiter). The default of `run -p`: standard
     #[arg(long, value_name = "PRESET")]
     review: Option<Preset>,
     /// A shell command that prepares a checkout
@@ -43,28 +63,28 @@ pub struct Flags {
     /// Stop at this many US dollars
     #[arg(long, value_name = "USD", value_parser = args::dollars)]
     budget: Option<f64>,
-    /// Have the agent plan subtasks first
-    #[arg(long)]
-    split: bool,
+    /// Stop at this many tokens
+    #[arg(long, value_name = "N")]
+    budget_tokens: Option<u64>,
+    /// Stop at this many jobs of agents
+    #[arg(long, value_name = "N")]
+    budget_jobs: Option<u64>,
     /// Show you an agent's subtasks before they start
     #[arg(long)]
     approve_subtasks: bool,
-    /// Ask you before the result lands
-    #[arg(long)]
-    approval: bool,
-    /// The branch, tag or commit to start from [default: HEAD]
-    #[arg(long, value_name = "REV")]
-    base: Option<String>,
-    /// A label for finding the run again. May be repeated
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = args::label)]
-    labels: Vec<(String, String)>,
-    /// A task fails at this many rejections [default: 3]
+    /// A task fails at this many rejections. A new run's default: 3
     #[arg(long, value_name = "N")]
     max_attempts: Option<u32>,
-    /// How long an agent may take [default: 1h]
+    /// A task fails at this many conflicts. A new run's default: 5
+    #[arg(long, value_name = "N")]
+    max_conflicts: Option<u32>,
+    /// How often a job that gave no result is run again. A new run's default: 2
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+    /// How long an agent may take. A new run's default: 1h
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
-    /// How long all the checks may take [default: as --timeout]
+    /// How long all the checks may take. A new run's default: as --timeout
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     check_timeout: Option<Duration>,
 }
@@ -72,32 +92,40 @@ pub struct Flags {
 impl Flags {
     /// Puts what was given in place of the plan's own values.
     pub fn apply(&self, plan: &mut Plan) {
+        self.settings.apply(&mut plan.root);
+        plan.root.split |= self.split;
+        plan.root.approval |= self.approval;
+        plan.base = self.base.clone().or(plan.base.take());
+        plan.labels.extend(self.labels.iter().cloned());
+    }
+}
+
+impl SettingFlags {
+    /// Puts what was given in place of the task's own values.
+    pub fn apply(&self, task: &mut TaskSpec) {
+        let list = |items: &[String]| (!items.is_empty()).then(|| items.into());
         let overrides = Overrides {
             agent: self.agent.clone(),
             checks: (!self.checks.is_empty())
                 .then(|| self.checks.iter().map(|command| command.as_str().into()).collect()),
-            format: (!self.format.is_empty()).then(|| self.format.as_slice().into()),
-            protect: (!self.protect.is_empty()).then(|| self.protect.as_slice().into()),
+            format: list(&self.format),
+            protect: list(&self.protect),
             review: self.review.map(review),
             setup: self.setup.as_deref().map(Into::into),
-            setup_inputs: (!self.setup_inputs.is_empty())
-                .then(|| self.setup_inputs.as_slice().into()),
+            setup_inputs: list(&self.setup_inputs),
             workdir: self.workdir.as_ref().map(|dir| dir.to_string_lossy().into()),
             warm: self.cold.then_some(false),
             approve_subtasks: self.approve_subtasks.then_some(true),
             max_attempts: self.max_attempts,
+            max_conflicts: self.max_conflicts,
+            retries: self.retries,
             timeout: self.timeout,
             check_timeout: self.check_timeout,
             ..Overrides::default()
         };
-        let root = &mut plan.root;
-        root.overrides = overrides.or(std::mem::take(&mut root.overrides));
-        root.budget =
-            Budget { usd: self.budget.map(Money::from_usd), ..Budget::default() }.or(root.budget);
-        root.split |= self.split;
-        root.approval |= self.approval;
-        plan.base = self.base.clone().or(plan.base.take());
-        plan.labels.extend(self.labels.iter().cloned());
+        task.overrides = overrides.or(std::mem::take(&mut task.overrides));
+        let (usd, tokens, jobs) = (self.budget.map(Money::from_usd), self.budget_tokens, self.budget_jobs);
+        task.budget = Budget { usd, tokens, jobs }.or(task.budget);
     }
 }
 

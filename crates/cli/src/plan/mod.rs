@@ -4,6 +4,7 @@
 mod agents;
 mod cautions;
 mod flags;
+mod list;
 mod repository;
 
 use std::fs::File;
@@ -15,7 +16,8 @@ use clap::Args;
 use retake_core::plan::{self, MAX_PLAN_BYTES, Plan, PlanError, PlanFile, Preset, Settings};
 
 pub use self::cautions::path_from_top;
-pub use self::flags::Flags;
+pub use self::flags::{Flags, SettingFlags};
+pub use self::list::{ListFile, tasks_in};
 pub use self::repository::DEFAULTS_FILE;
 use self::repository::Workplace;
 use crate::context::Context;
@@ -27,7 +29,7 @@ const STANDARD_INPUT: &str = "-";
 
 #[derive(Debug, Default, Args)]
 pub struct PlanArgs {
-    /// A plan in YAML or JSON, or - for standard input
+    /// A plan in YAML or JSON, a task list that `import` reads, or - for standard input
     #[arg(required_unless_present = "prompt", conflicts_with = "prompt")]
     plan: Option<PathBuf>,
     /// In place of a plan, one task in this repository; - reads it from standard input
@@ -89,26 +91,26 @@ impl PlanArgs {
         let in_file = |error| in_file(path, error);
         let bytes = read(path)?;
         let text = plan::decode(&bytes).map_err(in_file)?;
-        let mut file = PlanFile::read(&text).map_err(in_file)?;
+        let dir = directory_of(path);
+        let mut file = match PlanFile::read(&text) {
+            Err(_) if list::is_list(path, &text) => {
+                let plan = ListFile::at(path).import(&text, None)?.into_plan();
+                return in_repository(plan, &self.flags, dir, "a task list is run in one");
+            }
+            file => file.map_err(in_file)?,
+        };
         self.flags.apply(&mut file.plan);
-        let dir = path.parent().filter(|dir| dir.is_dir()).unwrap_or(Path::new("."));
         let workplace =
             Workplace::find(&mut file.plan, dir).map_err(|it| in_file(file.locate(it)))?;
         workplace.take_workdir(&mut file.plan, &self.flags);
-        file.fill_in(workplace.defaults()?);
+        workplace.defaults()?.into_iter().for_each(|defaults| file.fill_in(defaults));
         workplace.complete(&mut file.plan, Some(path)).map_err(|it| in_file(file.locate(it)))?;
         file.finish().map_err(in_file)
     }
 
     fn load_prompt(&self, prompt: &str, dir: &Path) -> Result<Plan> {
         let mut plan = Plan::default();
-        plan.root.prompt = match prompt {
-            STANDARD_INPUT => plan::decode(&read(Path::new(prompt))?).map_err(bad_input)?.into(),
-            _ => prompt.into(),
-        };
-        if plan.root.prompt.trim().is_empty() {
-            return Err(bad_input("the prompt is empty: say what the agent is to do"));
-        }
+        plan.root.prompt = read_prompt(prompt)?;
         let advice = "-p works on the repository that you are in";
         let mut plan = in_repository(plan, &self.flags, dir, advice)?;
         cautions::tell_of_subdirectory(&mut plan, dir);
@@ -143,10 +145,28 @@ pub fn in_repository(mut plan: Plan, flags: &Flags, dir: &Path, advice: &str) ->
     let workplace = Workplace::find(&mut plan, dir)
         .map_err(|error| bad_input(format!("{}; {advice}", error.cause)))?;
     workplace.take_workdir(&mut plan, flags);
-    plan.fill_in(workplace.defaults()?);
+    workplace.defaults()?.into_iter().for_each(|defaults| plan.fill_in(defaults));
     plan.root.overrides.review.get_or_insert_with(|| flags::review(Preset::Standard));
     workplace.complete(&mut plan, None).and_then(|()| plan.validate()).map_err(bad_input)?;
     Ok(plan)
+}
+
+/// The value of `-p`, which may stand for standard input.
+pub fn read_prompt(given: &str) -> Result<String> {
+    let prompt = if given == STANDARD_INPUT { read_text(Path::new(given))? } else { given.into() };
+    if prompt.trim().is_empty() {
+        return Err(bad_input("the prompt is empty: say what the agent is to do"));
+    }
+    Ok(prompt)
+}
+
+/// A file's text, or that of standard input.
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(plan::decode(&read(path)?).map_err(|error| in_file(path, error))?.into())
+}
+
+fn directory_of(file: &Path) -> &Path {
+    file.parent().filter(|dir| dir.is_dir()).unwrap_or(Path::new("."))
 }
 
 /// At most one byte more than a plan may have, so that the limit is refused by name.

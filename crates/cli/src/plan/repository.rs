@@ -1,6 +1,6 @@
 //! What a plan takes from a repository on this machine.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use retake_core::plan::{self, Author, Defaults, Plan, PlanError, is_local_path};
@@ -25,27 +25,16 @@ impl Workplace {
         Ok(Self(repo))
     }
 
-    /// What its `.retake.yaml` says, as that file is now.
-    pub fn defaults(&self) -> Result<Defaults> {
-        let Some(root) = self.0.as_ref().map(LocalRepo::root) else {
-            return Ok(Defaults::default());
-        };
-        let path = root.join(DEFAULTS_FILE);
-        if !path.exists() {
-            return Ok(Defaults::default());
-        }
-        let in_file = |error| in_file(&path, error);
-        let bytes = read(&path)?;
-        let text = plan::decode(&bytes).map_err(in_file)?;
-        let mut defaults = plan::parse_defaults(&text).map_err(in_file)?;
-        settle(&mut defaults.exchange, root).map_err(|error| in_file(error.under("exchange")))?;
-        Ok(defaults)
+    /// What its `.retake.yaml` says as that file is now, and then what the user's own settings do.
+    pub fn defaults(&self) -> Result<[Defaults; 2]> {
+        let project = self.0.as_ref().map(|repo| repo.root().join(DEFAULTS_FILE));
+        Ok([defaults_in(project)?, defaults_in(own_settings_file())?])
     }
 
     /// Inside the repository, `--workdir` is a path as the shell would take it. Elsewhere it starts at
     /// the repository's top, as a plan's does.
     pub fn take_workdir(&self, plan: &mut Plan, flags: &Flags) {
-        let Some((repo, dir)) = self.0.as_ref().zip(flags.workdir.as_ref()) else { return };
+        let Some((repo, dir)) = self.0.as_ref().zip(flags.settings.workdir.as_ref()) else { return };
         if let Some(inside) = cautions::path_from_top(repo.root(), dir) {
             plan.root.overrides.workdir = Some(inside.into());
         }
@@ -76,6 +65,7 @@ impl Workplace {
             warn_of_edits(repo, &plan.copy, plan_file);
         }
         cautions::of(plan, repo, &base).iter().for_each(output::warn);
+        plan.base_branch = repo.branch_of(plan.base.as_deref().unwrap_or("HEAD"));
         plan.base = Some(base.to_string());
         if plan.author.is_none() {
             let identity = repo.identity().map_err(refusal)?;
@@ -83,6 +73,24 @@ impl Workplace {
         }
         Ok(())
     }
+}
+
+/// On macOS too, since that is where people who use a terminal look.
+fn own_settings_file() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty());
+    let dir = chosen.map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".config")));
+    Some(dir?.join("retake/settings.yaml"))
+}
+
+fn defaults_in(file: Option<PathBuf>) -> Result<Defaults> {
+    let Some(path) = file.filter(|path| path.exists()) else { return Ok(Defaults::default()) };
+    let in_file = |error| in_file(&path, error);
+    let bytes = read(&path)?;
+    let text = plan::decode(&bytes).map_err(in_file)?;
+    let mut defaults = plan::parse_defaults(&text).map_err(in_file)?;
+    let dir = path.parent().unwrap_or(&path);
+    settle(&mut defaults.exchange, dir).map_err(|error| in_file(error.under("exchange")))?;
+    Ok(defaults)
 }
 
 /// If `address` is a path, finds its repository and replaces it with that repository's top.

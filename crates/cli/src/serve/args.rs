@@ -111,6 +111,11 @@ pub struct ServeArgs {
     #[arg(value_name = "URL", help_heading = "Store")]
     pub(super) database_url: Option<String>,
 
+    /// On a shared server, a HOST or HOST:PORT that plans' webhooks may call. May be repeated
+    #[arg(long = "notify-host", env = "RETAKE_NOTIFY_HOSTS", value_delimiter = ',')]
+    #[arg(value_name = "HOST", help_heading = "Scheduler")]
+    pub(super) notify_hosts: Vec<String>,
+
     /// How long an executor may be silent before its jobs are retried elsewhere
     #[arg(long, env = "RETAKE_LEASE", default_value = "60s", value_parser = parse_duration)]
     #[arg(value_name = "DURATION", help_heading = "Recovery")]
@@ -166,6 +171,11 @@ impl ServeArgs {
     pub(super) fn hosts(&self, service: Service) -> bool {
         (if self.services.is_empty() { &Service::ALL } else { &self.services[..] })
             .contains(&service)
+    }
+
+    /// Whether it is one person's own: it has every service, and no way in but its sockets.
+    pub(super) fn is_personal(&self) -> bool {
+        self.listen.is_none() && Service::ALL.into_iter().all(|service| self.hosts(service))
     }
 
     /// Whether `--listen` is for web pages, since nothing here serves gRPC.

@@ -15,6 +15,8 @@ pub use args::ServeArgs;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, select_all};
 use retake_executor::{Config, Executor, Handle};
+use retake_home::Home;
+use retake_notify::{Courier, Reach};
 use retake_proto::v1::store_service_server::StoreServiceServer;
 use retake_recovery::Recovery;
 use retake_rpc::telemetry::{self, Telemetry};
@@ -68,7 +70,7 @@ async fn run(globals: &Globals, args: &ServeArgs) -> Result<()> {
     let mut parts: Vec<_> = listeners.open.into_iter().map(|it| host.serve(it)).collect();
 
     let store = host.store().await?;
-    let scheduler = host.scheduler().await;
+    let scheduler = host.scheduler().await?;
     let recovery = host.recovery().await;
     let executor = host.executor()?;
     let handle = executor.as_ref().map(Executor::handle);
@@ -145,14 +147,23 @@ impl Host<'_> {
         Ok(Some(store))
     }
 
-    async fn scheduler(&mut self) -> Option<Scheduler> {
-        let scheduler = self
-            .args
-            .hosts(Service::Scheduler)
-            .then(|| Scheduler::new(&self.peer(Service::Store), Default::default()))?;
+    async fn scheduler(&mut self) -> Result<Option<Scheduler>> {
+        let args = self.args;
+        if !args.hosts(Service::Scheduler) {
+            return Ok(None);
+        }
+        let mut home = Home::new(self.data_dir.executor())?;
+        if let Some(dir) = given(&args.secrets_dir) {
+            home = home.with_secrets(dir)?;
+        }
+        let reach =
+            if args.is_personal() { Reach::Anywhere } else { Reach::Hosts(args.notify_hosts.clone()) };
+        let courier = Some(Courier { home, reach });
+        let config = retake_scheduler::Config { courier, ..Default::default() };
+        let scheduler = Scheduler::new(&self.peer(Service::Store), config);
         scheduler.register_metrics();
         scheduler.host(&mut self.server).await;
-        Some(scheduler)
+        Ok(Some(scheduler))
     }
 
     async fn recovery(&mut self) -> Option<Recovery> {

@@ -30,12 +30,17 @@ pub fn next(view: &RunView) -> Vec<Suggestion> {
         _ if view.has_failed_deletion() => vec![(format!("delete {id}"), "try again")],
         _ if run.check_only => vec![(format!("logs {id}"), "read what the checks printed"), delete],
         RunState::Completed if run.branch.is_empty() => vec![logs],
-        RunState::Completed => vec![
-            (format!("diff {id}"), "read the change"),
-            logs,
-            (format!("export {id} --branch NAME --squash"), "for a pull request"),
-            (format!("reject {id} --feedback TEXT"), "ask for another round"),
-        ],
+        RunState::Completed => {
+            let is_behind = run.base_drift.as_ref().is_some_and(|drift| !drift.has_result);
+            let update = is_behind.then(|| (format!("update {id}"), "bring it up to date"));
+            let usual = [
+                (format!("diff {id}"), "read the change"),
+                logs,
+                (format!("export {id} --branch NAME --squash"), "for a pull request"),
+                (format!("reject {id} --feedback TEXT"), "ask for another round"),
+            ];
+            update.into_iter().chain(usual).collect()
+        }
         RunState::Failed => match stopped_task(view) {
             Some(task) => after_stop(view, task),
             None => [vec![logs], partial_export(view)].concat(),
@@ -64,6 +69,11 @@ fn after_stop(view: &RunView, task: &Task) -> Vec<Suggestion> {
             .then(|| (format!("approve {at} --override"), "land it anyway")),
         // Whatever has stopped can be retried.
         Some(retry(view, task)),
+        task.base_failure.as_ref().filter(|_| allows(TaskAction::Amend)).map(|_| {
+            (format!("amend {} --check CMD", view.run().id), "correct the checks; nothing is built again")
+        }),
+        allows(TaskAction::HandBack)
+            .then(|| (format!("checkout {at} --into DIR"), "finish it by hand")),
         allows(TaskAction::Skip).then(|| (format!("skip {at}"), "go on without it")),
     ];
     steps.into_iter().flatten().chain(partial_export(view)).collect()

@@ -4,7 +4,7 @@ use retake_core::text::{first_line, head};
 use retake_proto::v1::event::Kind;
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::{
-    Decision, Disposition, Event, JobAssigned, JobEnded, JobRecord, Phase, RunState, Task,
+    Decision, Disposition, Event, JobAssigned, JobEnded, JobRecord, NoticeDeferred, NoticeSettled, Phase, RunChange, RunState, Task,
     TaskMoved, TaskState, Verdict, WaitReason, Word, WordKind,
 };
 
@@ -59,7 +59,9 @@ pub fn describe(event: &Event, task: Option<&Task>) -> (Weight, Line) {
         }
         Some(Kind::FixAttemptCreated(_)) => {
             let number = task.map(|task| format!(" (attempt {})", task.attempt + 1));
-            (Weight::Progress, plain("gets a fix attempt").faint(number.unwrap_or_default()))
+            let is_fix = task.is_none_or(|task| task.rejection.is_some());
+            let what = if is_fix { "gets a fix attempt" } else { "gets a new attempt" };
+            (Weight::Progress, plain(what).faint(number.unwrap_or_default()))
         }
         Some(Kind::TaskLanded(landed)) => {
             let word = if landed.head_commit.is_empty() { "accepted" } else { "landed" };
@@ -70,38 +72,51 @@ pub fn describe(event: &Event, task: Option<&Task>) -> (Weight, Line) {
             (Weight::Progress, quoting(plain("created subtasks"), &keys.join(", ")))
         }
         Some(Kind::WordGiven(word)) => (Weight::Progress, word_given(word)),
-        Some(Kind::PlaceKept(_)) => {
-            (Weight::Progress, plain("keeps its place in the landing line"))
-        }
-        Some(Kind::PlaceGivenUp(_)) => {
-            (Weight::Progress, plain("gives up its place in the landing line"))
-        }
-        Some(Kind::PathsAllowed(allowed)) => (
-            Weight::Progress,
-            quoting(
-                plain(format!("{} allows its changes to", allowed.person)),
-                &allowed.paths.join(", "),
-            ),
-        ),
-        Some(Kind::ReviewNarrowed(_)) => {
-            (Weight::Progress, plain("only its resolution is reviewed"))
-        }
-        Some(Kind::ChecksWaived(waived)) => (
-            Weight::Progress,
-            quoting(plain("lands without the checks"), &waived.commands.join(", ")),
-        ),
-        Some(Kind::BaseBlamed(_)) => {
-            (Weight::Setback, Line::of(Tone::Attention, "a check fails on the base too"))
-        }
-        Some(Kind::CatchUpDue(_)) => {
-            (Weight::Progress, plain("is checked again, now that the base is mended"))
-        }
-        Some(Kind::CaughtUp(merge)) => {
-            (Weight::Bookkeeping, at_commit(plain("merged with its parent's head"), &merge.commit))
-        }
+        Some(kind) => later_kind(kind),
         None => (Weight::Bookkeeping, plain("an event that this version does not know")),
     };
     (weight, Line::of(Tone::Strong, task_name(&event.task_path)).plain(": ").append(what))
+}
+
+/// The kinds of event that format 2 brought.
+fn later_kind(kind: &Kind) -> (Weight, Line) {
+    let news = |text: &str| (Weight::Progress, plain(text));
+    let quiet = |line| (Weight::Bookkeeping, line);
+    match kind {
+        Kind::PlaceKept(_) => news("keeps its place in the landing line"),
+        Kind::PlaceGivenUp(_) => news("gives up its place in the landing line"),
+        Kind::PathsAllowed(allowed) => {
+            let line = plain(format!("{} allows its changes to", allowed.person));
+            (Weight::Progress, quoting(line, &allowed.paths.join(", ")))
+        }
+        Kind::ReviewNarrowed(_) => news("only its resolution is reviewed"),
+        Kind::ChecksWaived(waived) => {
+            (Weight::Progress, quoting(plain("lands without the checks"), &waived.commands.join(", ")))
+        }
+        Kind::BaseBlamed(_) => {
+            (Weight::Setback, Line::of(Tone::Attention, "a check fails on the base too"))
+        }
+        Kind::CatchUpDue(_) => news("is merged with its new base, and checked again"),
+        Kind::CaughtUp(merge) => quiet(at_commit(plain("merged with its new base"), &merge.commit)),
+        Kind::TaskAmended(_) => quiet(plain("has new terms")),
+        Kind::WorkGiven(work) => quiet(at_commit(plain("takes its work with no agent"), &work.commit)),
+        Kind::UpdateBegun(update) => quiet(quoting(plain("is updated onto"), &update.revision)),
+        Kind::PredecessorCompleted(_) => news("the run that it waited for has completed"),
+        Kind::NoticeRaised(notice) => quiet(quoting(plain("raised a notice"), &notice.text)),
+        Kind::NoticeDeferred(NoticeDeferred { number, error, .. }) if error.is_empty() => {
+            quiet(plain(format!("sends notice {number}")))
+        }
+        Kind::NoticeDeferred(NoticeDeferred { number, error, .. }) => {
+            (Weight::Setback, quoting(plain(format!("notice {number} has not arrived")), error))
+        }
+        Kind::NoticeSettled(NoticeSettled { number, error }) if error.is_empty() => {
+            quiet(plain(format!("notice {number} has arrived")))
+        }
+        Kind::NoticeSettled(NoticeSettled { number, error }) => {
+            (Weight::Setback, quoting(plain(format!("notice {number} is given up")), error))
+        }
+        _ => quiet(plain("changed")),
+    }
 }
 
 fn plain(text: impl std::fmt::Display) -> Line {
@@ -220,6 +235,14 @@ fn verdict(verdict: &Verdict, job: Option<&JobRecord>) -> Line {
 }
 
 fn word_given(word: &Word) -> Line {
+    let changed = |did| quoting(plain(format!("{} {did}", word.person)), &word.subject);
+    match word.change() {
+        RunChange::Add => return changed("added"),
+        RunChange::Amend => return changed("amended"),
+        RunChange::HandBack => return changed("handed back"),
+        RunChange::Update => return changed("updates it onto"),
+        RunChange::Unspecified => {}
+    }
     let did = match word.kind() {
         WordKind::Answer => "answered",
         WordKind::Approve => "approved",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use humantime::format_duration;
-use retake_core::plan::{Arbiter, Budget, Check, Plan, Review, Settings, TaskSpec};
+use retake_core::plan::{Arbiter, Budget, Check, Notify, Plan, Review, Settings, Target, TaskSpec};
 
 use super::line::{Line, Tone};
 use super::table::Table;
@@ -82,12 +82,21 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
             !plan.root.tasks.is_empty() && *resolution != *settings.review,
         ),
         ("Budget", budget(&plan.root.budget), String::new()),
+        ("Notify", plan.notify.iter().map(told).collect::<Vec<_>>().join(", "), String::new()),
     ];
     let mut table = Table::default();
     for (name, value, remark) in rows.into_iter().filter(|(_, value, _)| !value.is_empty()) {
         table.row([Line::of(Tone::Faint, name), Line::of(Tone::Plain, value).faint(remark)]);
     }
     table.lines()
+}
+
+/// Not its URL, which may be a secret.
+fn told(notify: &Notify) -> String {
+    match &notify.target {
+        Target::Command(command) => words::code(command),
+        Target::Webhook { .. } => "a webhook".into(),
+    }
 }
 
 /// What `retake check` is at.

@@ -1,7 +1,7 @@
 //! Where a run stands, in full: what `status` prints, and `run` at its end.
 
 use retake_proto::Timestamp;
-use retake_proto::v1::{FailureCause, Run, RunState, Task, TaskSpec, TaskState, WaitReason};
+use retake_proto::v1::{FailureCause, Run, RunState, Task, TaskSpec, TaskState, WaitCause, WaitReason};
 
 use super::caveats::{BaseFailures, caveats};
 use super::hints::Hints;
@@ -58,11 +58,12 @@ pub fn report(view: &RunView, canvas: &Canvas, detail: Detail, hints: &Hints) ->
 
 /// Why nothing happens, if the run has jobs to do and none in flight.
 pub fn stall(view: &RunView) -> Option<Line> {
-    view.run().progress.filter(|progress| progress.running_jobs == 0 && progress.ready_jobs > 0)?;
+    let is_queued = !view.run().after_run_id.is_empty();
+    view.run().progress.filter(|it| it.running_jobs == 0 && (it.ready_jobs > 0 || is_queued))?;
     // Other ready tasks only wait behind these.
     let (task, why) = view.by_interest().find_map(|task| {
         let waiting = task.waiting.as_ref()?;
-        let needs_a_slot = matches!(waiting.reason(), WaitReason::Executor | WaitReason::RateLimit);
+        let needs_a_slot = waiting.cause() == WaitCause::Run || matches!(waiting.reason(), WaitReason::Executor | WaitReason::RateLimit);
         needs_a_slot.then_some((task, &waiting.detail))
     })?;
     Some(Line::of(Tone::Attention, format!("{} waits for ", task_name(&task.path))).plain(why))
@@ -160,8 +161,31 @@ fn outcome(view: &RunView, detail: Detail) -> Vec<Line> {
     if run.state() == RunState::Completed {
         lines.extend(excerpt("  ", &run.summary, detail));
     }
+    lines.extend(drift(run));
+    if !run.notify_error.is_empty() {
+        lines.push(Line::of(Tone::Attention, "A notice has not arrived: ").plain(&run.notify_error));
+    }
     lines.push(spending(run));
     lines
+}
+
+fn drift(run: &Run) -> Option<Line> {
+    const NAMED: usize = 5;
+    let (drift, branch) = (run.base_drift.as_ref()?, &run.base_branch);
+    if drift.has_result {
+        return Some(Line::of(Tone::Good, format!("{branch} has the result")));
+    }
+    let moved = format!("{branch} has moved on by {}", count(drift.new_commits, "commit"));
+    let what = if run.state() == RunState::Completed { "the result" } else { "what has landed" };
+    Some(match &*drift.conflicted_files {
+        _ if run.head_commit == run.base_commit => Line::of(Tone::Plain, moved),
+        [] => Line::of(Tone::Plain, format!("{moved}, and {what} still merges")),
+        files => {
+            let (named, more) = (&files[..files.len().min(NAMED)], files.len() > NAMED);
+            let files = format!("{}{}", named.join(", "), if more { ", …" } else { "" });
+            Line::of(Tone::Attention, format!("{moved}, and conflicts with {what} in {files}"))
+        }
+    })
 }
 
 fn spending(run: &Run) -> Line {

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use super::{Decided, Decider};
 use crate::event::{Assignment, EventKind};
 use crate::run::{Need, Phase, Stage, Step};
-use crate::{ExecutorId, format};
+use crate::{ExecutorId, Time, format};
 
 /// The slots that a run may take.
 pub trait Slots {
     /// Takes a free slot that meets `need`: on `prefer`, if it has one.
     fn take(&mut self, need: &Need, prefer: Option<&ExecutorId>) -> Option<Slot>;
 
-    /// Whether a rate limit or an outage holds back the jobs that have this need.
-    fn is_paused(&self, need: &Need) -> bool;
+    /// Until when a rate limit or an outage holds back the jobs that have this need, if one does.
+    fn pause_end(&self, need: &Need) -> Option<Time>;
 
     /// How many slots there are, free or not.
     fn total(&self) -> usize;
@@ -34,7 +34,7 @@ impl Decider {
         let mut unmet = BTreeSet::new();
         loop {
             self.follow_up()?;
-            let Some((step, need)) = self.next_step(&unmet) else { return Ok(()) };
+            let Some((step, need)) = self.next_step(&unmet) else { return self.tell_of_pause(slots) };
             if let Some(halt) = self.run.over_budget(step) {
                 self.move_to(step.task, Stage::Failed(halt))?;
             } else if let Some(slot) = slots.take(&need, self.run.preferred_executor(step)) {
@@ -68,7 +68,7 @@ impl Decider {
 
     fn give_up_paused_places(&mut self, slots: &dyn Slots) -> Decided {
         let holders = self.run.place_holders().filter_map(|anchor| self.run.current(anchor).ok());
-        let paused = holders.filter(|task| task.needs().any(|need| slots.is_paused(need)));
+        let paused = holders.filter(|task| task.needs().any(|need| slots.pause_end(need).is_some()));
         let paused: Vec<_> = paused.map(|task| task.id).collect();
         paused.into_iter().try_for_each(|task| self.give_up_place(task))
     }

@@ -61,7 +61,7 @@ impl Decider {
         Ok(())
     }
 
-    fn catch_up(&mut self, task: TaskId) -> Decided {
+    pub(super) fn catch_up(&mut self, task: TaskId) -> Decided {
         self.emit(task, EventKind::CatchUpDue)?;
         self.move_to(task, Stage::Ready(Phase::Check))
     }

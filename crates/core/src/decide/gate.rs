@@ -66,11 +66,18 @@ impl Decider {
         if self.run[task].stage != Stage::Blocked || !self.all_done(subtasks.into_iter().rev()) {
             return Ok(());
         }
-        // One whose agent made the subtasks takes its next turn, even if the plan gave it no prompt.
-        if self.run.position(task).spec.prompt.trim().is_empty() && self.run[task].built.is_none() {
-            return self.check(task);
-        }
-        self.enter(task, Phase::Build)
+        if self.is_owed_a_turn(task) { self.enter(task, Phase::Build) } else { self.check(task) }
+    }
+
+    /// Whether a roll-up's builder has work to do once its subtasks have landed. It has none if a
+    /// person added them to what it had finished.
+    fn is_owed_a_turn(&self, id: TaskId) -> bool {
+        let task = &self.run[id];
+        task.has_new_prompt
+            || match &task.built {
+                Some(built) => !built.subtasks.is_empty(),
+                None => task.attempt == 1 && !self.run.position(id).spec.prompt.trim().is_empty(),
+            }
     }
 
     /// Tries every gate. A consistent log leaves none open, so this repairs rather than drives.

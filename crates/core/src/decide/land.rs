@@ -63,18 +63,25 @@ impl Decider {
         self.reject_merge(task, job, merged, rejection)
     }
 
-    /// A task that its base had held up was merged with its parent's head, and checked on that.
+    /// A task that its base had held up was merged with its parent's head, or the root with a new
+    /// base, and checked on that.
     pub(super) fn caught_up(&mut self, job: JobId, merged: &Merged) -> Decided {
         let (task, commit) = (self.run[job].step.task, merged.commit.clone());
-        if let Some(conflict) =
-            merge_rejection(merged).filter(|it| it.cause == RejectionCause::Conflict)
-        {
-            return self.reject_merge(task, job, merged, conflict);
+        let (is_update, failed) = (self.run[task].only_updates, merged.checked.failed.as_ref());
+        let base_failure = failed.filter(|failed| is_update && failed.on_base.is_some());
+        let is_the_merges = |it: &Rejection| {
+            it.cause == RejectionCause::Conflict || (is_update && base_failure.is_none())
+        };
+        if let Some(rejection) = merge_rejection(merged).filter(is_the_merges) {
+            return self.reject_merge(task, job, merged, rejection);
         }
         if let Some(base) = self.run[job].onto.clone() {
             self.emit(task, EventKind::CaughtUp { base, commit })?;
         }
-        self.checked(task, merged.checked.failed.as_ref())
+        match base_failure {
+            Some(failed) => self.refuse_new_base(task, failed),
+            None => self.checked(task, failed),
+        }
     }
 
     fn reject_merge(

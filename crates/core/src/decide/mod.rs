@@ -3,6 +3,8 @@
 //! [`decide`] takes a state, an input and the time, and returns events. It does nothing itself: what
 //! it returns becomes true only when the store has committed it.
 
+mod add;
+mod amend;
 mod approve;
 mod assign;
 mod base;
@@ -10,9 +12,12 @@ mod cancel;
 mod delete;
 mod failure;
 mod gate;
+mod hand_back;
 mod land;
+mod notify;
 mod person;
 mod pipeline;
+mod predecessor;
 mod reject;
 mod result;
 mod retry;
@@ -21,8 +26,10 @@ mod settle;
 mod skip;
 mod submit;
 mod subtasks;
+mod update;
 
 pub use assign::{Slot, Slots};
+pub use notify::SEND_LIMIT;
 pub use person::{Action, Command};
 pub use submit::submit;
 
@@ -31,7 +38,7 @@ use crate::event::{Event, EventKind};
 use crate::outcome::{FailureCause, JobResult};
 use crate::plan::PlanError;
 use crate::run::{ApplyError, Halt, Phase, Run, Stage};
-use crate::{JobId, TaskId, Time};
+use crate::{Commit, JobId, TaskId, Time};
 
 /// What can happen to a run.
 #[expect(clippy::large_enum_variant, reason = "one is made for each decision, and never stored")]
@@ -44,6 +51,21 @@ pub enum Input<'a> {
     Assign(&'a mut dyn Slots),
     /// Re-evaluates every gate. Recovery sends this to repair a run.
     Revisit,
+    /// A scheduler has got on with something that is no job.
+    Errand(Errand),
+}
+
+/// What a scheduler does for a run by itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Errand {
+    /// The run that this one is queued after has completed, with this result.
+    PredecessorCompleted(Commit),
+    /// It has ended otherwise. The words follow its name.
+    PredecessorLost(&'static str),
+    /// It is about to send this notice, unless that is refused because another scheduler is.
+    Sending(u32),
+    /// It has tried to send this notice.
+    Sent(u32, Result<(), String>),
 }
 
 /// What was decided.
@@ -100,6 +122,10 @@ pub fn decide(run: &Run, input: Input<'_>, now: Time) -> Result<Decision, Refusa
         Input::Command(command) => decider.obey(command)?,
         Input::Assign(slots) => decider.assign(slots)?,
         Input::Revisit => decider.revisit()?,
+        Input::Errand(Errand::PredecessorCompleted(head)) => decider.start_after(head)?,
+        Input::Errand(Errand::PredecessorLost(how)) => decider.lose_predecessor(how)?,
+        Input::Errand(Errand::Sending(number)) => decider.claim_notice(number)?,
+        Input::Errand(Errand::Sent(number, outcome)) => decider.notice_tried(number, outcome)?,
     }
     decider.finish()
 }
@@ -173,6 +199,7 @@ impl Decider {
     fn finish(mut self) -> Result<Decision, Refusal> {
         self.follow_up()?;
         self.settle()?;
+        self.raise_notices()?;
         let Self { run, events, remarks, deleted, .. } = self;
         Ok(Decision { events, run, remarks, deleted })
     }

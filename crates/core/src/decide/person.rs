@@ -6,13 +6,13 @@ use super::{Decided, Decider, Refusal};
 use crate::TaskId;
 use crate::event::{EventKind, Word, WordKind};
 use crate::outcome::MAX_TEXT;
-use crate::plan::Budget;
+use crate::plan::{Budget, TaskSpec};
 use crate::run::{Ask, Phase, Stage, TaskAction};
 
 const MAX_NAME: usize = 200;
 
 /// A person's word.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     /// Their name.
     pub person: String,
@@ -25,7 +25,7 @@ pub struct Command {
 }
 
 /// What a person can do.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     /// Answer a task's question.
     Answer(String),
@@ -63,6 +63,19 @@ pub enum Action {
         /// Whether the tasks that need it start without it, instead of being skipped too.
         keep_dependents: bool,
     },
+    /// Add these subtasks.
+    Add(Vec<TaskSpec>),
+    /// Take the prompt, budget and settings that this has.
+    Amend(Box<TaskSpec>),
+    /// Make a commit's files the task's work.
+    HandBack {
+        /// Its full id.
+        commit: String,
+        /// What they did, if they say.
+        summary: String,
+    },
+    /// Move the run onto this revision, or else onto the branch that it started from.
+    Update(Option<String>),
     /// Delete the run.
     Delete {
         /// Whether to leave its refs.
@@ -96,6 +109,12 @@ impl Decider {
             Action::Skip { reason, keep_dependents } => {
                 self.skip(task, word(WordKind::Skip, bounded(&reason)?), keep_dependents)
             }
+            Action::Add(specs) => self.add(task, word(WordKind::Add, ""), specs),
+            Action::Amend(changes) => self.amend(task, word(WordKind::Amend, ""), *changes),
+            Action::HandBack { commit, summary } => {
+                self.hand_back(task, word(WordKind::HandBack, ""), &commit, bounded(&summary)?)
+            }
+            Action::Update(onto) => self.update(task, word(WordKind::Update, ""), onto),
         }
     }
 

@@ -1,6 +1,6 @@
 //! A candidate's way from its build to its landing. Each step is skipped if the plan has no use for it.
 
-use super::{Decided, Decider};
+use super::{Decided, Decider, Refusal};
 use crate::TaskId;
 use crate::event::{EventKind, Rejection, RejectionCause};
 use crate::outcome::{Built, FailedCheck, FailureCause, Finding, MAX_FINDINGS};
@@ -30,9 +30,26 @@ impl Decider {
         if !built.unresolved_files.is_empty() {
             return self.reject(task, unresolved(built));
         }
+        if self.allow_own_changes(task)? {
+            return self.take_up(task, built);
+        }
         match objections(&self.run.warnings(task)) {
             Some(rejection) => self.reject(task, rejection),
             None => self.take_up(task, built),
+        }
+    }
+
+    /// A person may change protected paths by hand. Says whether they have, and nothing else is amiss.
+    fn allow_own_changes(&mut self, id: TaskId) -> Result<bool, Refusal> {
+        let task = &self.run[id];
+        let was_given = task.jobs.last().is_some_and(|&job| self.run[job].call.is_none());
+        let person = task.given.as_ref().and_then(|given| given.person.clone());
+        match person.filter(|_| was_given && self.run.is_stopped_by_protect(id)) {
+            Some(person) => {
+                let paths = self.run.protected_changes(id);
+                self.emit(id, EventKind::PathsAllowed { person, paths }).map(|()| true)
+            }
+            None => Ok(false),
         }
     }
 
@@ -49,7 +66,7 @@ impl Decider {
 
     /// If a task is a fix attempt that has changed nothing, why the attempt before was rejected.
     pub(super) fn unfixed(&self, task: TaskId) -> Option<RejectionCause> {
-        let task = &self.run[task];
+        let task = Some(&self.run[task]).filter(|task| task.given.is_none())?;
         let rejected = self.run[task.supersedes?].rejected.as_ref()?;
         let is_same = self.run.has_repo() && rejected.restart.commit == task.draft.commit;
         let (cause, built) = (rejected.rejection.cause, task.built.as_ref()?);
@@ -60,6 +77,16 @@ impl Decider {
 
     /// A task has its candidate. Checks that this very commit has passed are not run again.
     pub(super) fn check(&mut self, task: TaskId) -> Decided {
+        // A person has changed it meanwhile.
+        if self.run[task].open_subtasks > 0 {
+            return self.block(task);
+        }
+        if self.run[task].has_new_prompt {
+            return self.enter(task, Phase::Build);
+        }
+        if self.run.lacks_new_base(task) {
+            return self.catch_up(task);
+        }
         if self.run.unproven_checks(task).next().is_none() {
             return self.checked(task, None);
         }
@@ -88,10 +115,15 @@ impl Decider {
         if has_conflict && !has_loss && built.is_some_and(|built| built.only_resolves) {
             self.emit(id, EventKind::ReviewNarrowed)?;
         }
-        if self.run.review(id).evaluators.is_empty() {
+        if self.run.review(id).evaluators.is_empty() || self.run[id].only_updates {
             return self.approved(id);
         }
-        self.enter(id, Phase::Evaluate)
+        self.enter(id, Phase::Evaluate)?;
+        // Verdicts on this very candidate outlast an amendment of its checks.
+        match self.run[id].arbitration.clone() {
+            Some(verdict) => self.arbitrated(id, &verdict),
+            None => self.evaluated(id),
+        }
     }
 
     /// A candidate has passed its checks and its review.

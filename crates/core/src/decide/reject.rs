@@ -63,8 +63,14 @@ impl Decider {
         self.unfixed(task).is_some() && !is_first_check
     }
 
-    /// Gives a rejected task its fix attempt. A completed one stays completed.
+    /// Gives a rejected task its fix attempt.
     pub(super) fn supersede(&mut self, task: TaskId) -> Decided {
+        let fix = self.begin_attempt(task)?;
+        self.enter(fix, Phase::Build)
+    }
+
+    /// Puts a new attempt, which is pending, in a task's place. A completed one stays completed.
+    pub(super) fn begin_attempt(&mut self, task: TaskId) -> Result<TaskId, Refusal> {
         if self.run[task].attempt >= MAX_LINKS {
             let path = &self.run.position(task).path;
             let advice = "submit a new run from its commit";
@@ -76,8 +82,7 @@ impl Decider {
             self.move_to(task, Stage::Rejected)?;
         }
         let fix = self.run.next_task_id();
-        self.emit(task, EventKind::FixAttemptCreated(fix))?;
-        self.enter(fix, Phase::Build)
+        self.emit(task, EventKind::FixAttemptCreated(fix)).map(|()| fix)
     }
 }
 

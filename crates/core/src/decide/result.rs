@@ -45,7 +45,7 @@ impl Decider {
         }
         match &result.outcome {
             Outcome::Failure(failure) => self.job_failed(step, result, failure),
-            Outcome::Prepared(_) => self.start(task),
+            Outcome::Prepared(_) => self.prepared(task),
             Outcome::Built(built) => self.built(task, built),
             Outcome::Checked(checked) => self.checked(task, checked.failed.as_ref()),
             Outcome::Verdict(_) if step.phase() == Phase::Evaluate => self.evaluated(task),

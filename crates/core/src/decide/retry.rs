@@ -79,10 +79,20 @@ impl Decider {
         anchors.into_iter().map(|anchor| Ok(self.run.current(anchor)?.id)).collect()
     }
 
-    /// A task goes on where it stopped, so that nothing is paid for twice. Only feedback sends it
-    /// back to its agent.
-    fn reopen(&mut self, id: TaskId, has_feedback: bool) -> Decided {
+    /// Reopens the cancelled tasks above one that is to go on, but nothing else below them.
+    pub(super) fn reopen_above(&mut self, task: TaskId) -> Decided {
+        let above: Vec<_> = self.run.lineage(task).filter_map(|position| position.parent).collect();
+        above.into_iter().rev().try_for_each(|task| {
+            self.reopen(task, false)?;
+            self.try_start(task)
+        })
+    }
+
+    /// A task goes on where it stopped, so that nothing is paid for twice. Only feedback or a new
+    /// prompt sends it back to its agent.
+    pub(super) fn reopen(&mut self, id: TaskId, has_feedback: bool) -> Decided {
         let task = &self.run[id];
+        let has_feedback = has_feedback || task.has_new_prompt;
         match task.halted_in.clone() {
             None => Ok(()),
             // The machine may have been put right, and then no agent is needed.
@@ -91,6 +101,7 @@ impl Decider {
             }
             Some(_) if task.rejected.is_some() => self.supersede(id),
             Some(stage) if has_feedback && can_take_a_turn(&stage) => self.enter(id, Phase::Build),
+            Some(_) if task.has_new_gates && task.has_candidate() => self.check(id),
             Some(stage) => self.move_to(id, stage),
         }
     }

@@ -19,6 +19,8 @@ pub fn submit(mut submission: Submission, now: Time) -> Result<Decision, Refusal
     // Today's defaults are written into the plan, so that a replay never depends on tomorrow's.
     let overrides = &mut submission.plan.root.overrides;
     *overrides = Overrides::spelling_out(Settings::default().with(overrides));
+    let plan = &mut submission.plan;
+    plan.base_branch = plan.repo.is_some().then(|| plan.followed_branch().to_owned());
 
     let kind = EventKind::RunSubmitted(Arc::new(submission));
     let event = Event { time: now, task: TaskId::ROOT, kind };
@@ -29,12 +31,16 @@ pub fn submit(mut submission: Submission, now: Time) -> Result<Decision, Refusal
 }
 
 fn validate(submission: &Submission) -> Result<(), Refusal> {
-    let Submission { id, namespace, creator, credentials_id, plan, .. } = submission;
+    let Submission { id, namespace, creator, credentials_id, after, plan, .. } = submission;
     if !RunId::is_valid(id.as_str()) {
         return Err(Refusal::Invalid("a run's id is 6 to 40 lower-case letters and digits".into()));
     }
     check_namespace(namespace).map_err(|rule| Refusal::Invalid(rule.into()))?;
     person::validate_name("person", creator)?;
     person::validate_name("credentials_id", credentials_id)?;
+    if after.is_some() && (plan.repo.is_none() || plan.base.is_some()) {
+        let rule = "a run that starts from another's result needs a `repo`, and no `base`";
+        return Err(Refusal::Invalid(rule.into()));
+    }
     Ok(plan.validate()?)
 }

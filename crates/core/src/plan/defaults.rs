@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Agent, Budget, Overrides, Plan, is_local_path};
+use super::{Agent, Budget, Notify, Overrides, Plan, is_local_path};
 
 /// Values for what a plan leaves out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct Defaults {
     pub labels: BTreeMap<String, String>,
     /// As [`Plan::agents`].
     pub agents: BTreeMap<String, Agent>,
+    /// As [`Plan::notify`].
+    pub notify: Vec<Notify>,
     /// The root's budget.
     pub budget: Budget,
     /// The root's settings.
@@ -24,9 +26,13 @@ pub struct Defaults {
 
 impl Plan {
     /// Takes from `defaults` what this plan leaves out. Agents, labels and the limits of the budget
-    /// are taken one by one; `exchange` and `copy` only if the plan's `repo` can use them.
+    /// are taken one by one; `exchange` and `copy` only if the plan's `repo` can use them. All that
+    /// either would `notify` are told.
     pub fn fill_in(&mut self, defaults: Defaults) {
-        let Defaults { exchange, copy, mut labels, mut agents, budget, overrides } = defaults;
+        let Defaults { exchange, copy, mut labels, mut agents, mut notify, budget, overrides } =
+            defaults;
+        notify.retain(|it| !self.notify.contains(it));
+        self.notify.append(&mut notify);
         if self.exchange.is_none() && self.repo.is_some() {
             self.exchange = exchange;
         }

@@ -6,6 +6,7 @@ mod defaults;
 mod duration;
 mod error;
 mod file;
+mod notify;
 mod repo;
 mod review;
 mod settings;
@@ -20,11 +21,13 @@ pub use check::Check;
 pub use defaults::Defaults;
 pub use duration::parse_duration;
 pub use error::{Location, PlanError};
-pub use file::{PlanFile, decode, parse, parse_defaults, parse_subtasks};
-pub use repo::is_local_path;
+pub use file::{PlanFile, decode, parse, parse_defaults, parse_subtasks, parse_tasks};
+pub use notify::{Notify, Occasion, Target};
+pub use repo::{is_commit_id, is_local_path};
 pub use review::{Arbiter, Evaluator, Preset, Review};
 pub use settings::{Overrides, Settings};
 pub use validate::validate_subtasks;
+pub(crate) use validate::validate_revision;
 
 use crate::{Money, text};
 
@@ -46,6 +49,8 @@ pub struct Plan {
     pub repo: Option<String>,
     /// The revision to start from, if not the repository's HEAD.
     pub base: Option<String>,
+    /// The branch whose moves an update follows. A plan file cannot set it.
+    pub base_branch: Option<String>,
     /// The remote through which unlanded commits travel, if not `repo`.
     pub exchange: Option<String>,
     /// Ignored files that checkouts need.
@@ -56,6 +61,8 @@ pub struct Plan {
     pub agents: BTreeMap<String, Agent>,
     /// Whose name commits carry.
     pub author: Option<Author>,
+    /// Whom to tell of the run.
+    pub notify: Vec<Notify>,
     /// The root task.
     pub root: TaskSpec,
 }
@@ -64,6 +71,12 @@ impl Plan {
     /// The agent of that name: the plan's own, or else a built-in one.
     pub fn agent(&self, name: &str) -> Option<Agent> {
         self.agents.get(name).cloned().or_else(|| Agent::built_in(name))
+    }
+
+    /// The branch that its base was taken from, as far as the plan tells.
+    pub fn followed_branch(&self) -> &str {
+        let named = self.base.as_deref().filter(|base| !is_commit_id(base));
+        self.base_branch.as_deref().or(named).unwrap_or("HEAD")
     }
 }
 

@@ -5,6 +5,11 @@ pub fn is_local_path(repo: &str) -> bool {
     repo.split_once(':').is_none_or(|(before, _)| before.contains('/'))
 }
 
+/// Whether `revision` is the full id of a commit.
+pub fn is_commit_id(revision: &str) -> bool {
+    matches!(revision.len(), 40 | 64) && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Whether `repo` is a URL with a password or a token in it.
 pub(super) fn has_credentials(repo: &str) -> bool {
     let Some((scheme, rest)) = repo.split_once("://") else { return false };

@@ -50,8 +50,13 @@ macro_rules! settings {
                 Self { $($name: self.$name.or(other.$name),)* }
             }
 
+            /// These overrides, without those that `other` has too.
+            pub fn except(self, other: &Self) -> Self {
+                Self { $($name: self.$name.filter(|_| other.$name.is_none()),)* }
+            }
+
             /// The names of the settings that are set.
-            pub(super) fn names(&self) -> impl Iterator<Item = &'static str> {
+            pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
                 [$(self.$name.is_some().then_some(stringify!($name)),)*].into_iter().flatten()
             }
 
@@ -134,13 +139,25 @@ impl Settings {
         steps.collect::<Vec<_>>().join("/")
     }
 
+    /// Whether a candidate that has passed the checks under `other` has passed them under these.
+    pub fn checks_as(&self, other: &Self) -> bool {
+        (&self.checks, &self.setup, &self.workdir) == (&other.checks, &other.setup, &other.workdir)
+            && (&self.runs_on, self.warm) == (&other.runs_on, other.warm)
+            && self.cold_check == other.cold_check
+    }
+
+    /// Whether it has the same reviews as `other`.
+    pub fn reviews_as(&self, other: &Self) -> bool {
+        (&self.review, &self.conflict_review) == (&other.review, &other.conflict_review)
+    }
+
     /// How long all the checks may take.
     pub fn time_for_checks(&self) -> Duration {
         if self.check_timeout.is_zero() { self.timeout } else { self.check_timeout }
     }
 
     /// Who reviews a resolution that changes no more than its conflict needs.
-    pub fn review_of_resolution(&self) -> &Review {
+    pub fn review_of_resolution(&self) -> &Arc<Review> {
         let chosen = self.conflict_review.as_ref().or(self.review.conflict_default.as_ref());
         chosen.unwrap_or(&self.review)
     }

@@ -36,6 +36,10 @@ pub fn build(run: &Run, task: TaskId) -> String {
 /// The prompt for a conversation that goes on: only what may be new to it.
 pub fn resume(run: &Run, task: TaskId) -> String {
     let mut page = Page::default();
+    if run[task].has_new_prompt {
+        page.heading("The task has been rewritten, and is now");
+        page.paragraph(&run.position(task).spec.prompt);
+    }
     context::subtasks(&mut page, run, task);
     context::words(&mut page, run, task);
     progress(&mut page, run, task);
@@ -168,7 +172,10 @@ pub fn commit_message(run: &Run, task: TaskId) -> String {
     }
 }
 
-/// The message of the commit that merges a task into its parent's head.
+/// The message of the commit that merges a task into its parent's head, or the root into a new base.
 pub fn merge_message(run: &Run, task: TaskId) -> String {
+    if let Some(base) = run.new_base().filter(|_| run[task].anchor == TaskId::ROOT) {
+        return format!("Update onto {}: {}", base.short(), commit_message(run, task));
+    }
     format!("Merge {}: {}", run.position(task).path, commit_message(run, task))
 }

@@ -173,7 +173,7 @@ pub(super) fn words(page: &mut Page, run: &Run, task: TaskId) {
                 WordKind::Answer => own,
                 // Of a candidate, it is a finding. Only that of a list of subtasks is not.
                 WordKind::Reject => own && findings.clone().all(|it| it.text != word.text),
-                WordKind::Approve | WordKind::Cancel | WordKind::Skip | WordKind::Delete => false,
+                _ => false,
             };
             said.extend(attempt.words.iter().rev().filter(|w| reaches(w) && !w.text.is_empty()));
         }
@@ -198,7 +198,7 @@ pub(super) fn words(page: &mut Page, run: &Run, task: TaskId) {
 /// The rejections of `latest` and of the attempts before it, oldest first.
 pub(super) fn earlier_rounds(page: &mut Page, run: &Run, latest: Option<TaskId>) {
     let attempts = latest.into_iter().flat_map(|latest| run.attempts(latest));
-    let rounds: Vec<&Task> = attempts.take(MAX_ROUNDS).collect();
+    let rounds: Vec<&Task> = attempts.filter(|it| it.rejected.is_some()).take(MAX_ROUNDS).collect();
     if !rounds.is_empty() {
         page.heading("Earlier rounds");
     }

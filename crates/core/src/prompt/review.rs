@@ -4,7 +4,7 @@ use super::context;
 use super::page::Page;
 use crate::TaskId;
 use crate::plan::{Arbiter, Evaluator};
-use crate::run::Run;
+use crate::run::{Run, Stage};
 
 /// The prompt for a reviewer whose conversation goes on.
 pub const RESUME_REVIEW: &str = include_str!("text/resume_review.md");
@@ -79,6 +79,12 @@ fn candidate(run: &Run, id: TaskId, role: &str) -> Page {
         ),
         None => "It is what the builder left in your directory. Change nothing there.".into(),
     });
+    if task.resolution.is_none() && run.attempts(id).any(|it| it.stage == Stage::Completed) {
+        page.paragraph("An earlier attempt has landed, and is in the base. Judge what this one adds.");
+    }
+    if let Some(person) = task.given.as_ref().and_then(|given| given.person.as_ref()) {
+        page.quote("It was made by hand, by:", person);
+    }
     if task.has_narrow_review {
         page.paragraph(include_str!("text/evaluate_resolution.md"));
         page.paragraph(

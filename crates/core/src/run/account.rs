@@ -1,6 +1,6 @@
 //! What a run can tell people of a task's work.
 
-use super::{Run, Stage, Task};
+use super::{Phase, Run, Stage, Task};
 use crate::TaskId;
 use crate::outcome::BaseFailure;
 
@@ -30,6 +30,11 @@ impl Run {
     pub fn undone(&self, task: TaskId) -> String {
         let parts: Vec<_> = self.summary(task).split("\n\n").filter_map(admission).collect();
         parts.join("\n")
+    }
+
+    /// Whether an attempt's work was accepted. The root's is before its branch is published.
+    pub fn has_landed(&self, task: TaskId) -> bool {
+        matches!(self[task].last_stage(), Stage::Completed | Stage::Ready(Phase::Publish))
     }
 
     /// Whether a task's work is left out of the result, because it or a task above it was skipped.

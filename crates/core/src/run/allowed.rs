@@ -28,14 +28,22 @@ pub enum TaskAction {
     Cancel,
     /// Go on without it.
     Skip,
+    /// Give it more subtasks.
+    Add,
+    /// Change its prompt, settings or budget.
+    Amend,
+    /// Do its work by hand.
+    HandBack,
+    /// Move the run onto a new base.
+    Update,
 }
 
 impl Run {
     /// All that a person may now do to a current attempt.
     pub fn actions(&self, task: TaskId) -> impl Iterator<Item = TaskAction> {
-        use TaskAction::{Answer, Approve, Cancel, Override, Reject, Retry, Skip, Tell};
+        use TaskAction::*;
         let is_open = self.objection_to_all().is_none();
-        [Answer, Approve, Override, Reject, Tell, Retry, Cancel, Skip]
+        [Answer, Approve, Override, Reject, Tell, Retry, Cancel, Skip, Add, Amend, HandBack, Update]
             .into_iter()
             .filter(move |&action| is_open && self.objection(task, action).is_none())
     }
@@ -55,7 +63,7 @@ impl Run {
 
     /// Why an action does not fit a task, in words that follow where the task stands.
     pub(crate) fn objection(&self, id: TaskId, action: TaskAction) -> Option<&'static str> {
-        use TaskAction::{Answer, Approve, Cancel, Override, Reject, Retry, Skip, Tell};
+        use TaskAction::*;
         let (task, parent) = (&self[id], self.position(id).parent);
         let is_parent_cancelled = parent.is_some_and(|it| self[it].stage == Stage::Cancelled);
         Some(match (action, &task.stage) {
@@ -107,6 +115,35 @@ impl Run {
             }
             (Skip, stage) if stage.is_done() => "there is nothing left to skip",
             (Skip, _) => return None,
+
+            (Add | Amend | HandBack | Update, _) => return self.objection_to_change(task, action),
+        })
+    }
+
+    fn objection_to_change(&self, task: &Task, action: TaskAction) -> Option<&'static str> {
+        use TaskAction::{Add, Amend, HandBack, Update};
+        let parent = self.position(task.id).parent.map(|parent| &self[parent]);
+        Some(match (action, task.last_stage()) {
+            (HandBack | Update, _) if !self.has_repo() => "the run has no repository",
+            (Update, _) if parent.is_some() => "only a whole run can be updated",
+            (Update, Stage::Completed) => return None,
+            (Update, Stage::Ready(Phase::Publish)) => "its branch is yet to be published",
+            (Update, _) if task.stage.is_halted() && self.has_bare_update() => return None,
+            (Update, _) => "only a completed run can be updated",
+
+            (_, Stage::Skipped) => "no agent will work on it again",
+            // The root's settings hold for its later rounds.
+            (Amend, Stage::Completed) if parent.is_some() => "what has landed cannot be amended",
+            (Amend, _) => return None,
+
+            (_, Stage::Ready(Phase::Publish)) => "its branch is yet to be published",
+            (_, Stage::Completed) if parent.is_some_and(|it| *it.last_stage() != Stage::Blocked) => {
+                "its parent has moved on, so name that"
+            }
+            (Add, _) => return None,
+            (_, Stage::Pending | Stage::Ready(Phase::Prepare)) => "it has not started",
+            (_, Stage::Blocked) => "its subtasks have not all landed; name one, or `skip` them",
+            _ => return None,
         })
     }
 
@@ -134,6 +171,9 @@ impl Run {
             Some(Phase::Build) => last_result == Some(Disposition::Accepted),
             phase => phase.is_some_and(Phase::judges_candidate),
         };
-        finished && task.built.as_ref().is_none_or(|built| built.unresolved_files.is_empty())
+        finished
+            && task.open_subtasks == 0
+            && !self.lacks_new_base(task.id)
+            && task.built.as_ref().is_none_or(|built| built.unresolved_files.is_empty())
     }
 }

@@ -28,7 +28,10 @@ pub enum ApplyError {
     /// A key is repeated, or needed and missing.
     #[error("the key `{0}` is repeated or missing")]
     BadKey(String),
-    /// It supersedes a task that was not rejected, or that has a successor.
+    /// It names a notice that is not waiting to be sent.
+    #[error("notice {0} is unknown, or has already been settled")]
+    UnknownNotice(u32),
+    /// It supersedes a task that has not ended, or that has a successor.
     #[error("task {0} cannot be the fix attempt of task {1}")]
     BadFixAttempt(TaskId, TaskId),
 }
@@ -58,11 +61,7 @@ impl Run {
             EventKind::TaskRejected(rejected) => self.record_rejection(task, rejected),
             EventKind::FixAttemptCreated(fix) => self.add_fix_attempt(task, *fix)?,
             EventKind::TaskLanded(head) => self.move_head(task, head.as_ref()),
-            EventKind::SubtasksCreated(specs) => {
-                // They start from the task's commit, so it can no longer be replaced.
-                self.task_mut(task).draft.amend = false;
-                self.add_subtasks(task, specs)?;
-            }
+            EventKind::SubtasksCreated(specs) => self.add_subtasks(task, specs)?,
             EventKind::WordGiven(word) => self.record_word(task, word),
             EventKind::PlaceKept => self.keep_place(task),
             EventKind::PlaceGivenUp => self.release_place(task),
@@ -81,6 +80,17 @@ impl Run {
                 task.draft =
                     Draft { base: Some(base.clone()), commit: Some(commit.clone()), amend: true };
                 task.is_catching_up = false;
+            }
+            EventKind::TaskAmended(changes) => self.amend(task, changes),
+            EventKind::WorkGiven(work) => self.task_mut(task).given = Some(work.clone()),
+            EventKind::UpdateBegun(revision) => self.begin_update(task, revision),
+            EventKind::PredecessorCompleted(head) => self.inherited_base = Some(head.clone()),
+            EventKind::NoticeRaised(notice) => self.raise_notice(task, notice, time),
+            EventKind::NoticeDeferred { number, until, error } => {
+                self.defer_notice(*number, *until, error.as_deref())?;
+            }
+            EventKind::NoticeSettled { number, error } => {
+                self.settle_notice(*number, error.as_deref())?;
             }
         }
         self.requeue(task);
@@ -112,14 +122,18 @@ impl Run {
         task.mender = None;
         task.is_rechecked =
             from.failed_for(FailureCause::Base) && *to == Stage::Ready(Phase::Check);
-        if *to == Stage::Ready(Phase::Build) {
-            task.verdicts.clear();
-            (task.arbitration, task.failed_check) = (None, None);
+        task.has_new_gates &= to.has_ended();
+        if matches!(to, Stage::Ready(Phase::Build) | Stage::Blocked) {
+            // Its candidate is about to change.
+            task.forget_verdicts();
+            (task.failed_check, task.only_updates) = (None, false);
             (task.has_narrow_review, task.is_catching_up) = (false, false);
-            if task.resolution.is_none() {
+            if task.resolution.is_none() || *to == Stage::Blocked {
                 task.waived = Arc::default();
             }
         }
+        // Subtasks start from its commit, so that can no longer be replaced.
+        task.draft.amend &= *to != Stage::Blocked;
         if matches!(from, Stage::Failed(_)) {
             self.position_mut(id).setbacks.clear();
         }
@@ -183,15 +197,17 @@ impl Run {
             return Err(ApplyError::BadJob(id));
         }
         let evaluator = evaluators.get(step.evaluator).filter(|_| new.phase == Phase::Evaluate);
-        let evaluator = evaluator.map(|it| it.name.as_str().into());
+        let evaluator: Option<Arc<str>> = evaluator.map(|it| it.name.as_str().into());
         let merges =
             new.phase == Phase::Land || (new.phase == Phase::Check && self[task].is_catching_up);
         let onto = self.parent_head(task).filter(|_| merges).cloned();
         let agent = self.agent_name(step).map(str::to_owned);
+        let review = evaluator.is_some().then(|| self.review(task).clone());
         let task = self.task_mut(step.task);
         task.jobs.push(id);
+        task.review = review.or(task.review.take());
         let mut turn = Turn { session: id, number: 1 };
-        if step.phase() == Phase::Build {
+        if step.phase() == Phase::Build && agent.is_some() {
             let fresh = TaskSession { turn: Turn { number: 0, ..turn }, kept: None };
             let session = task.session.get_or_insert(fresh);
             session.turn.number += 1;
@@ -239,9 +255,10 @@ impl Run {
         job.end = Some(end);
         let (step, executor, share) =
             (job.step, job.executor.clone(), job.share.unwrap_or_default());
+        let has_agent = job.call.is_some();
         self.in_flight.remove(&result.job);
 
-        if step.phase().has_agent() {
+        if has_agent {
             let excused = disposition == Disposition::Excused;
             self.spend(task, |spent| {
                 spent.usage += result.usage;
@@ -285,9 +302,7 @@ impl Run {
     fn accept(&mut self, job: JobId, outcome: &Outcome) -> Result<(), ApplyError> {
         let step = self[job].step;
         match outcome {
-            Outcome::Prepared(base) => {
-                (self.base, self.head) = (Some(base.clone()), Some(base.clone()))
-            }
+            Outcome::Prepared(base) => self.note_pinned(base),
             Outcome::Published(branch) => self.branches.push(branch.as_str().into()),
             Outcome::Built(built) => {
                 let task = self.task_mut(step.task);
@@ -296,6 +311,7 @@ impl Run {
                 task.draft.amend &= built.commit != task.draft.base;
                 task.draft.commit.clone_from(&built.commit);
                 task.saved = None;
+                task.has_new_prompt &= task.work_to_take().is_some();
                 task.turn += 1;
                 if !built.summary.is_empty() {
                     task.summary = built.summary.as_str().into();
@@ -362,8 +378,9 @@ impl Run {
     fn move_head(&mut self, id: TaskId, head: Option<&Commit>) {
         self.note_landing(id, head);
         let parent = self.position(id).parent;
-        if let Some(parent) = parent {
-            self.task_mut(parent).draft.commit = head.cloned();
+        match parent {
+            Some(parent) => self.task_mut(parent).draft.commit = head.cloned(),
+            None => self.finish_update(),
         }
         if parent.is_none_or(|parent| self[parent].anchor == TaskId::ROOT) {
             self.head = head.cloned();
@@ -371,7 +388,7 @@ impl Run {
     }
 
     fn record_word(&mut self, id: TaskId, word: &Arc<Word>) {
-        self.reopenings += u32::from(word.kind == WordKind::Retry);
+        self.reopenings += u32::from(matches!(word.kind, WordKind::Retry | WordKind::Amend));
         let task = self.task_mut(id);
         task.words.push(word.clone());
         task.turn += u32::from(!word.text.is_empty());

@@ -13,7 +13,8 @@ impl Run {
     /// Which budget keeps a step from starting. Checks, merges and publishing cost nothing, so work
     /// that is paid for still lands.
     pub(crate) fn over_budget(&self, step: Step) -> Option<Halt> {
-        self.lineage(step.task).filter(|_| step.phase().has_agent()).find_map(|position| {
+        self.agent_name(step)?;
+        self.lineage(step.task).find_map(|position| {
             let (cause, spent) = position.exhausted_budget()?;
             let message = match position.parent {
                 None => format!("the run's budget is spent ({spent})"),

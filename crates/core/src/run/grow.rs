@@ -7,7 +7,7 @@ use imbl::{OrdMap, OrdSet, Vector};
 
 use super::{ApplyError, Position, Resolution, Run, RunState, Spent, Stage, Task};
 use crate::TaskId;
-use crate::event::{Event, EventKind, Rejected, RejectionCause, Submission};
+use crate::event::{Draft, Event, EventKind, Rejected, RejectionCause, Submission};
 use crate::plan::{Overrides, Plan, Settings, TaskSpec};
 
 impl Run {
@@ -26,6 +26,11 @@ impl Run {
             create_time: event.time,
             update_time: event.time,
             base: None,
+            earlier_bases: Vec::new(),
+            base_branch: submission.plan.base_branch.as_deref().map(Arc::from),
+            inherited_base: None,
+            update: None,
+            notices: Default::default(),
             head: None,
             branches: Vec::new(),
             positions: OrdMap::new(),
@@ -54,21 +59,21 @@ impl Run {
         parent: TaskId,
         specs: &[TaskSpec],
     ) -> Result<(), ApplyError> {
-        let mut anchors = BTreeMap::new();
+        let mut anchors = Vec::new();
         for spec in specs {
             let anchor = self.add_position(Some(parent), spec)?;
-            anchors.insert(spec.key.as_str(), anchor);
+            anchors.push(anchor);
             let parent = self.task_mut(parent);
             parent.subtasks.push_back(anchor);
             parent.open_subtasks += 1;
         }
 
-        let find = |key: &String| {
-            anchors.get(key.as_str()).copied().ok_or_else(|| ApplyError::BadKey(key.clone()))
-        };
         let mut needed_by: BTreeMap<TaskId, Vec<TaskId>> = BTreeMap::new();
-        for spec in specs.iter().filter(|spec| !spec.needs.is_empty()) {
-            let anchor = find(&spec.key)?;
+        for (spec, anchor) in specs.iter().zip(anchors).filter(|(spec, _)| !spec.needs.is_empty()) {
+            let find = |key: &String| {
+                let sibling = self.paths.get(&self.path_below(parent, key));
+                sibling.copied().ok_or_else(|| ApplyError::BadKey(key.clone()))
+            };
             let needs: Arc<[TaskId]> = spec.needs.iter().map(find).collect::<Result<_, _>>()?;
             for &needed in needs.iter() {
                 needed_by.entry(needed).or_default().push(anchor);
@@ -76,9 +81,17 @@ impl Run {
             self.position_mut(anchor).needs = needs;
         }
         for (needed, dependents) in needed_by {
-            self.position_mut(needed).needed_by = dependents.into();
+            let position = self.position_mut(needed);
+            position.needed_by = [&position.needed_by, &dependents[..]].concat().into();
         }
         Ok(())
+    }
+
+    fn path_below(&self, parent: TaskId, key: &str) -> Arc<str> {
+        match self.position(parent) {
+            root if root.parent.is_none() => key.into(),
+            above => format!("{}/{key}", above.path).into(),
+        }
     }
 
     fn add_position(
@@ -87,12 +100,9 @@ impl Run {
         spec: &TaskSpec,
     ) -> Result<TaskId, ApplyError> {
         let anchor = self.next_task_id();
-        let (path, inherited): (Arc<str>, _) = match parent.map(|parent| self.position(parent)) {
+        let (path, inherited) = match parent {
             None => (".".into(), Arc::new(Settings::default())),
-            Some(root) if root.parent.is_none() => {
-                (spec.key.as_str().into(), root.settings.clone())
-            }
-            Some(above) => (format!("{}/{}", above.path, spec.key).into(), above.settings.clone()),
+            Some(above) => (self.path_below(above, &spec.key), self.position(above).settings.clone()),
         };
         if self.paths.insert(path.clone(), anchor).is_some() {
             return Err(ApplyError::BadKey(spec.key.clone()));
@@ -123,18 +133,24 @@ impl Run {
 
     pub(super) fn add_fix_attempt(&mut self, of: TaskId, id: TaskId) -> Result<(), ApplyError> {
         let earlier = &self[of];
-        let rejected = earlier.rejected.as_ref().filter(|_| earlier.superseded_by.is_none());
-        let Some(rejected) = rejected.filter(|_| id == self.next_task_id()) else {
+        let has_ended = matches!(earlier.stage, Stage::Rejected | Stage::Completed);
+        if !has_ended || earlier.superseded_by.is_some() || id != self.next_task_id() {
             return Err(ApplyError::BadFixAttempt(id, of));
+        }
+        let (draft, resolution) = match &earlier.rejected {
+            Some(rejected) => (rejected.restart.clone(), resolution_after(earlier, rejected)),
+            None if earlier.stage == Stage::Completed => {
+                (Draft::on(self.parent_head(of).cloned()), None)
+            }
+            None => (earlier.draft.clone(), earlier.resolution.clone()),
         };
-        let resolution = resolution_after(earlier, rejected);
         let fix = Task {
             // An override holds until the work that it was given for has landed.
             waived: if resolution.is_some() { earlier.waived.clone() } else { Arc::default() },
             resolution,
             attempt: earlier.attempt + 1,
             supersedes: Some(of),
-            draft: rejected.restart.clone(),
+            draft,
             home: earlier.home.clone(),
             ..Task::new(id, earlier.anchor)
         };
@@ -146,7 +162,23 @@ impl Run {
         }
         self.task_mut(of).superseded_by = Some(id);
         self.tasks.push_back(Arc::new(fix));
+        self.pass_on_open_subtasks(of, id);
         Ok(())
+    }
+
+    /// Subtasks that a person added while an attempt was building wait for its successor instead.
+    fn pass_on_open_subtasks(&mut self, from: TaskId, to: TaskId) {
+        if self[from].open_subtasks == 0 {
+            return;
+        }
+        let is_done = |&anchor: &TaskId| self.current(anchor).is_ok_and(|it| it.stage.is_done());
+        let (done, open): (Vector<_>, Vector<_>) =
+            self[from].subtasks.iter().copied().partition(is_done);
+        open.iter().for_each(|&anchor| self.position_mut(anchor).parent = Some(to));
+        let earlier = self.task_mut(from);
+        (earlier.subtasks, earlier.open_subtasks) = (done, 0);
+        let later = self.task_mut(to);
+        (later.open_subtasks, later.subtasks) = (open.len(), open);
     }
 }
 
@@ -155,7 +187,9 @@ fn resolution_after(earlier: &Task, rejected: &Rejected) -> Option<Arc<Resolutio
     let Rejected { rejection, restart } = rejected;
     match rejection.cause {
         RejectionCause::Check | RejectionCause::Review => earlier.resolution.clone(),
-        RejectionCause::Conflict | RejectionCause::MergedCheck if !earlier.is_catching_up => {
+        RejectionCause::Conflict | RejectionCause::MergedCheck
+            if !earlier.is_catching_up || earlier.only_updates =>
+        {
             let files = rejection.findings.iter().map(|finding| finding.file.clone());
             let files = files.filter(|file| !file.is_empty()).collect();
             Some(Arc::new(Resolution {
@@ -182,16 +216,19 @@ fn alone(spec: &TaskSpec) -> TaskSpec {
 }
 
 fn without_tasks(submission: &Submission) -> Submission {
-    let Submission { id, namespace, creator, credentials_id, check_only, plan } = submission;
+    let Submission { id, namespace, creator, credentials_id, check_only, after, plan } = submission;
     Submission {
         id: id.clone(),
         namespace: namespace.clone(),
         creator: creator.clone(),
         credentials_id: credentials_id.clone(),
         check_only: *check_only,
+        after: after.clone(),
         plan: Plan {
             repo: plan.repo.clone(),
             base: plan.base.clone(),
+            base_branch: plan.base_branch.clone(),
+            notify: plan.notify.clone(),
             exchange: plan.exchange.clone(),
             copy: plan.copy.clone(),
             labels: plan.labels.clone(),

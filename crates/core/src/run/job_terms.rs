@@ -35,7 +35,8 @@ impl Run {
     pub fn agent_name(&self, step: Step) -> Option<&str> {
         let review = self.review(step.task);
         let own = match (step.phase(), &review.arbiter) {
-            (Phase::Build, _) => None,
+            (phase, _) if !phase.has_agent() => return None,
+            (Phase::Build, _) if self[step.task].work_to_take().is_none() => None,
             (Phase::Evaluate, _) => review.evaluators.get(step.evaluator)?.agent.as_ref(),
             (Phase::Arbitrate, Arbiter::Agent { agent, .. }) => agent.as_ref(),
             _ => return None,
@@ -133,7 +134,7 @@ impl Run {
     pub fn parent_head(&self, task: TaskId) -> Option<&Commit> {
         match self.position(task).parent {
             Some(parent) => self[parent].draft.commit.as_ref(),
-            None => self.head.as_ref(),
+            None => self.new_base().or(self.head.as_ref()),
         }
     }
 

@@ -5,12 +5,15 @@
 
 mod account;
 mod allowed;
+mod amend;
+mod base;
 mod apply;
 mod budgets;
 mod checks;
 mod grow;
 mod job_terms;
 mod line;
+mod notices;
 mod phase;
 mod queue;
 mod stage;
@@ -24,10 +27,13 @@ use std::sync::Arc;
 
 pub use allowed::TaskAction;
 pub use apply::ApplyError;
+use base::Update;
 use checks::{CheckKey, Pass};
 use imbl::{OrdMap, OrdSet, Vector};
 pub use job_terms::{CheckTerms, MAX_TURNS, RESULT_GRACE};
 use line::Line;
+use notices::Notices;
+pub use notices::PendingNotice;
 pub use phase::Phase;
 pub use queue::{Need, Step};
 pub use stage::{Ask, Halt, RunState, Stage};
@@ -58,8 +64,17 @@ pub struct Run {
     pub create_time: Time,
     /// The time of its last event.
     pub update_time: Time,
-    /// The commit that it started from.
+    /// The commit that it started from, or that it was last updated onto.
     pub base: Option<Commit>,
+    /// The bases that it had before, oldest first.
+    pub earlier_bases: Vec<Commit>,
+    /// The branch whose moves an update follows. The first release kept none.
+    pub base_branch: Option<Arc<str>>,
+    /// The result of the run that it was queued after, once there is one.
+    inherited_base: Option<Commit>,
+    /// The update that has begun, and not yet landed.
+    update: Option<Update>,
+    notices: Notices,
     /// The commit that holds what has landed so far.
     pub head: Option<Commit>,
     /// The branches that it has published, oldest first.

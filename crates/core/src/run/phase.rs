@@ -73,7 +73,7 @@ impl Phase {
         self.row().activity
     }
 
-    /// Whether its jobs start an agent, and so count against budgets.
+    /// Whether its jobs start an agent, unless the work was given.
     pub fn has_agent(self) -> bool {
         self.row().starts == Starts::Agent
     }

@@ -106,6 +106,7 @@ impl Run {
         let phase = match task.stage {
             _ if self.state == RunState::Deleting && task.anchor == TaskId::ROOT => Phase::Cleanup,
             Stage::Ready(Phase::Land) if self.turn_beside(id) != Some(id) => return Vec::new(),
+            Stage::Ready(Phase::Prepare) if self.awaited_run().is_some() => return Vec::new(),
             _ if task.mender.is_some() => return Vec::new(),
             Stage::Ready(phase) => phase,
             _ => return Vec::new(),
@@ -128,6 +129,7 @@ impl Run {
         let format = match step.phase() {
             Phase::Check if self[step.task].is_catching_up => format::BATCHES,
             phase if phase.runs_checks() => settings.format_for_checks(),
+            Phase::Build if self[step.task].work_to_take().is_some() => format::BATCHES,
             // With no repository, the checks can only run where the files were made.
             Phase::Build if !self.has_repo() => settings.format_for_checks(),
             Phase::Build => settings.format_for_builds(),

@@ -19,7 +19,7 @@ pub enum Stage {
     Waiting(Ask),
     /// It was approved and has landed.
     Completed,
-    /// A fix attempt took its place.
+    /// Another attempt took its place.
     Rejected,
     /// A bound was spent, or a job cannot succeed.
     Failed(Halt),
@@ -50,9 +50,9 @@ impl Stage {
             Pending => matches!(next, Blocked | Ready(_) | Cancelled),
             Blocked => matches!(next, Ready(_) | Waiting(_) | Cancelled),
             Ready(_) => !matches!(next, Pending),
-            Waiting(_) => matches!(next, Blocked | Ready(_) | Rejected | Cancelled),
+            Waiting(_) => matches!(next, Blocked | Ready(_) | Waiting(_) | Rejected | Cancelled),
             Failed(_) => matches!(next, Blocked | Ready(_) | Waiting(_) | Rejected),
-            Cancelled => matches!(next, Pending | Blocked | Ready(_) | Waiting(_)),
+            Cancelled => matches!(next, Pending | Blocked | Ready(_) | Waiting(_) | Rejected),
         }
     }
 

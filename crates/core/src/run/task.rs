@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use imbl::Vector;
 
-use super::{Need, Phase, Stage, Step};
-use crate::event::{Disposition, Draft, Rejected, RejectionCause, Word};
+use super::{Ask, Need, Phase, Stage, Step};
+use crate::event::{Disposition, Draft, GivenWork, Rejected, RejectionCause, Word};
 use crate::outcome::{
     AgentSession, Built, FailedCheck, Failure, JobResult, Merged, Outcome, Verdict,
 };
-use crate::plan::{Budget, Settings, TaskSpec};
+use crate::plan::{Budget, Review, Settings, TaskSpec};
 use crate::{Commit, ExecutorId, JobId, Money, TaskId, Time, Usage};
 
 /// A place in the tree: what all its attempts share.
@@ -92,6 +92,14 @@ pub struct Task {
     pub built: Option<Arc<Built>>,
     /// What its agent last said that it did.
     pub summary: Arc<str>,
+    /// What its first build takes in place of an agent's turn.
+    pub given: Option<Arc<GivenWork>>,
+    /// Whether its prompt has been amended since its builder last finished a turn.
+    pub has_new_prompt: bool,
+    /// Whether its checks or its review have been amended since it last went to them.
+    pub(crate) has_new_gates: bool,
+    /// Whether it only merges the run's result with a new base, so that nothing in it is unreviewed.
+    pub only_updates: bool,
     /// Set if it mends the merge of an approved attempt with what landed meanwhile.
     pub resolution: Option<Arc<Resolution>>,
     /// Whether its reviewers are those for a resolution, and read only that.
@@ -106,6 +114,8 @@ pub struct Task {
     pub is_catching_up: bool,
     /// Whether it is checked again after failing as its base does.
     pub is_rechecked: bool,
+    /// The review that its verdicts belong to, which a later amendment does not change.
+    pub(super) review: Option<Arc<Review>>,
     /// The evaluators' verdicts so far, by index.
     pub verdicts: Vec<Option<Arc<Verdict>>>,
     /// The verdict of an arbiter that is an agent.
@@ -149,6 +159,11 @@ impl Task {
             turn: 0,
             built: None,
             summary: Arc::default(),
+            given: None,
+            has_new_prompt: false,
+            has_new_gates: false,
+            only_updates: false,
+            review: None,
             resolution: None,
             has_narrow_review: false,
             waived: Arc::default(),
@@ -183,10 +198,33 @@ impl Task {
 
     /// The phase that it is in, or that it failed or was cancelled in.
     pub fn phase(&self) -> Option<Phase> {
-        match self.halted_in.as_ref().unwrap_or(&self.stage) {
+        match self.last_stage() {
             Stage::Ready(phase) => Some(*phase),
             _ => None,
         }
+    }
+
+    /// Where it stands, or stood before it failed or was cancelled.
+    pub fn last_stage(&self) -> &Stage {
+        self.halted_in.as_ref().unwrap_or(&self.stage)
+    }
+
+    /// Whether its builder is done, and nothing that it left has gone back to it.
+    pub fn has_candidate(&self) -> bool {
+        match self.last_stage() {
+            Stage::Ready(phase) => phase.judges_candidate() || *phase == Phase::Land,
+            stage => *stage == Stage::Waiting(Ask::Approval),
+        }
+    }
+
+    /// The work that its next build takes, if that runs no agent.
+    pub fn work_to_take(&self) -> Option<&GivenWork> {
+        self.given.as_deref().filter(|_| self.built.is_none())
+    }
+
+    pub(super) fn forget_verdicts(&mut self) {
+        self.verdicts.clear();
+        (self.review, self.arbitration) = (None, None);
     }
 
     /// Whether there is a repository, and its work so far changes nothing in it.

@@ -1,5 +1,7 @@
 //! Reading a task's review.
 
+use std::sync::Arc;
+
 use super::{Run, Task};
 use crate::TaskId;
 use crate::outcome::{Finding, Ruling, Verdict};
@@ -7,7 +9,11 @@ use crate::plan::Review;
 
 impl Run {
     /// The review that a task's present candidate gets.
-    pub fn review(&self, task: TaskId) -> &Review {
+    pub fn review(&self, task: TaskId) -> &Arc<Review> {
+        self[task].review.as_ref().unwrap_or_else(|| self.review_in_force(task))
+    }
+
+    pub(super) fn review_in_force(&self, task: TaskId) -> &Arc<Review> {
         let settings = self.settings(task);
         if self[task].has_narrow_review {
             settings.review_of_resolution()

@@ -1,7 +1,7 @@
 //! What a task that is not moving waits for.
 
 use super::{Ask, Need, Phase, Run, Stage, Task};
-use crate::TaskId;
+use crate::{RunId, TaskId};
 
 /// How many of the tasks in its way a [`Wait`] names.
 const NAMED: usize = 5;
@@ -9,7 +9,9 @@ const NAMED: usize = 5;
 /// What a task waits for. Lists hold only the first few.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {
-    /// Its parent, to start.
+    /// The run that this one is queued after.
+    Run(RunId),
+    /// Its parent, to start, or to finish the build that it was added during.
     Parent(TaskId),
     /// Siblings that it needs.
     Needs(Vec<TaskId>),
@@ -55,6 +57,9 @@ impl Run {
             }
             Stage::Waiting(ask) => Some(Wait::Person(ask)),
             Stage::Ready(_) if self.jobs_in_flight_of(id).next().is_some() => None,
+            Stage::Ready(Phase::Prepare) if let Some(run) = self.awaited_run() => {
+                Some(Wait::Run(run.clone()))
+            }
             Stage::Ready(Phase::Land) if self.turn_beside(id) != Some(id) => {
                 self.wait_in_line(task)
             }

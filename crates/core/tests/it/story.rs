@@ -35,12 +35,12 @@ impl Slots for Free {
         self.left = self
             .left
             .checked_sub(1)
-            .filter(|_| !self.is_paused(need) && need.format <= self.format)?;
+            .filter(|_| self.pause_end(need).is_none() && need.format <= self.format)?;
         Some(Slot { executor: need.home.clone().unwrap_or("e".into()), format: self.format })
     }
 
-    fn is_paused(&self, need: &Need) -> bool {
-        self.paused && need.pause_key.is_some()
+    fn pause_end(&self, need: &Need) -> Option<Time> {
+        (self.paused && need.pause_key.is_some()).then_some(Time(NOW.0 + 3_600_000_000))
     }
 
     fn total(&self) -> usize {
@@ -65,6 +65,7 @@ impl Story {
             creator: "tester".into(),
             credentials_id: String::new(),
             check_only: false,
+            after: None,
             plan: plan::parse(plan).unwrap(),
         };
         let decision = submit(submission, NOW).unwrap();

@@ -30,6 +30,7 @@ impl Play {
             creator: "ann".into(),
             credentials_id: String::new(),
             check_only: false,
+            after: None,
             plan: world.mission().plan().unwrap().plan,
         };
         let events = submit(submission, NOW).unwrap().events;

@@ -4,7 +4,7 @@ use prost::Message as _;
 use retake_core::RunId;
 use retake_core::decide::{Action, Command};
 use retake_core::event::Submission;
-use retake_core::plan::{self, Plan};
+use retake_core::plan::{self, Plan, PlanError, TaskSpec};
 use retake_proto::v1::submit_run_request::Source;
 use retake_proto::v1::{self, CommitOutcome, CommitRequest, GetAnswerRequest, SubmitRunRequest};
 use retake_proto::view;
@@ -40,6 +40,7 @@ impl Api {
             person,
             credentials_id,
             check_only,
+            after_run_id,
         } = request;
         let receipt = receipt(request_id, "submit".into())?;
         let namespace = self.namespace(namespace)?;
@@ -55,19 +56,56 @@ impl Api {
             read_plan(source)?
         };
         let id = RunId::from(or_else(run_id, random_id).as_str());
-        let submission = Submission {
+        self.admit_notify(&namespace, &plan)?;
+        let after = self.predecessor(&after_run_id, &namespace, &plan).await;
+        let submission = after.map(|after| Submission {
             id: id.clone(),
             namespace: namespace.clone(),
             creator: self.person(person),
             credentials_id,
             check_only,
+            after,
             plan,
+        });
+        let posted = async {
+            self.runs.post(&id, Message::Submit(Box::new(submission?), receipt.clone())).await
         };
-        match self.runs.post(&id, Message::Submit(Box::new(submission), receipt.clone())).await {
+        match posted.await {
             Ok(run) => Ok(view::run(&run)),
             // A repeat is refused, and only then is it worth a read to look for the first answer.
             Err(status) => self.first_answers(&[namespace], &receipt).await?.pop().ok_or(status),
         }
+    }
+
+    fn admit_notify(&self, namespace: &str, plan: &Plan) -> Result<(), Status> {
+        // Only a valid plan names its secrets safely.
+        if !plan.notify.is_empty() {
+            plan.validate().map_err(bad_plan)?;
+        }
+        plan.notify.iter().enumerate().try_for_each(|(index, notify)| {
+            let refusal = |cause| bad_plan(PlanError::new(cause).item(index).under("notify"));
+            let courier = self.runs.courier.as_ref();
+            let courier = courier.ok_or_else(|| refusal("this server sends no notices".into()))?;
+            courier.admit(namespace, notify).map_err(|error| refusal(error.to_string()))
+        })
+    }
+
+    /// The run that a new one is to be queued after, if `name` is not empty.
+    async fn predecessor(
+        &self,
+        name: &str,
+        namespace: &str,
+        plan: &Plan,
+    ) -> Result<Option<RunId>, Status> {
+        if name.is_empty() {
+            return Ok(None);
+        }
+        let other = self.find(name).await?;
+        if other.is_check_only() || (other.namespace(), &other.plan().repo) != (namespace, &plan.repo) {
+            let cause = format!("run {} makes no result in this repository and namespace", other.id());
+            return Err(bad_field("after_run_id", &cause));
+        }
+        Ok(Some(other.id().clone()))
     }
 
     pub(super) async fn command<T>(
@@ -180,6 +218,16 @@ fn read_plan(source: Option<Source>) -> Result<Plan, Status> {
     Ok(plan)
 }
 
+/// The tasks of an `AddTasks` request: its messages, and then its text.
+pub(super) fn read_tasks(messages: Vec<v1::TaskSpec>, text: &str) -> Result<Vec<TaskSpec>, Status> {
+    let list = TaskSpec::try_from(v1::TaskSpec { tasks: messages, ..v1::TaskSpec::default() });
+    let mut tasks = list.map_err(bad_plan)?.tasks;
+    if !text.is_empty() {
+        tasks.extend(plan::parse_tasks(text).map_err(bad_plan)?);
+    }
+    Ok(tasks)
+}
+
 fn receipt(request_id: String, purpose: String) -> Result<Receipt, Status> {
     if request_id.len() > MAX_REQUEST_ID || request_id.contains(char::is_control) {
         return Err(bad_field(
@@ -200,6 +248,10 @@ fn verb(action: &Action) -> &'static str {
         Action::Retry { .. } => "retry",
         Action::Cancel => "cancel",
         Action::Skip { .. } => "skip",
+        Action::Add(_) => "add",
+        Action::Amend(_) => "amend",
+        Action::HandBack { .. } => "hand back",
+        Action::Update(_) => "update",
         Action::Delete { .. } => "delete",
     }
 }

@@ -215,6 +215,42 @@ impl RunService for Front {
         api.command(to, Action::Tell { text, interrupt }, |run| TellTaskResponse { run }).await
     }
 
+    async fn add_tasks(&self, request: Request<AddTasksRequest>) -> Reply<AddTasksResponse> {
+        let (api, request) = self.open(request)?;
+        let AddTasksRequest { run_id, path, request_id, person, tasks, tasks_text } = request;
+        let to = Address { run_id, path, request_id, person, wait_id: String::new() };
+        let tasks = change::read_tasks(tasks, &tasks_text)?;
+        api.command(to, Action::Add(tasks), |run| AddTasksResponse { run }).await
+    }
+
+    async fn amend_task(&self, request: Request<AmendTaskRequest>) -> Reply<AmendTaskResponse> {
+        let (api, request) = self.open(request)?;
+        let AmendTaskRequest { run_id, path, request_id, person, changes } = request;
+        let to = Address { run_id, path, request_id, person, wait_id: String::new() };
+        let changes = changes.unwrap_or_default().try_into().map_err(errors::bad_plan)?;
+        api.command(to, Action::Amend(Box::new(changes)), |run| AmendTaskResponse { run }).await
+    }
+
+    async fn hand_back_task(
+        &self,
+        request: Request<HandBackTaskRequest>,
+    ) -> Reply<HandBackTaskResponse> {
+        let (api, request) = self.open(request)?;
+        let HandBackTaskRequest { run_id, path, request_id, person, commit, summary } = request;
+        let to = Address { run_id, path, request_id, person, wait_id: String::new() };
+        api.command(to, Action::HandBack { commit, summary }, |run| HandBackTaskResponse { run })
+            .await
+    }
+
+    async fn update_run(&self, request: Request<UpdateRunRequest>) -> Reply<UpdateRunResponse> {
+        let (api, request) = self.open(request)?;
+        let UpdateRunRequest { run_id, request_id, person, onto } = request;
+        let to =
+            Address { run_id, path: String::new(), request_id, person, wait_id: String::new() };
+        let onto = Some(onto).filter(|onto| !onto.is_empty());
+        api.command(to, Action::Update(onto), |run| UpdateRunResponse { run }).await
+    }
+
     async fn delete_run(&self, request: Request<DeleteRunRequest>) -> Reply<DeleteRunResponse> {
         let (api, request) = self.open(request)?;
         let DeleteRunRequest { run_id, request_id, person, keep_refs } = request;

@@ -133,10 +133,13 @@ impl Api {
             task.proposed_subtasks = proposed.map(Into::into).collect();
         }
         let prompt = &run.position(id).spec.prompt;
-        let room = MAX_REPLY.saturating_sub(task.encoded_len());
+        let (settings, copy) = (run.settings(id), run.plan().copy.clone());
+        let preparation =
+            v1::Preparation { copy, setup: settings.setup.to_string(), workdir: settings.directory() };
+        let room = MAX_REPLY.saturating_sub(task.encoded_len() + preparation.encoded_len());
         task.abridged |= prompt.len() > room;
         task.prompt = text::head(prompt, room);
-        Ok(GetTaskResponse { task: Some(task) })
+        Ok(GetTaskResponse { task: Some(task), preparation: Some(preparation) })
     }
 
     pub(super) async fn current_attempt(

@@ -308,8 +308,8 @@ impl Slots for Reservation<'_> {
         Some(Slot { executor: id, format })
     }
 
-    fn is_paused(&self, need: &Need) -> bool {
-        lock(&self.fleet.0).is_paused(need)
+    fn pause_end(&self, need: &Need) -> Option<Time> {
+        lock(&self.fleet.0).pause_end(need.pause_key.as_ref()?)
     }
 
     fn total(&self) -> usize {

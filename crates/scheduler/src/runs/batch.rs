@@ -72,11 +72,12 @@ impl Runs {
                 tracing::error!(run = %cell.id, "a decision panicked, which is a bug in Retake");
                 Err(Status::internal("the scheduler met a bug; its log says more"))
             });
-            let is_request = letters.iter().any(|letter| letter.message.receipt().is_some());
+            let is_request = letters.iter().any(|letter| letter.message.goes_alone());
             match &done {
                 Ok(settled) => {
                     self.fleet
                         .claim(&cell.id, cell.snapshot().as_deref().filter(|_| settled.may_claim));
+                    self.start_errands(&cell, &settled.run);
                 }
                 // A refusal changes nothing. After anything else, the next poll renews the claim.
                 Err(_) if is_request => {}
@@ -170,6 +171,7 @@ impl Runs {
                     batch.remarks.push(Remark::UnknownJob(result.job));
                     continue;
                 }
+                Message::Errand(errand) => Input::Errand(errand.clone()),
                 Message::Revisit => Input::Revisit,
                 Message::Submit(..) | Message::Refresh | Message::Wake => continue,
             };

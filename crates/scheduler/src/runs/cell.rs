@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use retake_core::RunId;
-use retake_core::decide::Command;
+use retake_core::decide::{Command, Errand};
 use retake_core::event::Submission;
 use retake_core::outcome::JobResult;
 use retake_core::run::Run;
@@ -27,6 +27,8 @@ pub(crate) enum Message {
     Command(Command, Receipt),
     /// A result, and how the id of the executor that it is from starts.
     Result(Box<JobResult>, String),
+    /// This replica has got on with an errand.
+    Errand(Errand),
     /// Try its gates.
     Revisit,
     /// The store may be ahead.
@@ -36,6 +38,11 @@ pub(crate) enum Message {
 }
 
 impl Message {
+    /// Whether it may be refused, which must not refuse anything else.
+    pub(super) fn goes_alone(&self) -> bool {
+        matches!(self, Self::Submit(..) | Self::Command(..) | Self::Errand(_))
+    }
+
     /// If it came from a client.
     pub(super) fn receipt(&self) -> Option<&Receipt> {
         match self {
@@ -76,6 +83,8 @@ pub(crate) struct Cell {
     inbox: Mutex<Option<VecDeque<Letter>>>,
     /// Keeps many callers from each replaying a whole log.
     loading: tokio::sync::Mutex<()>,
+    /// Held by the task that does its errands.
+    pub(super) on_errands: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Cell {
@@ -85,6 +94,7 @@ impl Cell {
             state: watch::Sender::new(None),
             inbox: Mutex::default(),
             loading: Default::default(),
+            on_errands: Arc::default(),
         }
     }
 
@@ -146,15 +156,14 @@ impl Cell {
         was_idle
     }
 
-    /// The letters for the next commit. A client's request goes alone, so that the store can refuse
-    /// it as a repeat without refusing anything else.
+    /// The letters for the next commit.
     pub(super) fn next_batch(&self) -> Option<Vec<Letter>> {
         let mut inbox = lock(&self.inbox);
         let Some(letters) = inbox.as_mut().filter(|letters| !letters.is_empty()) else {
             *inbox = None;
             return None;
         };
-        let shared = letters.iter().take_while(|letter| letter.message.receipt().is_none());
+        let shared = letters.iter().take_while(|letter| !letter.message.goes_alone());
         let count = shared.take(MAX_BATCH).count().max(1);
         Some(letters.drain(..count).collect())
     }

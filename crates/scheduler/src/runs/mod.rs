@@ -5,6 +5,7 @@
 
 mod batch;
 mod cell;
+mod errands;
 pub(crate) mod log;
 mod ownership;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 pub(crate) use cell::{Cell, Message, Receipt};
 use retake_core::RunId;
 use retake_core::run::Run;
+use retake_notify::Courier;
 use retake_proto::v1::{JobResult, ReadBacklogRequest};
 use retake_rpc::StoreClient;
 use tokio::sync::oneshot;
@@ -36,13 +38,14 @@ const MAX_CACHED_EVENTS: u64 = 2_000_000;
 pub(crate) struct Runs {
     store: StoreClient,
     clock: Clock,
+    pub(crate) courier: Option<Courier>,
     pub(crate) fleet: Fleet,
     cells: Mutex<BTreeMap<RunId, (Arc<Cell>, Instant)>>,
 }
 
 impl Runs {
-    pub(crate) fn new(store: StoreClient, clock: Clock) -> Self {
-        Self { store, clock, fleet: Fleet::new(clock), cells: Mutex::default() }
+    pub(crate) fn new(store: StoreClient, clock: Clock, courier: Option<Courier>) -> Self {
+        Self { store, clock, courier, fleet: Fleet::new(clock), cells: Mutex::default() }
     }
 
     pub(crate) fn store(&self) -> StoreClient {

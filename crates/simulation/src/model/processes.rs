@@ -62,7 +62,7 @@ async fn serve(life: Life, handle: Handle) {
     match life.part {
         Part::Scheduler(_) => {
             let clock = || with(|world| world.wall());
-            let config = retake_scheduler::Config { poll: tick, clock };
+            let config = retake_scheduler::Config { poll: tick, clock, courier: None };
             let scheduler = Scheduler::new(&store::channel(&life).await, config);
             scheduler.host(&mut server).await;
             with(|world| world.listen(&life, &server));

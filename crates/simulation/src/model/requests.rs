@@ -99,6 +99,21 @@ async fn command(
         Action::Skip { reason, keep_dependents } => {
             call!(skip_task, SkipTaskRequest { path, reason, keep_dependents })
         }
+        Action::Add(specs) => {
+            let (tasks, tasks_text) = (specs.iter().map(Into::into).collect(), String::new());
+            call!(add_tasks, AddTasksRequest { path, tasks, tasks_text })
+        }
+        Action::Amend(changes) => {
+            let changes = Some(changes.as_ref().into());
+            call!(amend_task, AmendTaskRequest { path, changes })
+        }
+        Action::HandBack { commit, summary } => {
+            call!(hand_back_task, HandBackTaskRequest { path, commit, summary })
+        }
+        Action::Update(onto) => {
+            let onto = onto.unwrap_or_default();
+            call!(update_run, UpdateRunRequest { onto })
+        }
         Action::Delete { keep_refs } => call!(delete_run, DeleteRunRequest { keep_refs }),
     }
 }

@@ -26,7 +26,8 @@ impl World {
         let kind = variant!(&event.kind, EventKind: RunSubmitted RunStateChanged TaskStarted
             TaskMoved JobAssigned JobStopRequested JobEnded LateUsageCounted TaskRejected
             FixAttemptCreated TaskLanded SubtasksCreated WordGiven PlaceKept PlaceGivenUp
-            ReviewNarrowed ChecksWaived BaseBlamed CatchUpDue CaughtUp PathsAllowed);
+            ReviewNarrowed ChecksWaived BaseBlamed CatchUpDue CaughtUp PathsAllowed TaskAmended
+            WorkGiven UpdateBegun PredecessorCompleted NoticeRaised NoticeDeferred NoticeSettled);
         totals.count("events", kind);
         let (group, name) = match &event.kind {
             EventKind::JobAssigned(job) => {
@@ -59,7 +60,8 @@ impl World {
             ),
             EventKind::WordGiven(word) => (
                 "words",
-                variant!(word.kind, WordKind: Answer Approve Reject Tell Retry Cancel Skip Delete),
+                variant!(word.kind, WordKind: Answer Approve Reject Tell Retry Cancel Skip Delete
+                    Add Amend HandBack Update),
             ),
             EventKind::TaskMoved(Stage::Waiting(ask)) => {
                 ("waits", variant!(ask, Ask: Answer Approval SubtaskApproval))

@@ -32,6 +32,9 @@ impl Supervisor<'_> {
     }
 
     fn build_in_place(&mut self, build: &BuildJob, ledger: &mut Ledger) -> Step<Built> {
+        if build.call.is_none() {
+            return Ok(Built::default());
+        }
         if let Some(turn) = self.finished_turn(build, ledger) {
             return self.result_of(turn);
         }
@@ -84,12 +87,7 @@ impl Supervisor<'_> {
         let reported = Reports::read(self.dir).and_then(|reports| reports.built(self.job, build));
         let unusable = |error| crashed(format!("the agent's reports cannot be used: {error}"));
         let mut built = reported.map_err(unusable)?;
-        let message = match (given(&built.summary), &build.resolution) {
-            (None, _) => build.default_message.clone(),
-            (Some(summary), None) => summary.to_owned(),
-            (Some(summary), Some(_)) => format!("{}\n\n{summary}", build.default_message),
-        };
-        let message = self.mask.text(&message);
+        let message = self.commit_message(build, &built.summary);
         if built.summary.is_empty() {
             built.summary = final_message;
         }
@@ -103,6 +101,14 @@ impl Supervisor<'_> {
         }
         fail_point!("supervisor.after-agent");
         Ok(turn)
+    }
+
+    fn commit_message(&self, build: &BuildJob, summary: &str) -> String {
+        self.mask.text(&match (given(summary), &build.resolution) {
+            (None, _) => build.default_message.clone(),
+            (Some(summary), None) => summary.to_owned(),
+            (Some(summary), Some(_)) => format!("{}\n\n{summary}", build.default_message),
+        })
     }
 
     /// Gives a fix attempt all that its failed check printed, if that ran on this executor.

@@ -4,6 +4,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Component, Path};
 
+use retake_core::outcome::Failure;
 use retake_proto::v1::Job;
 
 use super::{Step, crashed, permanent};
@@ -14,11 +15,14 @@ pub(super) fn paths(job: &Job) -> &[String] {
     job.repository.as_ref().map_or(&[], |repository| &repository.copy)
 }
 
-/// Copies each of those to `checkout`. Whatever the commit has at such a path stays, so a check sees
-/// the candidate as it is, and no link in it leads a file elsewhere.
 pub(super) fn all(job: &Job, checkout: &Path) -> Step<()> {
-    let repository = Path::new(job.repository.as_ref().map_or("", |it| &it.url));
-    for name in paths(job) {
+    copy_files(Path::new(job.repository.as_ref().map_or("", |it| &it.url)), paths(job), checkout)
+}
+
+/// Does a plan's `copy` for `checkout`. Whatever the commit has at such a path stays, so a check sees
+/// the candidate as it is, and no link in it leads a file elsewhere.
+pub fn copy_files(repository: &Path, paths: &[String], checkout: &Path) -> Result<(), Failure> {
+    for name in paths {
         let path = Path::new(name);
         if !path.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir)) {
             return Err(permanent(format!(

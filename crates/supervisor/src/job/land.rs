@@ -92,6 +92,10 @@ impl Supervisor<'_> {
             let candidate = commit(&change.commit)?;
             let merge = self.git(|| {
                 cache.ensure(&self.job.run_id, &[&candidate])?;
+                if land.onto_new_base {
+                    let base = change.base_commit.parse()?;
+                    return cache.merge_since(&base, &chain.tip, &candidate, &change.message);
+                }
                 cache.merge(&chain.tip, &candidate, &change.message)
             })?;
             match merge {

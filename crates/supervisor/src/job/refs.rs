@@ -8,13 +8,16 @@ use retake_home::SAVE_LIMIT;
 use retake_proto::v1::{PrepareJob, PublishJob};
 
 use super::git::{advise, commit};
-use super::{Step, Supervisor, given};
+use super::{Step, Supervisor, crashed, given};
+use crate::files;
 
 impl Supervisor<'_> {
     pub(super) fn prepare(&mut self, prepare: &PrepareJob) -> Step<Outcome> {
         let cache = self.required_cache()?;
         let base = self.git(|| cache.pin(given(&prepare.base)))?;
         self.push(&cache, &base)?;
+        // After an update, `main` in a checkout is the new base too.
+        files::remove(&self.file_of_names()?).map_err(crashed)?;
         self.fetch_names(&cache)?;
         Ok(Outcome::Prepared(base.as_str().into()))
     }

@@ -4,16 +4,13 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use retake_home::secret::{could_be_secret, seems_secret};
+use retake_home::secret::{self, MAX_SIZE, could_be_secret, seems_secret};
 use retake_proto::v1::Job;
 use retake_proto::v1::env_value::Value;
 
 use super::{Step, call, crashed, given, permanent};
 use crate::mask::{Mask, assignments};
 use crate::{environment, files, git_credentials};
-
-/// About what a system allows one variable.
-const MAX_SIZE: u64 = 120 << 10;
 
 pub(super) struct Secrets {
     dir: PathBuf,
@@ -26,27 +23,8 @@ impl Secrets {
         Ok(Self { dir: PathBuf::from(root).join(namespace(job)?) })
     }
 
-    /// The value of a secret: its file, without the line break that editors add.
     pub fn get(&self, name: &str) -> Step<OsString> {
-        let file = self.dir.join(file_name("a secret", name)?);
-        let unusable =
-            |why: &str| permanent(format!("the secret `{name}` {why} {}", file.display()));
-        match files::optional(file.metadata())
-            .map_err(files::on("read", &file))
-            .map_err(permanent)?
-        {
-            None => return Err(unusable("is missing on this executor: write its value to")),
-            Some(found) if !found.is_file() || found.len() > MAX_SIZE => {
-                return Err(unusable("must be a file of at most 120 KiB: see"));
-            }
-            Some(_) => {}
-        }
-        let mut value = files::read(&file).map_err(permanent)?.unwrap_or_default();
-        while value.pop_if(|last| matches!(last, b'\n' | b'\r')).is_some() {}
-        if value.contains(&0) {
-            return Err(unusable("has a NUL byte, which no variable can hold: see"));
-        }
-        Ok(OsString::from_vec(value))
+        secret::read(&self.dir.join(file_name("a secret", name)?), "executor").map_err(permanent)
     }
 
     /// Hides the variables that seem secret, and all of the namespace's secrets: a check or a

@@ -11,10 +11,11 @@ use crate::view::model::RunView;
 
 /// A commit to export, and what it holds.
 pub struct Contents<'a> {
+    pub base: Commit,
     pub head: Commit,
     /// The attempts whose work is in it.
     pub tasks: Vec<&'a Task>,
-    /// The unfinished roll-ups whose landed work was added to the run's head.
+    /// The tasks whose work was put together in a way that no check has seen.
     pub unchecked: Vec<&'a Task>,
     /// Those that were not added.
     pub left_out: Vec<LeftOut<'a>>,
@@ -37,7 +38,7 @@ pub fn result<'a>(run: &Run, landed: &[Landed<'a>], repo: &LocalRepo) -> Result<
         _ => (&run.repo, &run.branch),
     };
     let head = repo.resolve(head).map_err(|_| lacking(repo, source, &[name]))?;
-    Ok(Contents { head, tasks, unchecked: Vec::new(), left_out: Vec::new() })
+    Ok(Contents { base: base(run)?, head, tasks, unchecked: Vec::new(), left_out: Vec::new() })
 }
 
 /// The run's head, merged with what has landed in each unfinished roll-up below the root.
@@ -76,10 +77,20 @@ pub fn so_far<'a>(
     }
     let holder = |it: &Landed| it.held_in.and_then(|anchor| view.at(anchor));
     let kept = landed.iter().filter(|it| !holder(it).is_some_and(|by| is_left_out(by, &left_out)));
-    Ok(Contents { head, tasks: kept.map(|it| it.task).collect(), unchecked, left_out })
+    Ok(Contents { base: base(run)?, head, tasks: kept.map(|it| it.task).collect(), unchecked, left_out })
 }
 
-fn lacking(repo: &LocalRepo, source: &str, revisions: &[&str]) -> anyhow::Error {
+fn base(run: &Run) -> Result<Commit> {
+    run.base_commit.parse().map_err(from_git)
+}
+
+/// The run's base, and then those that it had before it was updated.
+pub fn bases(run: &Run) -> Result<Vec<Commit>> {
+    let all = [&run.base_commit].into_iter().chain(run.earlier_base_commits.iter().rev());
+    all.map(|id| id.parse().map_err(from_git)).collect()
+}
+
+pub fn lacking(repo: &LocalRepo, source: &str, revisions: &[&str]) -> anyhow::Error {
     let fetch = format!("git fetch {} {}", quote(source), revisions.join(" "));
     let root = repo.root().display();
     bad_input(format!("{root} does not have the run's commits; get them with `{fetch}`"))

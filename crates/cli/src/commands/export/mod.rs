@@ -1,12 +1,13 @@
 //! `export`.
 
 mod contents;
+mod one_task;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use retake_git::{Commit, Export, LocalRepo};
+use retake_git::{Export, LocalRepo};
 use retake_proto::v1::Run;
 use serde_json::json;
 
@@ -35,6 +36,12 @@ pub struct ExportArgs {
     /// Take what has landed so far, at any depth, from a run that has not completed
     #[arg(long)]
     partial: bool,
+    /// Take only this task, with what it needs
+    #[arg(long, value_name = "PATH", conflicts_with = "partial")]
+    task: Option<String>,
+    /// Make one commit for each task, and no merges
+    #[arg(long, conflicts_with = "squash")]
+    linear: bool,
     /// Make one commit, with your hooks
     #[arg(long)]
     squash: bool,
@@ -59,25 +66,31 @@ pub async fn export(context: &Context, args: ExportArgs) -> Result<()> {
         return Err(bad_input(format!("run {} has nothing to export: {why}", run.id)));
     }
     let repo = clone_of(run, args.repo.as_deref())?;
-    let base: Commit = run.base_commit.parse().map_err(from_git)?;
-    let contents = if args.partial {
-        contents::so_far(&view, &landed, &repo)?
-    } else {
-        contents::result(run, &landed, &repo)?
+    let mut contents = match &args.task {
+        Some(path) => one_task::with_its_needs(&view, &landed, path, &repo)?,
+        None if args.partial => contents::so_far(&view, &landed, &repo)?,
+        None => contents::result(run, &landed, &repo)?,
     };
+    if args.linear {
+        contents.head = repo.linearise(&contents.head, &contents::bases(run)?).map_err(from_git)?;
+    }
     let message = args.message.unwrap_or_else(|| squash_message(&view, &contents.tasks));
     let squash = args.squash.then_some(message.as_str());
-    let head = &contents.head;
+    let Contents { base, head, .. } = &contents;
     let ExportArgs { sign, no_verify, .. } = args;
-    let export = Export { base: &base, head, branch: &args.branch, squash, sign, no_verify };
+    let export = Export { base, head, branch: &args.branch, squash, sign, no_verify };
     let commit = repo.export(export).map_err(from_git)?;
-    warn(&contents);
+    warn(&contents, args.task.is_some());
     if context.json {
         let mut reply = json!({ "branch": args.branch, "commit": commit.as_str() });
         if args.partial {
             let left_out = |it: &LeftOut| json!({ "path": it.task.path, "files": it.files });
             reply["unchecked"] = contents.unchecked.iter().map(|task| &*task.path).collect();
             reply["leftOut"] = contents.left_out.iter().map(left_out).collect();
+        }
+        if args.task.is_some() {
+            reply["tasks"] = contents.tasks.iter().map(|task| &*task.path).collect();
+            reply["checked"] = contents.unchecked.is_empty().into();
         }
         return output::json(&reply);
     }
@@ -97,7 +110,7 @@ fn objection(context: &Context, run: &Run, landed: &[Landed], args: &ExportArgs)
         (false, true) => {
             "it has not completed, and no task has landed that --partial could take".into()
         }
-        (false, false) if !args.partial => {
+        (false, false) if !args.partial && args.task.is_none() => {
             let words = format!("export {} --partial --branch {}", run.id, quote(&args.branch));
             let partial = context.hints.command(&words);
             format!("it has not completed; `{partial}` takes what has landed so far")
@@ -106,10 +119,11 @@ fn objection(context: &Context, run: &Run, landed: &[Landed], args: &ExportArgs)
     })
 }
 
-fn warn(contents: &Contents) {
+fn warn(contents: &Contents, is_one_task: bool) {
     if !contents.unchecked.is_empty() {
         output::warn(format!(
-            "the branch adds what has landed inside {}, and this combination has not been checked",
+            "the branch {} {}, and this combination has not been checked",
+            if is_one_task { "has only" } else { "adds what has landed inside" },
             words::paths(&contents.unchecked, NAMED)
         ));
     }

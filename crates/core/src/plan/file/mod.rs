@@ -8,6 +8,7 @@ mod fields;
 #[cfg(test)]
 mod json_schema;
 mod node;
+mod notify;
 mod parts;
 mod shape;
 mod tree;
@@ -20,7 +21,7 @@ use node::{Entry, Node, Value};
 pub(super) use shape::Shape;
 
 use super::validate::{self, Origin};
-use super::{Defaults, Plan, PlanError, SubtaskLimits, TaskSpec, validate_subtasks};
+use super::{Defaults, MAX_DEPTH, MAX_TASKS, Plan, PlanError, SubtaskLimits, TaskSpec, validate_subtasks};
 
 /// Reads and validates a plan.
 pub fn parse(text: &str) -> Result<Plan, PlanError> {
@@ -29,13 +30,27 @@ pub fn parse(text: &str) -> Result<Plan, PlanError> {
 
 /// Reads and validates the subtasks that an agent made: a list, or a mapping with `tasks`.
 pub fn parse_subtasks(text: &str, limits: &SubtaskLimits) -> Result<Vec<TaskSpec>, PlanError> {
-    let origin = Origin::Agent(limits);
+    read_list(text, Origin::Agent(limits), |tasks| validate_subtasks(tasks, limits))
+}
+
+/// Reads the same from a person. Only the run that they are added to can validate them.
+pub fn parse_tasks(text: &str) -> Result<Vec<TaskSpec>, PlanError> {
+    let (depth_left, tasks_left) = (MAX_DEPTH, MAX_TASKS);
+    let limits = SubtaskLimits { depth_left, tasks_left, ..SubtaskLimits::default() };
+    read_list(text, Origin::Person(&limits), |_| Ok(()))
+}
+
+fn read_list(
+    text: &str,
+    origin: Origin,
+    validate: impl Fn(&[TaskSpec]) -> Result<(), PlanError>,
+) -> Result<Vec<TaskSpec>, PlanError> {
     let mut root = yaml::load(text, origin)?;
     if !matches!(root.value, Value::Map(_)) {
         root.value = Value::Map([Entry { key: "tasks".into(), node: root.clone() }].into());
     }
     tree::subtasks(&root, origin)
-        .and_then(|tasks| validate_subtasks(&tasks, limits).map(|()| tasks))
+        .and_then(|tasks| validate(&tasks).map(|()| tasks))
         .map_err(|error| root.locate(error))
 }
 

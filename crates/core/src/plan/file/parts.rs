@@ -15,11 +15,11 @@ use crate::plan::{
 };
 
 /// The shape of a mapping with the fields of `M`.
-const fn shape_of<M: Mapping>(required: &'static [&'static str]) -> Shape {
+pub const fn shape_of<M: Mapping>(required: &'static [&'static str]) -> Shape {
     Shape::Mapping { fields: M::FIELDS, required }
 }
 
-fn words<T>(choices: &[(&'static str, T)]) -> Vec<&'static str> {
+pub fn words<T>(choices: &[(&'static str, T)]) -> Vec<&'static str> {
     choices.iter().map(|(word, _)| *word).collect()
 }
 

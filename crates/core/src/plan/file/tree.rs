@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::fields::{Field, Fields, Mapping, mapping, names};
 use super::node::{Node, Value};
+use super::notify::Notifications;
 use super::shape::Shape;
 use super::values::{Read, expected, list};
 use crate::plan::validate::Origin;
@@ -25,6 +26,8 @@ mapping! {
         agents: BTreeMap<String, Agent>,
         /// Whose name commits carry. Default: the executor's git identity.
         author: Author,
+        /// Whom to tell when the run needs a person, pauses for long, or ends.
+        notify: Notifications,
     }
 }
 
@@ -59,7 +62,7 @@ pub const TASK: &[&[Field]] = &[TaskFields::FIELDS, &[SUBTASKS], Overrides::FIEL
 /// The fields that only the root has.
 pub const ROOT: &[&[Field]] = &[RootFields::FIELDS];
 /// What a defaults file has beside the inherited settings.
-const DEFAULTS: &[&str] = &["agents", "copy", "exchange", "labels", "budget"];
+const DEFAULTS: &[&str] = &["agents", "copy", "exchange", "labels", "notify", "budget"];
 
 /// Top-level fields that hold anchors, or that are there for an editor.
 fn is_aside(name: &str) -> bool {
@@ -72,16 +75,18 @@ pub fn plan(node: &Node) -> Read<Plan> {
     }
     let fields = Fields::unchecked(node, "such as `prompt` or `tasks`")?;
     fields.only(&names(&[TASK, ROOT].concat()), is_aside)?;
-    let RootFields { repo, base, exchange, copy, labels, agents, author } =
+    let RootFields { repo, base, exchange, copy, labels, agents, author, notify } =
         RootFields::pick(&fields)?;
     Ok(Plan {
         repo,
         base,
+        base_branch: None,
         exchange,
         copy: copy.unwrap_or_default(),
         labels: labels.unwrap_or_default(),
         agents: agents.unwrap_or_default(),
         author,
+        notify: notify.map(|Notifications(all)| all).unwrap_or_default(),
         root: Tasks { origin: Origin::Plan, count: 1 }.task(&fields, 0)?,
     })
 }
@@ -104,11 +109,12 @@ pub fn defaults(node: &Node) -> Read<Defaults> {
     plans_own.retain(|name| !allowed.contains(name));
     fields.none_of(&plans_own, "this has no default; set it in each plan")?;
     fields.only(&allowed, is_aside)?;
-    let Plan { exchange, copy, labels, agents, root, .. } = plan(node)?;
-    Ok(Defaults { exchange, copy, labels, agents, budget: root.budget, overrides: root.overrides })
+    let Plan { exchange, copy, labels, agents, notify, root, .. } = plan(node)?;
+    let TaskSpec { budget, overrides, .. } = root;
+    Ok(Defaults { exchange, copy, labels, agents, notify, budget, overrides })
 }
 
-/// The value of `tasks` in a list that an agent made.
+/// The value of `tasks` in a list that is added to a run.
 pub fn subtasks(node: &Node, origin: Origin) -> Read<Vec<TaskSpec>> {
     Tasks { origin, count: 0 }.below(&Fields::of(node, &[SUBTASKS.name])?, 0)
 }
@@ -136,7 +142,7 @@ impl Tasks<'_> {
         }
         let misplaced = match self.origin {
             Origin::Plan => "only the root has this field; move it to the top of the plan",
-            Origin::Agent(_) => "only the root of the plan has this field; remove it",
+            Origin::Agent(_) | Origin::Person(_) => "only the root of the plan has this field; remove it",
         };
         let (known, roots_own) = (names(TASK), names(ROOT));
         list(node, |item| {

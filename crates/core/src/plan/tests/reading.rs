@@ -108,6 +108,8 @@ fn every_field_reaches_the_plan() {
         ..TaskSpec::default()
     };
     let expected = Plan {
+        base_branch: None,
+        notify: Vec::new(),
         repo: Some(".".into()),
         base: Some("main".into()),
         exchange: Some("../scratch.git".into()),

@@ -9,6 +9,7 @@ mod values;
 
 use std::collections::HashSet;
 
+pub(crate) use root::git_argument as validate_revision;
 use settings::Agents;
 pub(super) use settings::MAX_EVALUATORS;
 pub(super) use size::Size;
@@ -39,6 +40,27 @@ impl Plan {
         };
         tree.task(&self.root, 0)
     }
+
+    /// The same for subtasks that a person adds to its run. They may need those with taken keys.
+    pub(crate) fn validate_added(&self, tasks: &[TaskSpec], limits: &SubtaskLimits) -> Checked {
+        let (origin, agents) = (Origin::Person(limits), Agents::with(self.agents.keys()));
+        let lacks_repo = self.repo.is_none();
+        Tree { origin, agents, lacks_repo, tasks: 0, bytes: 0 }.added(tasks, limits)
+    }
+
+    /// The same for a person's changes to one of its tasks.
+    pub(crate) fn validate_changes(&self, changes: &TaskSpec) -> Checked {
+        let TaskSpec { prompt, budget, overrides, .. } = changes.clone();
+        let allowed = TaskSpec { prompt, budget, overrides, ..TaskSpec::default() };
+        require(*changes == allowed, "only a prompt, a budget and settings can be amended")?;
+        require(allowed != TaskSpec::default(), "nothing is amended; give a prompt or a setting")?;
+        settings::prompt(&changes.prompt)?;
+        settings::overrides(&changes.overrides, &Agents::with(self.agents.keys()))?;
+        if self.repo.is_none() {
+            settings::without_repo(&changes.overrides)?;
+        }
+        settings::budget(&changes.budget).under("budget")
+    }
 }
 
 /// Finds the first reason, if there is one, why an agent may not add these subtasks. Errors name
@@ -47,17 +69,8 @@ impl Plan {
 /// Of the inherited settings only `agent` and `checks` may be set. The caller adds those checks to
 /// the inherited ones.
 pub fn validate_subtasks(tasks: &[TaskSpec], limits: &SubtaskLimits) -> Result<(), PlanError> {
-    require(!tasks.is_empty(), "the list is empty; give at least one task").under("tasks")?;
-    let taken: HashSet<_> = limits.taken_keys.iter().collect();
-    each(tasks, |task| {
-        require(!taken.contains(&task.key), "an earlier subtask has this key; choose a new one")
-            .under("key")
-    })
-    .under("tasks")?;
-    let agents = Agents::with(&limits.agents);
-    let mut tree =
-        Tree { origin: Origin::Agent(limits), agents, lacks_repo: false, tasks: 0, bytes: 0 };
-    tree.list(tasks, 1).under("tasks")
+    let (origin, agents) = (Origin::Agent(limits), Agents::with(&limits.agents));
+    Tree { origin, agents, lacks_repo: false, tasks: 0, bytes: 0 }.added(tasks, limits)
 }
 
 /// Checks defaults by the rules for a plan, as far as those hold without one.
@@ -74,6 +87,8 @@ pub(super) fn defaults(defaults: &Defaults) -> Checked {
 pub(super) enum Origin<'a> {
     Plan,
     Agent(&'a SubtaskLimits),
+    /// Someone who adds them to a run.
+    Person(&'a SubtaskLimits),
 }
 
 impl Origin<'_> {
@@ -81,6 +96,7 @@ impl Origin<'_> {
     pub fn allows_depth(self, depth: usize) -> Checked {
         let cause = match self {
             Self::Plan if depth > MAX_DEPTH => "flatten the tree".into(),
+            Self::Person(limits) if depth > limits.depth_left => "add them higher up".into(),
             Self::Agent(limits) if depth > limits.depth_left.min(MAX_DEPTH) => {
                 match limits.depth_left {
                     0 => "your task cannot be split, so do the work yourself".into(),
@@ -98,7 +114,7 @@ impl Origin<'_> {
     pub fn allows_tasks(self, count: usize) -> Checked {
         let cause = match self {
             Self::Plan if count > MAX_TASKS => "split the plan".into(),
-            Self::Agent(limits) if count > limits.tasks_left => {
+            Self::Agent(limits) | Self::Person(limits) if count > limits.tasks_left => {
                 format!("you may add at most {}", limits.tasks_left)
             }
             _ => return Ok(()),
@@ -110,6 +126,7 @@ impl Origin<'_> {
     pub fn allows_bytes(self, bytes: usize) -> Checked {
         let (what, max) = match self {
             Self::Plan => ("the plan", MAX_PLAN_BYTES),
+            Self::Person(_) => ("the list of tasks", MAX_PLAN_BYTES),
             Self::Agent(_) => ("the list of subtasks", MAX_SUBTASKS_BYTES),
         };
         if bytes <= max { Ok(()) } else { Err(too_large(what, max)) }
@@ -127,7 +144,22 @@ struct Tree<'a> {
 }
 
 impl Tree<'_> {
-    fn list(&mut self, tasks: &[TaskSpec], depth: usize) -> Checked {
+    /// Subtasks for a task that exists.
+    fn added(mut self, tasks: &[TaskSpec], limits: &SubtaskLimits) -> Checked {
+        require(!tasks.is_empty(), "the list is empty; give at least one task").under("tasks")?;
+        let taken: HashSet<_> = limits.taken_keys.iter().map(String::as_str).collect();
+        each(tasks, |task| {
+            require(!taken.contains(&*task.key), "an earlier subtask has this key; choose a new one")
+                .under("key")
+        })
+        .under("tasks")?;
+        // An agent's earlier subtasks have all landed, and an older Retake could not read such a need.
+        let may_need = if let Origin::Person(_) = self.origin { taken } else { HashSet::new() };
+        self.list(tasks, 1, &may_need).under("tasks")
+    }
+
+    /// `earlier` has the keys of the siblings that exist.
+    fn list(&mut self, tasks: &[TaskSpec], depth: usize, earlier: &HashSet<&str>) -> Checked {
         if tasks.is_empty() {
             return Ok(());
         }
@@ -135,7 +167,7 @@ impl Tree<'_> {
         self.origin.allows_depth(depth)?;
         self.origin.allows_tasks(self.tasks)?;
         each(tasks, |task| self.task(task, depth))?;
-        siblings::check(tasks)
+        siblings::check(tasks, earlier)
     }
 
     fn task(&mut self, task: &TaskSpec, depth: usize) -> Checked {
@@ -150,7 +182,7 @@ impl Tree<'_> {
             settings::without_repo(&task.overrides)?;
         }
         settings::budget(&task.budget).under("budget")?;
-        self.list(&task.tasks, depth + 1).under("tasks")
+        self.list(&task.tasks, depth + 1, &HashSet::new()).under("tasks")
     }
 }
 

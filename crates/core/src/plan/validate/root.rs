@@ -7,9 +7,10 @@ use super::values::{
 };
 use super::{Checked, NO_REPO};
 use crate::plan::error::Under;
-use crate::plan::{Agent, AgentKind, Author, EnvValue, Plan, is_local_path, repo};
+use crate::plan::{Agent, AgentKind, Author, EnvValue, Notify, Plan, Target, is_local_path, repo};
 
 const MAX_LABELS: usize = 64;
+const MAX_NOTIFIED: usize = 16;
 const MAX_LINE_BYTES: usize = 256;
 const MAX_PATH_BYTES: usize = 4 << 10;
 
@@ -17,6 +18,9 @@ const MAX_PATH_BYTES: usize = 4 << 10;
 pub fn fields(plan: &Plan) -> Checked {
     plan.repo.as_deref().map_or(Ok(()), remote).under("repo")?;
     plan.base.as_deref().map_or(Ok(()), git_argument).under("base")?;
+    plan.base_branch.as_deref().map_or(Ok(()), git_argument).under("base_branch")?;
+    at_most(plan.notify.len(), MAX_NOTIFIED, "targets").under("notify")?;
+    each(&plan.notify, notify).under("notify")?;
     plan.exchange.as_deref().map_or(Ok(()), remote).under("exchange")?;
     each(&plan.copy, |path| copied(path)).under("copy")?;
     labels(&plan.labels).under("labels")?;
@@ -38,7 +42,7 @@ pub fn repository(plan: &Plan) -> Checked {
     require(plan.copy.is_empty() || is_local_path(repo), REMOTE).under("copy")
 }
 
-fn git_argument(text: &str) -> Checked {
+pub fn git_argument(text: &str) -> Checked {
     not_blank(text)?;
     one_line(text, "this", MAX_PATH_BYTES)?;
     require(!text.starts_with('-'), "git would take this for an option; it cannot start with `-`")
@@ -83,6 +87,22 @@ fn labels(labels: &BTreeMap<String, String>) -> Checked {
     labels.iter().try_for_each(|(key, value)| {
         name(key).and_then(|()| one_line(value, "the label", MAX_LINE_BYTES)).under(key)
     })
+}
+
+fn notify(notify: &Notify) -> Checked {
+    let (url, secret) = match &notify.target {
+        Target::Command(text) => return command(text).under("command"),
+        Target::Webhook { url, secret } => (url, secret),
+    };
+    match url {
+        EnvValue::Secret(name) => segment(name, "a secret's name").under("secret"),
+        EnvValue::Text(url) => one_line(url, "the URL", MAX_PATH_BYTES).and_then(|()| {
+            let is_web = ["https://", "http://"].iter().any(|scheme| url.starts_with(scheme));
+            require(is_web, "give a URL that starts with `https://`, or `{secret: NAME}`")
+        }),
+    }
+    .under("webhook")?;
+    secret.as_ref().map_or(Ok(()), |name| segment(name, "a secret's name")).under("secret")
 }
 
 fn author(author: &Author) -> Checked {

@@ -7,8 +7,8 @@ use super::values::{each, require, segment};
 use crate::plan::error::Under;
 use crate::plan::{PlanError, TaskSpec};
 
-/// Checks that keys are unique, and that `needs` can be met.
-pub fn check(tasks: &[TaskSpec]) -> Checked {
+/// Checks that keys are unique, and that `needs` can be met, by these or by `earlier` ones.
+pub fn check(tasks: &[TaskSpec], earlier: &HashSet<&str>) -> Checked {
     let mut positions = HashMap::with_capacity(tasks.len());
     each(tasks, |task| {
         require(!task.key.is_empty(), "a subtask needs a `key`: a short name such as `api`")
@@ -25,7 +25,7 @@ pub fn check(tasks: &[TaskSpec]) -> Checked {
     })?;
     let mut edges = Vec::with_capacity(tasks.len());
     each(tasks, |task| {
-        edges.push(needed(task, tasks, &positions).under("needs")?);
+        edges.push(needed(task, tasks, &positions, earlier).under("needs")?);
         Ok(())
     })?;
     acyclic(tasks, &edges)
@@ -36,18 +36,22 @@ fn needed(
     task: &TaskSpec,
     siblings: &[TaskSpec],
     positions: &HashMap<&str, usize>,
+    earlier: &HashSet<&str>,
 ) -> Result<Vec<usize>, PlanError> {
     let mut found = Vec::new();
     let mut seen = HashSet::new();
     each(&task.needs, |need| {
         require(*need != task.key, "a task cannot need itself; remove this")?;
         require(seen.insert(need), "this is in `needs` twice; remove one")?;
+        if earlier.contains(need.as_str()) {
+            return Ok(());
+        }
         found.push(*positions.get(need.as_str()).ok_or_else(|| {
             let others = siblings.iter().map(|other| &*other.key).filter(|key| *key != task.key);
             PlanError::unknown(
                 "task",
                 need,
-                others,
+                others.chain(earlier.iter().copied()),
                 "`needs` takes keys from the same list of tasks",
             )
         })?);

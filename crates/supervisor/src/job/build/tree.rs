@@ -37,6 +37,9 @@ impl Supervisor<'_> {
         {
             return self.deliver(&site, ledger, delivery);
         }
+        if build.call.is_none() {
+            return self.take_given_work(&site, ledger);
+        }
         if let Some(checkout) = &left
             && let Some(turn) = self.finished_turn(build, ledger)
         {
@@ -57,6 +60,30 @@ impl Supervisor<'_> {
             Ok(turn) => self.complete(&site, ledger, &checkout, turn),
             Err(failure) => Err(self.save(&site, ledger, &checkout, failure)),
         }
+    }
+
+    /// Treats a commit's files as if an agent had left them.
+    fn take_given_work(&mut self, site: &Site<'_>, ledger: &mut Ledger) -> Step<Built> {
+        let (build, link) = (site.build, ledger.checkout.clone());
+        let work = commit(&build.given_commit)?;
+        let work = self.git(|| {
+            site.cache.ensure(site.run_id, &[&work])?;
+            site.cache.catch_up(&work, &site.origin, build.amend)
+        })?;
+        self.note("no agent is started: the work was given");
+        // Only `format` needs what `setup` makes.
+        let checkout = if build.format_commands.is_empty() {
+            let checkout = self.new_checkout(&site.cache, &link, &site.origin, Start::Warm)?;
+            self.git(|| checkout.restore(&work).and_then(|()| checkout.record_setup()))
+                .map(|_| checkout)
+        } else {
+            self.prepared_checkout(site, &link, Some(&work), Start::Warm)
+        };
+        let built = Built { summary: build.given_summary.clone(), ..Built::default() };
+        let turn = Turn::new(build.turn, self.commit_message(build, &built.summary), built, vec![]);
+        let delivery = checkout.and_then(|checkout| self.make_commit(site, &checkout, turn));
+        let built = delivery.and_then(|delivery| self.deliver(site, ledger, delivery));
+        built.inspect_err(|_| self.remove_checkout(&link))
     }
 
     /// Fetches the commit that what an earlier job left here builds on, in case the cache has been

@@ -1,0 +1,61 @@
+//! A list in Markdown. One set of rules reads what every tool writes.
+
+mod groups;
+mod order;
+mod outline;
+
+use retake_core::plan::TaskSpec;
+
+use self::groups::{Label, groups};
+use self::outline::{Item, Outline};
+use crate::{Error, Imported, Keys};
+
+pub(crate) fn read(text: &str) -> Result<Imported, Error> {
+    let outline = Outline::of(text);
+    // Where there are boxes, other bullets only explain.
+    let has_boxes = outline.items.iter().any(|item| item.is_ticked.is_some());
+    let counts = |item: &Item| item.is_ticked.is_some() || !has_boxes;
+    let (groups, is_left_out) = (groups(&outline, counts), ticked_lines(&outline));
+    let (mut tasks, mut keys) = (Vec::<TaskSpec>::new(), Keys::default());
+    // Asides join the task before them, or else the first.
+    let mut preface = String::new();
+    for group in &groups {
+        let mut items = outline.items_in(&group.lines).iter().filter(|it| counts(it)).peekable();
+        let is_bare_task = group.is_task && items.peek().is_none();
+        if !is_bare_task && items.all(|item| is_left_out[item.lines.start]) {
+            continue;
+        }
+        let lines = group.lines.clone().filter(|&line| !is_left_out[line]);
+        let prompt: String = lines.flat_map(|line| [outline.lines[line], "\n"]).collect();
+        if group.is_aside {
+            tasks.last_mut().map_or(&mut preface, |task| &mut task.prompt).push_str(&prompt);
+            continue;
+        }
+        let title = group.title.replace("**", "");
+        let key = keys.for_name(&match Label::of(&title) {
+            Some(Label { word: "" | "T" | "t", number }) => format!("task {number}"),
+            Some(Label { word, number }) => format!("{word} {number}"),
+            None => title.clone(),
+        });
+        let prompt = std::mem::take(&mut preface) + &prompt;
+        tasks.push(TaskSpec { key, title, prompt, ..TaskSpec::default() });
+    }
+    if !preface.is_empty() {
+        tasks.push(TaskSpec { key: "rest".into(), prompt: preface, ..TaskSpec::default() });
+    }
+    if tasks.is_empty() {
+        return Err(if groups.is_empty() { Error::NoTasks } else { Error::AllDone });
+    }
+    order::link(&mut tasks, &outline.lines);
+    let title = outline.headings.first().filter(|it| it.level == 1).map_or("", |it| it.text);
+    Ok(Imported { title: title.into(), tasks, warnings: Vec::new() })
+}
+
+/// For each line, whether the innermost box around it is ticked.
+fn ticked_lines(outline: &Outline) -> Vec<bool> {
+    let mut lines = vec![false; outline.lines.len()];
+    for item in &outline.items {
+        item.is_ticked.inspect(|&is_ticked| lines[item.lines.clone()].fill(is_ticked));
+    }
+    lines
+}
