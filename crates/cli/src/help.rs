@@ -21,14 +21,23 @@ const EXAMPLES: &[(&str, &[&str])] = &[
             "retake run specs/001-search/tasks.md --budget 40",
         ],
     ),
-    ("submit", &["retake submit plan.yaml --label team=search", "retake submit next.yaml --after last"]),
+    (
+        "submit",
+        &["retake submit plan.yaml --label team=search", "retake submit next.yaml --after last"],
+    ),
     ("import", &["retake import .kiro/specs/search/tasks.md > plan.yaml"]),
     (
         "add",
-        &["retake add last --key docs -p 'Document the flag' --needs api", "retake add last --file TODO.md"],
+        &[
+            "retake add last --key docs -p 'Document the flag' --needs api",
+            "retake add last --file TODO.md",
+        ],
     ),
     ("amend", &["retake amend last --check 'cargo test'", "retake amend last api -p 'Use UTC'"]),
-    ("checkout", &["retake checkout last --into ../try", "retake checkout last api --into ../mend"]),
+    (
+        "checkout",
+        &["retake checkout last --into ../try", "retake checkout last api --into ../mend"],
+    ),
     ("handback", &["retake handback last api --from ../mend -m 'Handle an empty list'"]),
     ("update", &["retake update last", "retake update last --onto origin/main"]),
     ("wait", &["retake wait last", "retake wait 6b89 --json"]),

@@ -62,7 +62,12 @@ impl LocalRepo {
         merge_trees(self.git(), &stand_in, other)
     }
 
-    pub(crate) fn commit_tree(&self, tree: &str, parents: &[&Commit], message: &str) -> Result<Commit> {
+    pub(crate) fn commit_tree(
+        &self,
+        tree: &str,
+        parents: &[&Commit],
+        message: &str,
+    ) -> Result<Commit> {
         let git = committer(|| self.git())?.args(["commit-tree", "--no-gpg-sign", tree]);
         let git = git.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
         git.input(clean_message(message)).text("make a commit")?.parse()

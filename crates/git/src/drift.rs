@@ -37,7 +37,8 @@ impl LocalRepo {
         if tip == *base {
             return Ok(None);
         }
-        let git = self.git().offline().args(["rev-list", "--count", &format!("{base}..{tip}"), "--"]);
+        let git =
+            self.git().offline().args(["rev-list", "--count", &format!("{base}..{tip}"), "--"]);
         let count = lossy(&git.run("count the new commits")?).trim().parse();
         let Ok(new_commits @ 1..) = count else { return Ok(None) };
         let has_result = result != base && self.is_ancestor(result, &tip)?;

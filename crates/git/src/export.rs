@@ -134,7 +134,10 @@ impl LocalRepo {
     }
 
     /// The commits that `git rev-list` finds with these arguments, parents first.
-    pub(crate) fn originals(&self, range: impl IntoIterator<Item = String>) -> Result<Vec<Original>> {
+    pub(crate) fn originals(
+        &self,
+        range: impl IntoIterator<Item = String>,
+    ) -> Result<Vec<Original>> {
         let log = self
             .git()
             .args(["rev-list", "--reverse", "--topo-order", "--no-commit-header", "--date=raw"])

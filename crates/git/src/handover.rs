@@ -37,7 +37,8 @@ impl Cache {
     /// nothing there, and does not use the agent's git directory.
     pub fn peek(&self, checkout: &Path, start: &Commit, message: &str) -> Result<Commit> {
         let (tree, dir) = (tree_in(checkout), temporary()?);
-        let (index, action) = (Index::new(&self.store, &tree, dir.path().join("index")), "read the work");
+        let (index, action) =
+            (Index::new(&self.store, &tree, dir.path().join("index")), "read the work");
         index.git().args(["read-tree", start.as_str()]).run(action)?;
         // A file may go between git's seeing and reading it.
         index.git().args(["add", "--all", "--ignore-errors"]).output(action)?;
@@ -93,7 +94,8 @@ impl LocalRepo {
 
     /// Has git overlook the files that are untracked now, as a snapshot does those that `setup` made.
     pub fn exclude_untracked(&self) -> Result<()> {
-        let git = self.git().args(["ls-files", "-z", "--others", "--directory", "--exclude-standard"]);
+        let git =
+            self.git().args(["ls-files", "-z", "--others", "--directory", "--exclude-standard"]);
         let untracked = git.run("list the untracked files")?;
         let paths = fields(&untracked).map(|path| as_path(path).components().as_path());
         let patterns: Vec<_> = paths.flat_map(ignore::line_for).collect();

@@ -43,7 +43,8 @@ impl LocalRepo {
                     continue;
                 }
                 [head, side, ..] => {
-                    let mut side = self.chain(side, &[known, std::slice::from_ref(head)].concat())?;
+                    let mut side =
+                        self.chain(side, &[known, std::slice::from_ref(head)].concat())?;
                     let last = side.links.pop();
                     for (commit, original) in side.links {
                         let tree = self.tree_with(head, &side.fork, &commit, &id)?;

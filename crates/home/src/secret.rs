@@ -17,7 +17,8 @@ pub const MAX_SIZE: u64 = 120 << 10;
 /// "it is missing on this …".
 pub fn read(file: &Path, holder: &str) -> io::Result<OsString> {
     let name = file.file_name().unwrap_or_default().display();
-    let unusable = |why: &str| io::Error::other(format!("the secret `{name}` {why} {}", file.display()));
+    let unusable =
+        |why: &str| io::Error::other(format!("the secret `{name}` {why} {}", file.display()));
     match files::optional(file.metadata()).map_err(files::on("read", file))? {
         None => return Err(unusable(&format!("is missing on this {holder}: write its value to"))),
         Some(found) if !found.is_file() || found.len() > MAX_SIZE => {

@@ -140,7 +140,12 @@ impl Imported {
             needs,
             prompt,
         });
-        serde_saphyr::to_string(&File { title: &self.title, repo: ".", review, tasks: tasks.collect() })
+        serde_saphyr::to_string(&File {
+            title: &self.title,
+            repo: ".",
+            review,
+            tasks: tasks.collect(),
+        })
     }
 }
 

@@ -104,7 +104,8 @@ pub(crate) fn read(text: &str, wanted: Option<&str>) -> Result<Imported, Error> 
 fn tasks_of(all: &[Task]) -> Result<Imported, Error> {
     let (mut imported, mut keys) = (Imported::default(), Keys::default());
     let mut key_of = |task: &Task| keys.for_name(&format!("task {}", task.id));
-    let keyed: Vec<_> = all.iter().map(|task| (task, task.is_open().then(|| key_of(task)))).collect();
+    let keyed: Vec<_> =
+        all.iter().map(|task| (task, task.is_open().then(|| key_of(task)))).collect();
     let by_id: HashMap<_, _> = keyed.iter().map(|(task, key)| (task.id.to_string(), key)).collect();
     for (task, key) in keyed.iter().filter_map(|(task, key)| Some((task, key.clone()?))) {
         let mut spec = TaskSpec { key, title: task.title.clone(), ..TaskSpec::default() };
@@ -116,9 +117,10 @@ fn tasks_of(all: &[Task]) -> Result<Imported, Error> {
                     spec.needs.push(key.clone());
                 }
                 Some(_) => {}
-                None => imported
-                    .warnings
-                    .push(format!("task {} depends on {id}, which the list does not have", task.id)),
+                None => imported.warnings.push(format!(
+                    "task {} depends on {id}, which the list does not have",
+                    task.id
+                )),
             }
         }
         imported.tasks.push(spec);

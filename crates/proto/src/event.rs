@@ -129,7 +129,9 @@ impl From<&EventKind> for Kind {
                 Self::UpdateBegun(v1::UpdateBegun { revision: revision.clone() })
             }
             EventKind::PredecessorCompleted(head) => {
-                Self::PredecessorCompleted(v1::PredecessorCompleted { head_commit: head.to_string() })
+                Self::PredecessorCompleted(v1::PredecessorCompleted {
+                    head_commit: head.to_string(),
+                })
             }
             EventKind::NoticeRaised(notice) => Self::NoticeRaised(notice.as_ref().into()),
             EventKind::NoticeDeferred { number, until, error } => {

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use retake_core::Money;
 use retake_core::plan::{
-    Agent, AgentKind, Arbiter, Author, Budget, Check, EnvValue, Evaluator, Notify, Overrides,
-    Plan, PlanError, Review, SubtaskLimits, TaskSpec,
+    Agent, AgentKind, Arbiter, Author, Budget, Check, EnvValue, Evaluator, Notify, Overrides, Plan,
+    PlanError, Review, SubtaskLimits, TaskSpec,
 };
 
 use crate::time::{from_duration, to_duration};

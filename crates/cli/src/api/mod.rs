@@ -214,10 +214,12 @@ impl Api {
         let current = self.current_attempt(run, path).await?;
         let Some(number) = number else { return Ok(current) };
         let mut tasks = self.run(run).await?.tasks.into_iter();
-        tasks.find(|it| it.anchor_id == current.anchor_id && it.attempt == number).ok_or_else(|| {
-            let (name, last) = (task_name(&current.path), current.attempt);
-            bad_input(format!("{name} has no attempt {number}; its last is {last}"))
-        })
+        tasks.find(|it| it.anchor_id == current.anchor_id && it.attempt == number).ok_or_else(
+            || {
+                let (name, last) = (task_name(&current.path), current.attempt);
+                bad_input(format!("{name} has no attempt {number}; its last is {last}"))
+            },
+        )
     }
 
     /// The newest runs that match `filter`, at most `limit` of them.

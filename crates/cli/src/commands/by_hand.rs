@@ -58,7 +58,10 @@ pub struct HandbackArgs {
 pub async fn checkout(context: &Context, args: CheckoutArgs) -> Result<()> {
     let CheckoutArgs { into, path, .. } = &args;
     if into.exists() && !into.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
-        return Err(bad_input(format!("{} is in use: name a new or empty directory", into.display())));
+        return Err(bad_input(format!(
+            "{} is in use: name a new or empty directory",
+            into.display()
+        )));
     }
     let api = context.api()?;
     let run = api.find(&args.name.run).await?;
@@ -71,7 +74,9 @@ pub async fn checkout(context: &Context, args: CheckoutArgs) -> Result<()> {
     let preparation = api.call(request, RunClient::get_task).await?.preparation;
     prepare(&run, &preparation.unwrap_or_default(), &args)?;
     if context.json {
-        return output::json(&json!({ "directory": std::path::absolute(into)?, "commit": commit.as_str() }));
+        return output::json(
+            &json!({ "directory": std::path::absolute(into)?, "commit": commit.as_str() }),
+        );
     }
     let (name, dir) = (task_name(&task.path), into.to_string_lossy());
     let done = format!("Checked out {name} at {} in {dir}.", short(commit.as_str()));
@@ -88,8 +93,10 @@ fn work_of(api: &Api, cache: &Cache, run: &Run, task: &Task) -> Result<Commit> {
         task.commit.parse().map_err(|_| bad_input(format!("{name} has not started")))?;
     cache.ensure(&run.id, &[&commit]).map_err(from_git)?;
     let is_building = task.phase() == Phase::Build;
-    let home = api.socket_dir().and_then(|dir| Home::new(dir.executor()).ok()).filter(|_| is_building);
-    let live = home.and_then(|home| home.pool().held_by(&home.task_checkout(&run.id, task.id).ok()?));
+    let home =
+        api.socket_dir().and_then(|dir| Home::new(dir.executor()).ok()).filter(|_| is_building);
+    let live =
+        home.and_then(|home| home.pool().held_by(&home.task_checkout(&run.id, task.id).ok()?));
     let message = format!("Unfinished work on {name}");
     match live.and_then(|dir| cache.peek(&dir, &commit, &message).ok()) {
         Some(so_far) => Ok(so_far),
@@ -106,7 +113,8 @@ fn work_of(api: &Api, cache: &Cache, run: &Run, task: &Task) -> Result<Commit> {
 
 /// Does `copy` and `setup`. One that fails only warns, since mending that may be the point.
 fn prepare(run: &Run, preparation: &Preparation, args: &CheckoutArgs) -> Result<()> {
-    let (Preparation { copy, setup, workdir }, top) = (preparation, std::path::absolute(&args.into)?);
+    let (Preparation { copy, setup, workdir }, top) =
+        (preparation, std::path::absolute(&args.into)?);
     if let Some(repo) = repository::own(run)
         && let Err(failure) = retake_supervisor::copy_files(repo.root(), copy, &top)
     {
@@ -134,10 +142,16 @@ pub async fn handback(context: &Context, args: HandbackArgs) -> Result<()> {
     // Otherwise the server says why not, and nothing has been pushed.
     if task.actions().any(|action| action == TaskAction::HandBack) {
         let (cache, base) = (repository::cache(context, &run)?, run.base_commit.parse()?);
-        cache.ensure(&run.id, &[&base]).and_then(|()| cache.take_from(&source, &commit)).map_err(from_git)?;
+        cache
+            .ensure(&run.id, &[&base])
+            .and_then(|()| cache.take_from(&source, &commit))
+            .map_err(from_git)?;
         if !cache.are_related(&base, &commit).map_err(from_git)? {
             let dir = source.root().display();
-            return Err(bad_input(format!("{dir} is no checkout of {}; `retake checkout` makes one", run.repo)));
+            return Err(bad_input(format!(
+                "{dir} is no checkout of {}; `retake checkout` makes one",
+                run.repo
+            )));
         }
         let pushed = cache.push(&commit, &run.id, &format!("by-hand-{}", random_id()));
         pushed.map_err(from_git).context("the work must reach the run's `exchange`")?;

@@ -67,7 +67,8 @@ pub async fn add(context: &Context, args: AddArgs) -> Result<()> {
     };
     for task in &mut tasks {
         args.settings.apply(task);
-        let more: Vec<_> = args.needs.iter().filter(|it| !task.needs.contains(it)).cloned().collect();
+        let more: Vec<_> =
+            args.needs.iter().filter(|it| !task.needs.contains(it)).cloned().collect();
         task.needs.extend(more);
     }
     let api = context.api()?;

@@ -12,9 +12,9 @@ use crate::api::Api;
 use crate::context::Context;
 use crate::exit::{bad_input, from_git, if_found};
 use crate::lines::Splitter;
-use crate::{output, repository};
 use crate::view::line::{Line, Tone};
 use crate::view::words::task_name;
+use crate::{output, repository};
 
 #[derive(Debug, Args)]
 pub struct DiffArgs {

@@ -13,12 +13,12 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use crate::api::Api;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::{output, repository};
 use crate::view::line::{Line, Tone};
 use crate::view::model::RunView;
 use crate::view::report::report;
 use crate::view::section::Detail;
 use crate::view::tree::Canvas;
+use crate::{output, repository};
 
 /// Ctrl-C. From the moment that this is made, it no longer ends the process.
 pub struct Interrupt(Signal);

@@ -12,8 +12,8 @@ use retake_proto::v1::{Event, Run, RunState, TaskState, WatchRunResponse};
 use crate::api::{Api, Extent, Update};
 use crate::commands::word::wait_id;
 use crate::output;
-use crate::view::hints::Hints;
 use crate::view::event::{Weight, describe};
+use crate::view::hints::Hints;
 use crate::view::line::{Line, Tone};
 use crate::view::model::{RunView, has_ended};
 use crate::view::{report, words};
@@ -58,8 +58,12 @@ pub async fn follow(
                 let goes_on = run.needs_person && run.state() == RunState::Running;
                 if let Some(hints) = hints.filter(|_| may_ask && goes_on) {
                     let view = api.view(id).await?;
-                    for task in view.waiting().filter(|it| shown_requests.insert(wait_id(it).to_owned())) {
-                        lines.extend([report::request(task), hints.for_waiting(&run, task)].concat());
+                    for task in
+                        view.waiting().filter(|it| shown_requests.insert(wait_id(it).to_owned()))
+                    {
+                        lines.extend(
+                            [report::request(task), hints.for_waiting(&run, task)].concat(),
+                        );
                     }
                 }
                 has_spoken |= !lines.is_empty();

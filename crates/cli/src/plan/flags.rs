@@ -124,7 +124,8 @@ impl SettingFlags {
             ..Overrides::default()
         };
         task.overrides = overrides.or(std::mem::take(&mut task.overrides));
-        let (usd, tokens, jobs) = (self.budget.map(Money::from_usd), self.budget_tokens, self.budget_jobs);
+        let (usd, tokens, jobs) =
+            (self.budget.map(Money::from_usd), self.budget_tokens, self.budget_jobs);
         task.budget = Budget { usd, tokens, jobs }.or(task.budget);
     }
 }

@@ -14,7 +14,8 @@ use crate::output;
 /// Whether a file that is no plan is meant as a list.
 pub(super) fn is_list(path: &Path, text: &str) -> bool {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    ["md", "markdown", "txt"].iter().any(|it| extension == *it) || retake_import::is_task_master(text)
+    ["md", "markdown", "txt"].iter().any(|it| extension == *it)
+        || retake_import::is_task_master(text)
 }
 
 /// The tasks in a file that is a list of either kind: as a plan's `tasks`, or another tool's.

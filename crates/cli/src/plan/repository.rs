@@ -34,7 +34,9 @@ impl Workplace {
     /// Inside the repository, `--workdir` is a path as the shell would take it. Elsewhere it starts at
     /// the repository's top, as a plan's does.
     pub fn take_workdir(&self, plan: &mut Plan, flags: &Flags) {
-        let Some((repo, dir)) = self.0.as_ref().zip(flags.settings.workdir.as_ref()) else { return };
+        let Some((repo, dir)) = self.0.as_ref().zip(flags.settings.workdir.as_ref()) else {
+            return;
+        };
         if let Some(inside) = cautions::path_from_top(repo.root(), dir) {
             plan.root.overrides.workdir = Some(inside.into());
         }

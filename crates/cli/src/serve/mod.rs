@@ -156,8 +156,11 @@ impl Host<'_> {
         if let Some(dir) = given(&args.secrets_dir) {
             home = home.with_secrets(dir)?;
         }
-        let reach =
-            if args.is_personal() { Reach::Anywhere } else { Reach::Hosts(args.notify_hosts.clone()) };
+        let reach = if args.is_personal() {
+            Reach::Anywhere
+        } else {
+            Reach::Hosts(args.notify_hosts.clone())
+        };
         let courier = Some(Courier { home, reach });
         let config = retake_scheduler::Config { courier, ..Default::default() };
         let scheduler = Scheduler::new(&self.peer(Service::Store), config);

@@ -70,7 +70,10 @@ fn after_stop(view: &RunView, task: &Task) -> Vec<Suggestion> {
         // Whatever has stopped can be retried.
         Some(retry(view, task)),
         task.base_failure.as_ref().filter(|_| allows(TaskAction::Amend)).map(|_| {
-            (format!("amend {} --check CMD", view.run().id), "correct the checks; nothing is built again")
+            (
+                format!("amend {} --check CMD", view.run().id),
+                "correct the checks; nothing is built again",
+            )
         }),
         allows(TaskAction::HandBack)
             .then(|| (format!("checkout {at} --into DIR"), "finish it by hand")),

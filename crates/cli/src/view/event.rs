@@ -4,8 +4,8 @@ use retake_core::text::{first_line, head};
 use retake_proto::v1::event::Kind;
 use retake_proto::v1::job_result::Outcome;
 use retake_proto::v1::{
-    Decision, Disposition, Event, JobAssigned, JobEnded, JobRecord, NoticeDeferred, NoticeSettled, Phase, RunChange, RunState, Task,
-    TaskMoved, TaskState, Verdict, WaitReason, Word, WordKind,
+    Decision, Disposition, Event, JobAssigned, JobEnded, JobRecord, NoticeDeferred, NoticeSettled,
+    Phase, RunChange, RunState, Task, TaskMoved, TaskState, Verdict, WaitReason, Word, WordKind,
 };
 
 use super::line::{Line, Tone};
@@ -90,16 +90,19 @@ fn later_kind(kind: &Kind) -> (Weight, Line) {
             (Weight::Progress, quoting(line, &allowed.paths.join(", ")))
         }
         Kind::ReviewNarrowed(_) => news("only its resolution is reviewed"),
-        Kind::ChecksWaived(waived) => {
-            (Weight::Progress, quoting(plain("lands without the checks"), &waived.commands.join(", ")))
-        }
+        Kind::ChecksWaived(waived) => (
+            Weight::Progress,
+            quoting(plain("lands without the checks"), &waived.commands.join(", ")),
+        ),
         Kind::BaseBlamed(_) => {
             (Weight::Setback, Line::of(Tone::Attention, "a check fails on the base too"))
         }
         Kind::CatchUpDue(_) => news("is merged with its new base, and checked again"),
         Kind::CaughtUp(merge) => quiet(at_commit(plain("merged with its new base"), &merge.commit)),
         Kind::TaskAmended(_) => quiet(plain("has new terms")),
-        Kind::WorkGiven(work) => quiet(at_commit(plain("takes its work with no agent"), &work.commit)),
+        Kind::WorkGiven(work) => {
+            quiet(at_commit(plain("takes its work with no agent"), &work.commit))
+        }
         Kind::UpdateBegun(update) => quiet(quoting(plain("is updated onto"), &update.revision)),
         Kind::PredecessorCompleted(_) => news("the run that it waited for has completed"),
         Kind::NoticeRaised(notice) => quiet(quoting(plain("raised a notice"), &notice.text)),

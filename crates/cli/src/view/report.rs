@@ -1,7 +1,9 @@
 //! Where a run stands, in full: what `status` prints, and `run` at its end.
 
 use retake_proto::Timestamp;
-use retake_proto::v1::{FailureCause, Run, RunState, Task, TaskSpec, TaskState, WaitCause, WaitReason};
+use retake_proto::v1::{
+    FailureCause, Run, RunState, Task, TaskSpec, TaskState, WaitCause, WaitReason,
+};
 
 use super::caveats::{BaseFailures, caveats};
 use super::hints::Hints;
@@ -63,7 +65,8 @@ pub fn stall(view: &RunView) -> Option<Line> {
     // Other ready tasks only wait behind these.
     let (task, why) = view.by_interest().find_map(|task| {
         let waiting = task.waiting.as_ref()?;
-        let needs_a_slot = waiting.cause() == WaitCause::Run || matches!(waiting.reason(), WaitReason::Executor | WaitReason::RateLimit);
+        let needs_a_slot = waiting.cause() == WaitCause::Run
+            || matches!(waiting.reason(), WaitReason::Executor | WaitReason::RateLimit);
         needs_a_slot.then_some((task, &waiting.detail))
     })?;
     Some(Line::of(Tone::Attention, format!("{} waits for ", task_name(&task.path))).plain(why))
@@ -163,7 +166,8 @@ fn outcome(view: &RunView, detail: Detail) -> Vec<Line> {
     }
     lines.extend(drift(run));
     if !run.notify_error.is_empty() {
-        lines.push(Line::of(Tone::Attention, "A notice has not arrived: ").plain(&run.notify_error));
+        lines
+            .push(Line::of(Tone::Attention, "A notice has not arrived: ").plain(&run.notify_error));
     }
     lines.push(spending(run));
     lines

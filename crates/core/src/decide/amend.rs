@@ -82,7 +82,11 @@ impl Decider {
             return self.take_given_work(id, GivenWork { commit, ..GivenWork::default() });
         }
         if !has_failed {
-            return if task.has_new_gates && task.has_candidate() { self.check(id) } else { Ok(()) };
+            return if task.has_new_gates && task.has_candidate() {
+                self.check(id)
+            } else {
+                Ok(())
+            };
         }
         let (checks, review) = (old.checks.clone(), old.review.clone());
         let others = Settings { checks, review, ..new.clone() };

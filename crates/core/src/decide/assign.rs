@@ -34,7 +34,9 @@ impl Decider {
         let mut unmet = BTreeSet::new();
         loop {
             self.follow_up()?;
-            let Some((step, need)) = self.next_step(&unmet) else { return self.tell_of_pause(slots) };
+            let Some((step, need)) = self.next_step(&unmet) else {
+                return self.tell_of_pause(slots);
+            };
             if let Some(halt) = self.run.over_budget(step) {
                 self.move_to(step.task, Stage::Failed(halt))?;
             } else if let Some(slot) = slots.take(&need, self.run.preferred_executor(step)) {
@@ -68,7 +70,8 @@ impl Decider {
 
     fn give_up_paused_places(&mut self, slots: &dyn Slots) -> Decided {
         let holders = self.run.place_holders().filter_map(|anchor| self.run.current(anchor).ok());
-        let paused = holders.filter(|task| task.needs().any(|need| slots.pause_end(need).is_some()));
+        let paused =
+            holders.filter(|task| task.needs().any(|need| slots.pause_end(need).is_some()));
         let paused: Vec<_> = paused.map(|task| task.id).collect();
         paused.into_iter().try_for_each(|task| self.give_up_place(task))
     }

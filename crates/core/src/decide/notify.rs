@@ -65,7 +65,10 @@ impl Decider {
         let who = position.parent.map_or("it".into(), |_| format!("`{}`", position.path));
         match ask {
             Ask::Answer => {
-                format!("needs you: {who} asks: {}", text::head(&self.run.question(task), MAX_QUOTE))
+                format!(
+                    "needs you: {who} asks: {}",
+                    text::head(&self.run.question(task), MAX_QUOTE)
+                )
             }
             Ask::Approval => format!("needs you: {who} waits for approval."),
             Ask::SubtaskApproval => format!("needs you: {who} waits for approval of its subtasks."),
@@ -111,7 +114,8 @@ impl Decider {
     pub(super) fn notice_tried(&mut self, number: u32, outcome: Result<(), String>) -> Decided {
         let Some(pending) = self.run.pending_notice(number) else { return Ok(()) };
         let error = outcome.err().map(|error| text::head(&error, 500));
-        let pause = PAUSES.get(pending.tries.saturating_sub(1) as usize).filter(|_| error.is_some());
+        let pause =
+            PAUSES.get(pending.tries.saturating_sub(1) as usize).filter(|_| error.is_some());
         let event = match pause {
             Some(&seconds) => {
                 let until = self.now + Duration::from_secs(seconds);

@@ -26,8 +26,8 @@ pub use notify::{Notify, Occasion, Target};
 pub use repo::{is_commit_id, is_local_path};
 pub use review::{Arbiter, Evaluator, Preset, Review};
 pub use settings::{Overrides, Settings};
-pub use validate::validate_subtasks;
 pub(crate) use validate::validate_revision;
+pub use validate::validate_subtasks;
 
 use crate::{Money, text};
 

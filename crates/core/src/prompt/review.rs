@@ -80,7 +80,9 @@ fn candidate(run: &Run, id: TaskId, role: &str) -> Page {
         None => "It is what the builder left in your directory. Change nothing there.".into(),
     });
     if task.resolution.is_none() && run.attempts(id).any(|it| it.stage == Stage::Completed) {
-        page.paragraph("An earlier attempt has landed, and is in the base. Judge what this one adds.");
+        page.paragraph(
+            "An earlier attempt has landed, and is in the base. Judge what this one adds.",
+        );
     }
     if let Some(person) = task.given.as_ref().and_then(|given| given.person.as_ref()) {
         page.quote("It was made by hand, by:", person);

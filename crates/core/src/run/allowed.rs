@@ -137,7 +137,9 @@ impl Run {
             (Amend, _) => return None,
 
             (_, Stage::Ready(Phase::Publish)) => "its branch is yet to be published",
-            (_, Stage::Completed) if parent.is_some_and(|it| *it.last_stage() != Stage::Blocked) => {
+            (_, Stage::Completed)
+                if parent.is_some_and(|it| *it.last_stage() != Stage::Blocked) =>
+            {
                 "its parent has moved on, so name that"
             }
             (Add, _) => return None,

@@ -59,11 +59,7 @@ impl Run {
     pub(super) fn begin_update(&mut self, root: TaskId, revision: &str) {
         self.update =
             Some(Update { revision: revision.into(), from: self.head.clone(), onto: None });
-        let draft = Draft {
-            base: self.base.clone(),
-            commit: self.head.clone(),
-            amend: false,
-        };
+        let draft = Draft { base: self.base.clone(), commit: self.head.clone(), amend: false };
         let root = self.task_mut(root);
         (root.draft, root.resolution, root.only_updates) = (draft, None, true);
     }

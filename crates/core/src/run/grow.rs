@@ -102,7 +102,9 @@ impl Run {
         let anchor = self.next_task_id();
         let (path, inherited) = match parent {
             None => (".".into(), Arc::new(Settings::default())),
-            Some(above) => (self.path_below(above, &spec.key), self.position(above).settings.clone()),
+            Some(above) => {
+                (self.path_below(above, &spec.key), self.position(above).settings.clone())
+            }
         };
         if self.paths.insert(path.clone(), anchor).is_some() {
             return Err(ApplyError::BadKey(spec.key.clone()));

@@ -6,8 +6,8 @@
 mod account;
 mod allowed;
 mod amend;
-mod base;
 mod apply;
+mod base;
 mod budgets;
 mod checks;
 mod grow;

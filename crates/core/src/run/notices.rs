@@ -53,7 +53,8 @@ impl Run {
 
     /// Whether a scheduler has something to do for it that is no job.
     pub fn has_errands(&self) -> bool {
-        !self.notices.pending.is_empty() || (self.awaited_run().is_some() && !self.state.has_ended())
+        !self.notices.pending.is_empty()
+            || (self.awaited_run().is_some() && !self.state.has_ended())
     }
 
     pub(crate) fn last_told_pause_end(&self) -> Option<Time> {
@@ -91,7 +92,8 @@ impl Run {
         error: Option<&str>,
     ) -> Result<(), ApplyError> {
         let Notices { pending, errors, .. } = &mut self.notices;
-        let target = pending.remove(&number).ok_or(ApplyError::UnknownNotice(number))?.notice.target;
+        let target =
+            pending.remove(&number).ok_or(ApplyError::UnknownNotice(number))?.notice.target;
         match error {
             Some(error) => errors.insert(target, error.into()),
             None => errors.remove(&target),

@@ -39,7 +39,8 @@ impl<'a> Label<'a> {
 
 /// `counts` tells the items from other bullets. Every one of them is in a group.
 pub fn groups<'a>(outline: &Outline<'a>, counts: impl Fn(&Item) -> bool) -> Vec<Group<'a>> {
-    let is_task = |it: &Heading| Label::of(it.text).is_some_and(|it| it.word.eq_ignore_ascii_case("task"));
+    let is_task =
+        |it: &Heading| Label::of(it.text).is_some_and(|it| it.word.eq_ignore_ascii_case("task"));
     let has_items = |group: &Group| outline.items_in(&group.lines).iter().any(&counts);
     let task_level = outline.headings.iter().filter(|it| is_task(it)).map(|it| it.level).min();
     if let Some(level) = task_level {

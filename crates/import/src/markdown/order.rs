@@ -38,7 +38,8 @@ fn stated_needs(prompt: &str) -> Option<Vec<String>> {
         return Some(Vec::new());
     }
     let number = |name: &str| {
-        let label = Label::of(name).filter(|it| name.trim() == format!("{} {}", it.word, it.number));
+        let label =
+            Label::of(name).filter(|it| name.trim() == format!("{} {}", it.word, it.number));
         Some(label?.number.to_owned())
     };
     let names = list.split(',').flat_map(|part| part.split(" and "));
@@ -53,7 +54,8 @@ fn stated_needs(prompt: &str) -> Option<Vec<String>> {
 fn stories_are_parallel(lines: &[&str]) -> bool {
     let says_so = |line: &&str| line.contains("stories can") && line.contains("in parallel");
     let ties = |line: &&str| {
-        stories_in(line).len() > 1 && !["independent", "parallel"].iter().any(|it| line.contains(it))
+        stories_in(line).len() > 1
+            && !["independent", "parallel"].iter().any(|it| line.contains(it))
     };
     lines.iter().any(says_so) && !lines.iter().any(ties)
 }

@@ -49,7 +49,12 @@ impl<'a> Outline<'a> {
                     let first = text[bytes.clone()].trim_start().lines().next().unwrap_or_default();
                     let after_bullet = first.split_once([' ', '\t']).map_or("", |(_, rest)| rest);
                     let (is_ticked, text) = checkbox(after_bullet);
-                    items.push(Item { lines: lines_of(bytes), is_nested: depth > 0, is_ticked, text });
+                    items.push(Item {
+                        lines: lines_of(bytes),
+                        is_nested: depth > 0,
+                        is_ticked,
+                        text,
+                    });
                     depth += 1;
                 }
                 Event::End(TagEnd::Item) => depth -= 1,

@@ -101,8 +101,11 @@ impl Api {
             return Ok(None);
         }
         let other = self.find(name).await?;
-        if other.is_check_only() || (other.namespace(), &other.plan().repo) != (namespace, &plan.repo) {
-            let cause = format!("run {} makes no result in this repository and namespace", other.id());
+        if other.is_check_only()
+            || (other.namespace(), &other.plan().repo) != (namespace, &plan.repo)
+        {
+            let cause =
+                format!("run {} makes no result in this repository and namespace", other.id());
             return Err(bad_field("after_run_id", &cause));
         }
         Ok(Some(other.id().clone()))

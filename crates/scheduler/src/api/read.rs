@@ -134,8 +134,11 @@ impl Api {
         }
         let prompt = &run.position(id).spec.prompt;
         let (settings, copy) = (run.settings(id), run.plan().copy.clone());
-        let preparation =
-            v1::Preparation { copy, setup: settings.setup.to_string(), workdir: settings.directory() };
+        let preparation = v1::Preparation {
+            copy,
+            setup: settings.setup.to_string(),
+            workdir: settings.directory(),
+        };
         let room = MAX_REPLY.saturating_sub(task.encoded_len() + preparation.encoded_len());
         task.abridged |= prompt.len() > room;
         task.prompt = text::head(prompt, room);

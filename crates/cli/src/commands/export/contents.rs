@@ -77,7 +77,13 @@ pub fn so_far<'a>(
     }
     let holder = |it: &Landed| it.held_in.and_then(|anchor| view.at(anchor));
     let kept = landed.iter().filter(|it| !holder(it).is_some_and(|by| is_left_out(by, &left_out)));
-    Ok(Contents { base: base(run)?, head, tasks: kept.map(|it| it.task).collect(), unchecked, left_out })
+    Ok(Contents {
+        base: base(run)?,
+        head,
+        tasks: kept.map(|it| it.task).collect(),
+        unchecked,
+        left_out,
+    })
 }
 
 fn base(run: &Run) -> Result<Commit> {

@@ -23,8 +23,10 @@ pub fn with_its_needs<'a>(
     repo: &LocalRepo,
 ) -> Result<Contents<'a>> {
     let path = path.trim_start_matches("./").trim_matches('/');
-    let own = landed.iter().map(|it| it.task).rfind(|task| task.path == path && task.parent_id != 0);
-    let own = own.ok_or_else(|| bad_input(format!("no subtask `{path}` has landed; see `retake status`")))?;
+    let own =
+        landed.iter().map(|it| it.task).rfind(|task| task.path == path && task.parent_id != 0);
+    let own = own
+        .ok_or_else(|| bad_input(format!("no subtask `{path}` has landed; see `retake status`")))?;
     let needed = needs_of(view, own);
     let mut tasks: Vec<_> = landed.iter().map(|it| it.task).collect();
     tasks.retain(|task| needed.contains(&task.anchor_id) && task.commit != task.base_commit);
@@ -80,7 +82,8 @@ fn apply_all<'a>(
         let message = Some(summary(view, task)).filter(|it| !it.is_empty()).unwrap_or(&task.title);
         // What it was before it met its siblings in a conflict may be what fits without them.
         let before = |task: &&Task| view.task(task.supersedes_id).filter(|_| task.resolution);
-        let versions = successors(Some(task), before).filter(|it| it.id == task.id || !it.resolution);
+        let versions =
+            successors(Some(task), before).filter(|it| it.id == task.id || !it.resolution);
         let mut conflicts = Vec::new();
         for version in versions {
             let [from, to] = [&version.base_commit, &version.commit].map(|id| id.parse());

@@ -21,7 +21,9 @@ use node::{Entry, Node, Value};
 pub(super) use shape::Shape;
 
 use super::validate::{self, Origin};
-use super::{Defaults, MAX_DEPTH, MAX_TASKS, Plan, PlanError, SubtaskLimits, TaskSpec, validate_subtasks};
+use super::{
+    Defaults, MAX_DEPTH, MAX_TASKS, Plan, PlanError, SubtaskLimits, TaskSpec, validate_subtasks,
+};
 
 /// Reads and validates a plan.
 pub fn parse(text: &str) -> Result<Plan, PlanError> {

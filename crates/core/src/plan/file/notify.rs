@@ -42,7 +42,8 @@ impl FromNode for Notify {
         let NotifyFields { command, webhook, secret, on } = NotifyFields::read(node)?;
         let target = match (command, webhook) {
             (Some(_), None) if secret.is_some() => {
-                return Err(PlanError::new("only a webhook is signed; remove this")).under("secret");
+                return Err(PlanError::new("only a webhook is signed; remove this"))
+                    .under("secret");
             }
             (Some(command), None) => Target::Command(command),
             (None, Some(url)) => Target::Webhook { url, secret },

@@ -142,7 +142,9 @@ impl Tasks<'_> {
         }
         let misplaced = match self.origin {
             Origin::Plan => "only the root has this field; move it to the top of the plan",
-            Origin::Agent(_) | Origin::Person(_) => "only the root of the plan has this field; remove it",
+            Origin::Agent(_) | Origin::Person(_) => {
+                "only the root of the plan has this field; remove it"
+            }
         };
         let (known, roots_own) = (names(TASK), names(ROOT));
         list(node, |item| {

@@ -149,8 +149,11 @@ impl Tree<'_> {
         require(!tasks.is_empty(), "the list is empty; give at least one task").under("tasks")?;
         let taken: HashSet<_> = limits.taken_keys.iter().map(String::as_str).collect();
         each(tasks, |task| {
-            require(!taken.contains(&*task.key), "an earlier subtask has this key; choose a new one")
-                .under("key")
+            require(
+                !taken.contains(&*task.key),
+                "an earlier subtask has this key; choose a new one",
+            )
+            .under("key")
         })
         .under("tasks")?;
         // An agent's earlier subtasks have all landed, and an older Retake could not read such a need.
