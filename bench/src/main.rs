@@ -8,6 +8,7 @@ mod feel;
 mod figures;
 mod git;
 mod growth;
+mod import;
 mod jobs;
 mod lab;
 mod landing;
@@ -55,6 +56,8 @@ enum Benchmark {
     Mission,
     /// Refusing plans that are far past a limit
     Limits,
+    /// Importing long task lists
+    Import,
     #[command(hide = true)]
     StandIn(stand_in::StandIn),
     #[command(hide = true)]
@@ -87,6 +90,7 @@ async fn main() -> Result<()> {
         Benchmark::Restart => restart::measure().await?,
         Benchmark::Mission => mission::measure().await?,
         Benchmark::Limits => limits::measure().await?,
+        Benchmark::Import => import::measure()?,
         Benchmark::StandIn(stand_in) => stand_in.run().await?,
     }
     Ok(())

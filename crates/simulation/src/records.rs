@@ -109,6 +109,7 @@ impl Records {
 
 #[derive(Default)]
 pub(crate) struct RunRecord {
+    /// With the subtasks that were made or added since, and as it was amended.
     pub(crate) plan: Plan,
     /// Follows the commits that the store took.
     pub(crate) audit: Audit,
@@ -119,6 +120,8 @@ pub(crate) struct RunRecord {
     pub(crate) once_cancelled: BTreeSet<TaskId>,
     /// How often people will still retry it in the calm.
     pub(crate) retries_left: u32,
+    /// How much of their meddling changes it, in percent.
+    pub(crate) changing: u32,
     pub(crate) findings: findings::Owed,
     pub(crate) landings: landing::Account,
     pub(crate) line: line::Account,
@@ -133,11 +136,10 @@ impl RunRecord {
     }
 
     /// What the plan asks of the position at `path`, and whether that takes a person's approval.
-    /// Subtasks that agents make inherit everything.
     pub(crate) fn terms(&self, path: &str) -> (Settings, bool) {
         let mut spec: &TaskSpec = &self.plan.root;
         let mut settings = Settings::default().with(&spec.overrides);
-        for key in path.split('/').filter(|key| *key != ".") {
+        for key in keys(path) {
             let Some(subtask) = spec.tasks.iter().find(|task| task.key == key) else {
                 return (settings, false);
             };
@@ -145,11 +147,22 @@ impl RunRecord {
         }
         (settings, spec.approval)
     }
+
+    pub(crate) fn spec_mut(&mut self, path: &str) -> Option<&mut TaskSpec> {
+        keys(path).try_fold(&mut self.plan.root, |spec, key| {
+            spec.tasks.iter_mut().find(|task| task.key == key)
+        })
+    }
+}
+
+fn keys(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|key| *key != ".")
 }
 
 pub(crate) struct JobRecord {
     pub(crate) step: Step,
     pub(crate) companions: Vec<TaskId>,
+    pub(crate) has_agent: bool,
     pub(crate) share: Option<Money>,
     pub(crate) executor: ExecutorId,
     pub(crate) connection: u64,
@@ -170,6 +183,8 @@ pub(crate) struct JobRecord {
     /// Whether its supervisor was killed, or a sweep rightly gave it up.
     pub(crate) lost: bool,
     pub(crate) stopping: bool,
+    /// Whether the checks or the review that it was part of have since been amended.
+    pub(crate) is_outdated: bool,
     pub(crate) end: Option<End>,
     /// Whether the log has what it cost.
     pub(crate) counted: bool,
@@ -184,9 +199,9 @@ pub(crate) struct End {
 }
 
 impl JobRecord {
-    /// Its assignment and result, if that became its phase's result.
+    /// Its assignment and result, if that became its phase's result and still counts.
     pub(crate) fn accepted(&self) -> Option<(&v1::Job, &JobResult)> {
-        self.end.filter(|end| end.disposition == Disposition::Accepted)?;
+        self.end.filter(|end| end.disposition == Disposition::Accepted && !self.is_outdated)?;
         Some((self.assignment.as_deref()?, self.result.as_ref()?))
     }
 }

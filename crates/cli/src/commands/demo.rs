@@ -70,7 +70,7 @@ pub async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
         Line::default(),
         Line::of(Tone::Faint, "Plan        ").plain(plan.display()),
     ]);
-    start::run(context, &PlanArgs::file(plan)).await
+    start::run(context, &PlanArgs::file(plan).into()).await
 }
 
 /// Writes the repository and the plan, and returns the plan's path.

@@ -58,7 +58,7 @@ fn carry_on(release: &Path) {
     if !release.ends_with("0.1.0") {
         assert!(sandbox.status(id("skipping")).failed().task("bad").skipped);
         sandbox.retake(&["skip", id("skipping"), "worse"]).ok();
-        sandbox.wait(id("skipping")).completed();
+        assert_eq!(sandbox.wait(id("skipping")).completed().task("late").jobs.len(), 1);
     }
 
     for run in [reviewed, sandbox.status(&asking.id), unseen] {

@@ -26,6 +26,12 @@ pub(crate) struct Rounds {
     blameless: BTreeSet<TaskId>,
 }
 
+impl Rounds {
+    pub(super) fn start_over(&mut self, position: TaskId) {
+        self.rejections.retain(|(anchor, _), _| *anchor != position);
+    }
+}
+
 pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Event) -> Checked {
     let (task, record) = (&commit.run[event.task], &mut records.runs[commit.number.0]);
     let (id, path) = (task.id, &commit.run.position(task.id).path);
@@ -60,7 +66,7 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
                 record.rounds.blameless.remove(&id);
             }
             if matches!(stage, Stage::Failed(_)) {
-                record.rounds.rejections.retain(|(anchor, _), _| *anchor != task.anchor);
+                record.rounds.start_over(task.anchor);
             }
         }
         EventKind::JobEnded { result, disposition: Disposition::Charged, .. } => {
@@ -74,13 +80,13 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
             *record.rounds.failures.entry((id, step.evaluator)).or_default() +=
                 u32::from(step.phase() != Phase::Cleanup);
         }
-        &EventKind::JobAssigned(Assignment { job, phase, evaluator, .. }) => {
+        &EventKind::JobAssigned(Assignment { job, evaluator, .. }) => {
             let failures = record.rounds.failures.get(&(id, evaluator)).copied().unwrap_or(0);
             ensure!(
                 failures <= record.terms(path).0.retries,
                 "job {job} is retry number {failures}"
             );
-            if phase.has_agent() {
+            if commit.run[job].call.is_some() {
                 return is_within_budget(records, commit, id, commit.key(job));
             }
         }
@@ -94,8 +100,7 @@ fn is_within_budget(records: &Records, commit: &Committed<'_>, task: TaskId, key
         let (budget, anchor) = (position.budget, position.anchor);
         let spent = once::spent(records, key.run, commit.run, anchor);
         let jobs = records.jobs_of(key.run).map(|(_, job)| job).filter(|job| {
-            job.step.phase().has_agent()
-                && commit.run.lineage(job.step.task).any(|above| above.anchor == anchor)
+            job.has_agent && commit.run.lineage(job.step.task).any(|above| above.anchor == anchor)
         });
         let shares = jobs.clone().filter(|job| job.end.is_none()).filter_map(|job| job.share);
         let promised = shares.map(|share| share.0).sum::<u64>() + spent.cost.unwrap_or_default().0;
@@ -141,8 +146,11 @@ fn has_reason(run: &Run, task: &Task) -> bool {
         }
         Some(Wait::Parent(parent)) => {
             let stage = &run[parent].stage;
-            stage.is_halted() || matches!(stage, Stage::Pending | Stage::Ready(Phase::Prepare))
+            let is_yet_to_build = matches!(stage, Stage::Pending | Stage::Ready(Phase::Prepare));
+            let is_building = matches!(stage, Stage::Ready(Phase::Build) | Stage::Waiting(_));
+            stage.is_halted() || is_yet_to_build || (is_building && !run[parent].has_candidate())
         }
+        Some(Wait::Run(other)) => run.predecessor() == Some(&other),
         Some(Wait::LandingTurn(other)) => run[other].stage == Stage::Ready(Phase::Land),
         Some(Wait::Batch(other)) => run.jobs_in_flight_of(other).next().is_some(),
         Some(Wait::Resolution(other)) => run.has_place(other),

@@ -19,8 +19,11 @@ const CHECKER: &str = "findings";
 pub(crate) type Owed = BTreeMap<(u32, u32), Vec<String>>;
 
 pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Event) -> Checked {
-    let EventKind::TaskRejected(_) = event.kind else { return Ok(()) };
     let task = &commit.run[event.task];
+    if matches!(event.kind, EventKind::FixAttemptCreated(_)) && commit.events.iter().any(is_change) {
+        records.runs[commit.number.0].findings.entry((task.anchor.0, task.attempt + 1)).or_default();
+    }
+    let EventKind::TaskRejected(_) = event.kind else { return Ok(()) };
     let mut own = commit.events.iter().filter(|other| other.task == task.id).map(|it| &it.kind);
     ensure!(
         own.clone().any(|kind| {
@@ -41,6 +44,12 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
     Ok(())
 }
 
+/// Whether a person changes the run, which may begin an attempt with no rejection.
+fn is_change(event: &Event) -> bool {
+    use WordKind::{Add, Amend, HandBack, Update};
+    matches!(&event.kind, EventKind::WordGiven(it) if matches!(it.kind, Add | Amend | HandBack | Update))
+}
+
 /// What the task's own jobs found wrong with its last candidate.
 fn by_jobs(records: &Records, commit: &Committed<'_>, task: TaskId) -> Vec<String> {
     let jobs = records.jobs_of(commit.number).rev().map(|(_, job)| job);
@@ -53,6 +62,8 @@ fn by_jobs(records: &Records, commit: &Committed<'_>, task: TaskId) -> Vec<Strin
                 arbiter = arbiter.or(Some(it))
             }
             Outcome::Verdict(it) => drop(verdicts.entry(job.step.evaluator).or_insert(it)),
+            // Verdicts outlast an amendment of the checks.
+            Outcome::Checked(checked) if checked.failed.is_none() => {}
             _ if !verdicts.is_empty() => break,
             Outcome::Built(built) => return built.unresolved_files.clone(),
             Outcome::Checked(checked) => {
@@ -81,7 +92,7 @@ fn by_jobs(records: &Records, commit: &Committed<'_>, task: TaskId) -> Vec<Strin
 
 pub(super) fn assigned(records: &Records, key: Key, job: &Job) -> Checked {
     let (Some(Work::Build(build)), 2..) = (&job.work, job.attempt) else { return Ok(()) };
-    let prompt = build.call.as_ref().map_or("", |call| &call.prompt);
+    let Some(prompt) = build.call.as_ref().map(|call| &call.prompt) else { return Ok(()) };
     let owed = records.run(key.run).findings.get(&(job.anchor_id, job.attempt));
     ensure!(owed.is_some(), "{key} builds a fix attempt, though nothing was rejected");
     for finding in owed.into_iter().flatten() {

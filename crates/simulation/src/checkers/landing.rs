@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use retake_core::event::{Event, EventKind, WordKind};
 use retake_core::outcome::{Outcome, Verdict};
 use retake_core::plan::{Arbiter, Review};
-use retake_core::run::{Run, RunState, Stage};
+use retake_core::run::{Phase, Run, RunState, Stage};
 use retake_core::{Commit, TaskId};
 use retake_proto::v1::Job;
 use retake_proto::v1::job::Work;
@@ -23,6 +23,8 @@ pub(crate) struct Account {
     /// The commit that a person approved for a task, and whether the task had failed then.
     approvals: BTreeMap<TaskId, (String, bool)>,
     failed: BTreeSet<TaskId>,
+    /// The rounds that only merge what has been reviewed with a new base.
+    bare_updates: BTreeSet<TaskId>,
     /// The changes that have landed in each roll-up, by its anchor. `None` is the run itself.
     landed: BTreeMap<Option<TaskId>, BTreeSet<Key>>,
     rejected: BTreeSet<Commit>,
@@ -35,14 +37,20 @@ pub(crate) struct Account {
 pub(super) fn happened(world: &mut World, commit: &Committed<'_>, event: &Event) -> Checked {
     let (id, candidate) = (event.task, &commit.run[event.task].draft.commit);
     let account = &mut world.records.runs[commit.number.0].landings;
+    if let EventKind::TaskMoved(stage) = &event.kind {
+        account.failed.remove(&id);
+        if matches!(stage, Stage::Blocked | Stage::Ready(Phase::Build)) {
+            account.bare_updates.remove(&id);
+        }
+    }
     match &event.kind {
         EventKind::TaskMoved(Stage::Failed(_)) => drop(account.failed.insert(id)),
-        EventKind::TaskMoved(_) => drop(account.failed.remove(&id)),
+        EventKind::UpdateBegun(_) => drop(account.bare_updates.insert(id)),
         EventKind::WordGiven(word) if word.kind == WordKind::Approve && !word.person.is_empty() => {
             account.approvals.insert(id, (word.subject.clone(), account.failed.contains(&id)));
             account.kept.extend(candidate.clone().filter(|_| account.failed.contains(&id)));
         }
-        EventKind::SubtasksCreated(_) => {
+        EventKind::SubtasksCreated(_) | EventKind::TaskMoved(Stage::Blocked) => {
             account.approvals.remove(&id);
             account.kept.extend(candidate.clone());
         }
@@ -67,8 +75,10 @@ fn passed_its_gates(records: &Records, commit: &Committed<'_>, task: TaskId) -> 
     let candidate = commit.run[task].draft.commit.as_ref().map_or("", Commit::as_str);
     let (settings, needs_approval) = record.terms(&commit.run.position(task).path);
     let approval = record.landings.approvals.get(&task).filter(|(seen, _)| seen == candidate);
-    ensure!(approval.is_some() || !needs_approval, "task {task} landed without its approval");
-    if approval.is_some_and(|&(_, overrides)| overrides) {
+    let is_bare_update = record.landings.bare_updates.contains(&task);
+    let is_as_it_was = is_bare_update && commit.run[task].jobs.iter().all(|&job| commit.run[job].onto.is_none());
+    ensure!(approval.is_some() || !needs_approval || is_as_it_was, "task {task} landed without its approval");
+    if is_bare_update || approval.is_some_and(|&(_, overrides)| overrides) {
         return Ok(());
     }
     let (mut checked, mut only_resolves) = (false, false);
@@ -138,7 +148,8 @@ fn landed(world: &mut World, commit: &Committed<'_>, id: TaskId, head: Option<&C
     };
     ensure!(!git.node(head).has_markers, "task {id} landed conflict markers");
     let is_own = |change: &&Key| {
-        records.jobs.get(change).is_some_and(|job| commit.run[job.step.task].anchor == task.anchor)
+        let job = records.jobs.get(change).filter(|job| job.step.phase() == Phase::Build);
+        job.is_some_and(|job| commit.run[job.step.task].anchor == task.anchor)
     };
     let own: Vec<Key> = git.node(candidate).changes.iter().filter(is_own).copied().collect();
     let landed = &mut records.runs[commit.number.0].landings.landed;
@@ -154,7 +165,9 @@ pub(super) fn assigned(world: &World, key: Key, job: &Job) -> Checked {
     };
     let (head, account) =
         (Commit::from(publish.commit.as_str()), &world.records.run(key.run).landings);
-    let landed = account.landed.get(&None).cloned().unwrap_or_default();
+    let mut landed = account.landed.get(&None).cloned().unwrap_or_default();
+    let base = world.records.run(key.run).stored().and_then(|run| run.base.as_ref());
+    landed.extend(base.into_iter().flat_map(|base| &world.git.node(base).changes));
     let published = &world.git.node(&head).changes;
     ensure!(
         *published == landed,

@@ -50,7 +50,7 @@ pub(super) fn committed(
 pub(super) fn assigned(key: Key, job: &Job, known: u32) -> Checked {
     let has_new_field = job.checking.is_some()
         || matches!(&job.work, Some(Work::Land(land)) if !land.batch.is_empty())
-        || matches!(&job.work, Some(Work::Build(build)) if build.resolution.is_some());
+        || matches!(&job.work, Some(Work::Build(build)) if build.resolution.is_some() || build.call.is_none());
     let needed = if has_new_field { format::BATCHES } else { format::FIRST };
     ensure!((needed..=known).contains(&job.format), "{key} has the wrong format, {}", job.format);
     Ok(())

@@ -35,10 +35,12 @@ pub(crate) mod slots;
 use std::fmt::Display;
 
 use retake_core::event::{Assignment, Event, EventKind};
-use retake_core::run::{Run, RunState, Stage};
+use retake_core::TaskId;
+use retake_core::plan::Overrides;
+use retake_core::run::{Phase, Run, RunState, Stage};
 use retake_proto::v1::{CommitRequest, Job};
 
-use crate::records::{JobRecord, Key, RunNumber};
+use crate::records::{JobRecord, Key, Records, RunNumber, RunRecord};
 use crate::world::World;
 
 /// What a checker saw go wrong.
@@ -103,6 +105,7 @@ fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
             let record = JobRecord {
                 step: commit.run[*job].step,
                 companions: companions.clone(),
+                has_agent: commit.run[*job].call.is_some(),
                 share: *share,
                 executor: executor.clone(),
                 connection: row.map_or(0, |row| row.connection),
@@ -116,11 +119,19 @@ fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
                 acknowledged: false,
                 lost: false,
                 stopping: false,
+                is_outdated: false,
                 end: None,
                 counted: false,
             };
             records.jobs.insert(commit.key(*job), record);
         }
+        EventKind::SubtasksCreated(specs) => {
+            let path = &commit.run.position(event.task).path;
+            if let Some(parent) = records.runs[commit.number.0].spec_mut(path) {
+                parent.tasks.extend_from_slice(specs);
+            }
+        }
+        EventKind::TaskAmended(changes) => amend(records, commit, event.task, &changes.overrides),
         EventKind::JobStopRequested(job) => {
             records.update(commit.key(*job), |it| it.stopping = true)
         }
@@ -131,6 +142,34 @@ fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
             records.runs[commit.number.0].was_deleting = true;
         }
         _ => {}
+    }
+}
+
+/// What was found under checks or a review that have changed no longer counts.
+fn amend(records: &mut Records, commit: &Committed<'_>, task: TaskId, changes: &Overrides) {
+    let (run, record) = (commit.run, &mut records.runs[commit.number.0]);
+    let terms = |record: &RunRecord| -> Vec<_> {
+        run.tasks_from(TaskId::ROOT).map(|it| record.terms(&run.position(it.id).path).0).collect()
+    };
+    let before = terms(record);
+    if let Some(spec) = record.spec_mut(&run.position(task).path) {
+        spec.overrides = changes.clone().or(spec.overrides.clone());
+    }
+    for (task, (old, new)) in run.tasks_from(TaskId::ROOT).zip(before.iter().zip(terms(record))) {
+        let has_new_checks = (&old.checks, &old.runs_on) != (&new.checks, &new.runs_on);
+        let has_new_review =
+            (&old.review, &old.conflict_review) != (&new.review, &new.conflict_review);
+        if has_new_checks || has_new_review {
+            record.rounds.start_over(task.anchor);
+        }
+        let jobs = records.jobs.iter_mut().filter(|(key, _)| key.run == commit.number);
+        for (_, job) in jobs.filter(|(_, job)| job.step.task == task.id) {
+            job.is_outdated |= match job.step.phase() {
+                Phase::Evaluate | Phase::Arbitrate => has_new_review,
+                Phase::Check => has_new_checks && !run.has_repo(),
+                _ => false,
+            };
+        }
     }
 }
 

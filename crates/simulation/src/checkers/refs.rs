@@ -17,7 +17,7 @@ pub(super) fn assigned(world: &World, key: Key, job: &Job) -> Checked {
     ensure!(job.repository.is_some() == has_repo, "{key} is wrong about having a repository");
     let needed = match &job.work {
         Some(Work::Build(build)) => {
-            vec![&build.origin_commit, &build.saved_commit, &job.base_commit]
+            vec![&build.origin_commit, &build.saved_commit, &build.given_commit, &job.base_commit]
         }
         Some(Work::Check(check)) => vec![&check.commit, &job.base_commit],
         Some(Work::Evaluate(review) | Work::Arbitrate(review)) => {

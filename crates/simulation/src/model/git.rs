@@ -9,7 +9,7 @@ use crate::records::{Key, RunNumber};
 #[derive(Clone, Default)]
 pub(crate) struct Node {
     pub(crate) parents: Vec<Commit>,
-    /// Each change is named after the job whose agent made it.
+    /// Each change is named after the job that made it, or that found it on the base.
     pub(crate) changes: BTreeSet<Key>,
     pub(crate) has_markers: bool,
     /// Whether it has the base's fault, which no change has mended yet.
@@ -24,6 +24,8 @@ pub(crate) struct Git {
     /// `refs/retake/<run>/<job>`.
     pub(crate) refs: BTreeMap<Key, Commit>,
     pub(crate) branches: BTreeMap<String, Commit>,
+    /// The tip of the branch that each run started from.
+    pub(super) mains: BTreeMap<RunNumber, Commit>,
     /// The one file that each change touches.
     pub(super) files: BTreeMap<Key, u32>,
 }

@@ -1,6 +1,7 @@
 //! Everything around the services.
 
 mod agent;
+mod changes;
 mod checks;
 mod git;
 mod machine;

@@ -23,7 +23,8 @@ impl World {
             let (plan, retries_left) = (plans::plan(&mut self.dice, format), self.dice.u32(..3));
             self.note(format_args!("{run} is planned: {plan:?}"));
             let (id, wish) = (self.request_id(), Wish::Submit(Box::new((&plan).into())));
-            self.records.runs.push(RunRecord { plan, retries_left, ..RunRecord::default() });
+            let changing = self.dice.pick([0, 30, 70]);
+            self.records.runs.push(RunRecord { plan, retries_left, changing, ..Default::default() });
             let meddling = self.dice.pick([0, 15, 40, 80]);
             self.every(3 * SECOND, move |world| match world.records.run(run).audit.run() {
                 None => world.ask(run, &id, &wish),
@@ -102,6 +103,7 @@ impl World {
         };
         let skip = Action::Skip { reason: text.clone(), keep_dependents: self.dice.percent(30) };
         let (overrule, reject) = (approve(task, true), Action::Reject(text.clone()));
+        let changing = self.records.run(RunNumber::of(run.id().as_str())).changing;
         match task.stage {
             _ if self.dice.percent(15) => self.dice.pick([
                 tell,
@@ -114,6 +116,7 @@ impl World {
                 Action::Answer(text),
             ]),
             _ if run.state.has_ended() && self.dice.percent(15) => delete,
+            _ if self.dice.percent(changing) => self.change(run, task),
             Stage::Completed => reject,
             Stage::Failed(_) => {
                 self.dice.pick([retry.clone(), retry, overrule.clone(), overrule, skip])

@@ -62,6 +62,23 @@ fn task(dice: &mut Dice, key: String, size: usize, own: u32) -> TaskSpec {
     }
 }
 
+/// A subtask that a person adds.
+pub(super) fn addition(dice: &mut Dice, key: String) -> TaskSpec {
+    let size = dice.pick([1, 1, 1, 2]);
+    task(dice, key, size, 15)
+}
+
+/// What a person amends.
+pub(super) fn changes(dice: &mut Dice) -> TaskSpec {
+    TaskSpec {
+        prompt: if dice.percent(20) { format!("Do {}.", dice.u32(..3)) } else { String::new() },
+        budget: if dice.percent(10) { budget(dice) } else { Budget::default() },
+        // A lower bound on retries holds only from the next failure on.
+        overrides: Overrides { retries: None, ..overrides(dice, 30) },
+        ..TaskSpec::default()
+    }
+}
+
 pub(super) fn budget(dice: &mut Dice) -> Budget {
     let (jobs, none) = (dice.u64(1..10), Budget::default());
     dice.pick([

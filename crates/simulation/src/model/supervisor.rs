@@ -28,7 +28,9 @@ impl World {
     pub(super) fn supervise(&mut self, at: usize, key: Key, job: &Job) -> bool {
         self.git.files.insert(key, job.anchor_id % FILES);
         let starts_agent = match &job.work {
-            Some(Work::Build(build)) => self.finished_turn(at, key, job, build).is_none(),
+            Some(Work::Build(build)) => {
+                build.call.is_some() && self.finished_turn(at, key, job, build).is_none()
+            }
             work => matches!(work, Some(Work::Evaluate(_) | Work::Arbitrate(_))),
         };
         if starts_agent {
@@ -94,9 +96,11 @@ impl World {
             }
             (_, Some(failure)) => Err(failure),
             (Some(Work::Prepare(_)), _) => {
-                let is_broken = self.dice.percent(20);
-                let base = self.git.commit(Node { is_broken, ..Node::default() });
+                let base = self.tip_of_main(key);
                 self.push(key, &base).map(|()| Outcome::Prepared(base))
+            }
+            (Some(Work::Build(build)), _) if build.call.is_none() => {
+                self.take_given_work(key, build).map(Outcome::Built)
             }
             (Some(Work::Build(build)), _) => self.build(at, key, job, build).map(Outcome::Built),
             (Some(Work::Check(check)), _) => {
@@ -117,6 +121,43 @@ impl World {
             }
             (None, _) => Err(Failure::new(FailureKind::Permanent, "the job has no work")),
         }
+    }
+
+    /// It has usually moved on since a job last looked.
+    fn tip_of_main(&mut self, key: Key) -> Commit {
+        let last = self.git.mains.get(&key.run).cloned();
+        if let Some(last) = last.clone().filter(|_| self.dice.percent(15)) {
+            return last;
+        }
+        let mut changes = last.as_ref().map(|it| self.git.node(it).changes.clone()).unwrap_or_default();
+        changes.extend(last.is_some().then_some(key));
+        let (parents, is_broken) = (last.into_iter().collect(), self.dice.percent(20));
+        let tip = self.git.commit(Node { parents, changes, is_broken, ..Node::default() });
+        self.git.mains.insert(key.run, tip.clone());
+        tip
+    }
+
+    /// Commits what a person or an earlier attempt has made, with what has landed since.
+    fn take_given_work(&mut self, key: Key, build: &BuildJob) -> Result<Built, Failure> {
+        let mut built = Built { summary: build.given_summary.clone(), ..Built::default() };
+        if build.given_commit.is_empty() {
+            return Ok(built);
+        }
+        let [origin, given] = [&build.origin_commit, &build.given_commit].map(|it| it.as_str().into());
+        let mut tree = self.git.node(&given).clone();
+        tree.changes.extend(&self.git.node(&origin).changes);
+        // Only a person gives a summary.
+        if !build.given_summary.is_empty() {
+            self.edit(key, &mut tree);
+        }
+        if tree.has_markers {
+            built.unresolved_files = vec![format!("marked-{key}.rs")];
+        }
+        let commit = self.commit_of(key, build, origin.clone(), tree);
+        if commit != origin {
+            self.push(key, &commit)?;
+        }
+        Ok(Built { commit: Some(commit), ..built })
     }
 
     fn build(
@@ -154,16 +195,24 @@ impl World {
         let origin = given(&build.origin_commit)?;
         let mut tree = self.git.node(&given(&build.saved_commit).unwrap_or(origin.clone())).clone();
         if edits {
-            tree.changes.insert(key);
-            tree.has_markers &= self.dice.percent(25);
-            tree.is_broken &= self.dice.percent(60);
+            self.edit(key, &mut tree);
         }
+        Some(self.commit_of(key, build, origin, tree))
+    }
+
+    fn edit(&mut self, key: Key, tree: &mut Node) {
+        tree.changes.insert(key);
+        tree.has_markers &= self.dice.percent(25);
+        tree.is_broken &= self.dice.percent(60);
+    }
+
+    fn commit_of(&mut self, key: Key, build: &BuildJob, origin: Commit, tree: Node) -> Commit {
         let before = self.git.node(&origin);
         if tree.changes == before.changes {
-            return Some(origin);
+            return origin;
         }
         let parents = if build.amend { before.parents.clone() } else { vec![origin] };
-        Some(self.git.commit(Node { parents, maker: Some(key), ..tree }))
+        self.git.commit(Node { parents, maker: Some(key), ..tree })
     }
 
     /// Pushes what an agent left when it ended with `failure`.

@@ -10,6 +10,7 @@ const REACHED: &[(&str, &str)] = &[
     ("commits", "COMMITTED FENCED REPEATED_REQUEST VERSION_CONFLICT"),
     ("events", "FixAttemptCreated JobStopRequested LateUsageCounted SubtasksCreated TaskLanded"),
     ("events", "BaseBlamed CaughtUp ChecksWaived PlaceGivenUp PlaceKept ReviewNarrowed"),
+    ("events", "TaskAmended UpdateBegun WorkGiven"),
     ("expiries", "Orphaned Overdue"),
     ("failed tasks", "Base BudgetJobs BudgetTokens BudgetUsd MaxAttempts MaxConflicts Retries"),
     ("failures", "Crashed Inconclusive Lost NeverStarted Permanent RateLimited Stopped TimedOut"),
@@ -23,7 +24,7 @@ const REACHED: &[(&str, &str)] = &[
     ("task directories found", "Abandoned Acknowledged Done Running"),
     ("terms of jobs", "Batch OldFormat Share"),
     ("waits", "Answer Approval SubtaskApproval"),
-    ("words", "Answer Approve Cancel Delete Reject Retry Skip Tell"),
+    ("words", "Add Amend Answer Approve Cancel Delete HandBack Reject Retry Skip Tell Update"),
 ];
 
 #[test]
