@@ -10,7 +10,8 @@ use crate::lab::{Lab, median, millis};
 const ROUNDS: usize = 5;
 
 pub fn measure() -> Result<()> {
-    let item = |number: usize| format!("- [ ] T{number} Add part {number} in src/part{number}.rs\n");
+    let item =
+        |number: usize| format!("- [ ] T{number} Add part {number} in src/part{number}.rs\n");
     let phase = |number: usize| {
         let items: String = (0..10).map(|it| item(number * 10 + it)).collect();
         format!("## Phase {number}: Parts\n\n{items}\n")
@@ -35,7 +36,10 @@ pub fn measure() -> Result<()> {
             times.push(start.elapsed());
             ensure!(code == Some(if fits { 0 } else { 2 }), "{name} ended with {code:?}");
         }
-        println!("{}", json!({ "list": name, "imported": fits, "median_ms": millis(median(times)) }));
+        println!(
+            "{}",
+            json!({ "list": name, "imported": fits, "median_ms": millis(median(times)) })
+        );
     }
     Ok(())
 }

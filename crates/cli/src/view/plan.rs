@@ -79,7 +79,7 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
             "Conflicts",
             format!("review of a resolution: {}", review(resolution)),
             |task| task.overrides.conflict_review.is_some(),
-            !plan.root.tasks.is_empty() && *resolution != *settings.review,
+            !plan.root.tasks.is_empty() && *resolution != settings.review,
         ),
         ("Budget", budget(&plan.root.budget), String::new()),
         ("Notify", plan.notify.iter().map(told).collect::<Vec<_>>().join(", "), String::new()),

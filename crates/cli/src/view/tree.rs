@@ -169,6 +169,7 @@ fn wait(task: &Task, waiting: &Waiting, now: &Timestamp) -> Line {
         WaitCause::BudgetShare => return faint("waits for a share of the budget"),
         WaitCause::NewerExecutor => return Line::of(Tone::Attention, "needs a newer executor"),
         WaitCause::Outage => return pause("provider outage, paused"),
+        WaitCause::Run => return faint("queued after another run"),
         WaitCause::Unspecified => {}
     }
     match waiting.reason() {

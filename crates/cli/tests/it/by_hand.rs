@@ -45,7 +45,9 @@ fn a_prepared_checkout_is_mended_and_then_checked_and_reviewed_like_any_work() {
     assert_eq!(sandbox.starts_of("builder").len(), 1);
     assert_eq!(repo.git(&["status", "--short", "--branch"]), before);
 
-    sandbox.retake(&["checkout", "last", "a", "--attempt", "1", "--into", "first", "--no-setup"]).ok();
+    sandbox
+        .retake(&["checkout", "last", "a", "--attempt", "1", "--into", "first", "--no-setup"])
+        .ok();
     assert_eq!([sandbox.read("first/code"), sandbox.read("first/installed")], ["bad\n", ""]);
     sandbox.retake(&["checkout", "last", "--into", "result"]).ok();
     assert_eq!(sandbox.read("result/code"), "good\n");
@@ -99,9 +101,15 @@ fn a_directory_that_does_not_fit_is_refused_and_left_alone() {
     let version = sandbox.status("last").version;
     sandbox.write("used/file", "mine");
     sandbox.retake(&["checkout", "last", "--into", "used"]).exits(2).complains(&["in use"]);
-    sandbox.retake(&["handback", "last", "a", "--from", "used"]).exits(2).complains(&["no git checkout"]);
+    sandbox
+        .retake(&["handback", "last", "a", "--from", "used"])
+        .exits(2)
+        .complains(&["no git checkout"]);
     Repo::init(sandbox.path("other"), &[]).commit_file("stranger", "");
-    sandbox.retake(&["handback", "last", "a", "--from", "other"]).exits(2).complains(&["no checkout of"]);
+    sandbox
+        .retake(&["handback", "last", "a", "--from", "other"])
+        .exits(2)
+        .complains(&["no checkout of"]);
     sandbox.retake(&["handback", "last", ".", "--from", "repo"]).exits(2).complains(&["subtasks"]);
     assert_eq!((sandbox.status("last").version, &*sandbox.read("used/file")), (version, "mine"));
 }

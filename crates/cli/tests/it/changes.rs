@@ -20,8 +20,12 @@ fn built(sandbox: &Sandbox) -> Vec<String> {
 #[test]
 fn a_task_that_is_added_to_a_completed_run_builds_on_its_result() {
     let (sandbox, repo) = building();
-    let first = sandbox.run("{repo: repo, agent: builder, tasks: [{key: a, prompt: Go.}]}").completed();
-    sandbox.retake(&["add", "last", "--key", "b", "-p", "More.", "--needs", "a"]).ok().says(&["Added b"]);
+    let first =
+        sandbox.run("{repo: repo, agent: builder, tasks: [{key: a, prompt: Go.}]}").completed();
+    sandbox
+        .retake(&["add", "last", "--key", "b", "-p", "More.", "--needs", "a"])
+        .ok()
+        .says(&["Added b"]);
     let run = sandbox.wait("last").completed();
     assert_holds(&repo.show(&run.branch, "made-b"), &["made-a"]);
     assert_eq!(repo.files(&first.branch), ["README.md", "made-a"]);
@@ -36,7 +40,10 @@ fn tasks_that_are_added_during_a_build_start_from_what_it_leaves() {
     let id = sandbox.submit("{repo: repo, agent: slow, prompt: Go.}");
     sandbox.gate("go").reached(1);
     sandbox.write("more.md", "- [ ] Write docs\n- [x] Done already\n- [ ] Release\n");
-    sandbox.retake(&["add", &id, "--file", "more.md", "--agent", "builder"]).ok().says(&["2 tasks"]);
+    sandbox
+        .retake(&["add", &id, "--file", "more.md", "--agent", "builder"])
+        .ok()
+        .says(&["2 tasks"]);
     sandbox.gate("go").open();
     let run = sandbox.wait(&id).completed();
     assert_holds(&repo.show(&run.branch, "made-release"), &["own", "made-write-docs"]);
@@ -92,7 +99,8 @@ fn a_new_agent_takes_over_a_task_that_has_failed() {
 #[test]
 fn a_change_that_does_not_fit_is_refused_with_the_reason_and_changes_nothing() {
     let (sandbox, _repo) = building();
-    let run = sandbox.run("{repo: repo, agent: builder, tasks: [{key: a, prompt: Go.}]}").completed();
+    let run =
+        sandbox.run("{repo: repo, agent: builder, tasks: [{key: a, prompt: Go.}]}").completed();
     let add = ["add", "last", "-p", "Go.", "--key"];
     for (args, why) in [
         ([&add[..], &["a"]].concat(), "choose a new one"),

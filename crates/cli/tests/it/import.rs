@@ -11,13 +11,24 @@ fn a_list_is_run_in_order_and_its_prompts_point_to_the_documents_beside_it() {
     let sandbox = Sandbox::new();
     let repo = sandbox.repo();
     sandbox.agent("builder", "cat >$RETAKE_TASK");
-    repo.write(".retake.yaml", "{agents: {builder: {command: exec builder}}, agent: builder, review: none}");
+    repo.write(
+        ".retake.yaml",
+        "{agents: {builder: {command: exec builder}}, agent: builder, review: none}",
+    );
     repo.write("changes/search/design.md", "");
     repo.commit_file("changes/search/tasks.md", LIST);
-    let run = sandbox.ended(sandbox.retake(&["run", "repo/changes/search/tasks.md", "--json"])).completed();
-    assert_eq!((&*run.title, &*run.task("task-2").need_ids), ("Search", &[run.task("task-1").id][..]));
+    let run = sandbox
+        .ended(sandbox.retake(&["run", "repo/changes/search/tasks.md", "--json"]))
+        .completed();
+    assert_eq!(
+        (&*run.title, &*run.task("task-2").need_ids),
+        ("Search", &[run.task("task-1").id][..])
+    );
     let prompt = repo.show(&run.branch, "task-1");
-    assert_holds(&prompt, &["- [ ] 1.1 Ünïcode: \"quoted\" #not a comment", "`changes/search/design.md`"]);
+    assert_holds(
+        &prompt,
+        &["- [ ] 1.1 Ünïcode: \"quoted\" #not a comment", "`changes/search/design.md`"],
+    );
 }
 
 #[test]
@@ -32,7 +43,9 @@ fn the_printed_plan_reads_back_as_the_same_tasks_however_the_list_was_saved() {
     assert_eq!(Plan::from(&plan).root.unwrap().tasks, clean);
 
     let windows = format!("\u{feff}{}", LIST.replace('\n', "\r\n"));
-    for saved in [windows.clone().into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    for saved in
+        [windows.clone().into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+    {
         repo.write("tasks.md", saved);
         assert_eq!(tasks(&["import", "repo/tasks.md", "--json"]), clean);
     }

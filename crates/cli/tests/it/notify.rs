@@ -36,11 +36,13 @@ impl Hook {
         stream.set_nonblocking(false).unwrap();
         let mut reader = BufReader::new(&stream);
         let head = (&mut reader).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-        let header = |line: String| line.split_once(": ").map(|it| (it.0.to_lowercase(), it.1.to_owned()));
+        let header =
+            |line: String| line.split_once(": ").map(|it| (it.0.to_lowercase(), it.1.to_owned()));
         let headers: HashMap<_, _> = head.filter_map(header).collect();
         let mut body = String::new();
         reader.take(headers["content-length"].parse().unwrap()).read_to_string(&mut body).unwrap();
-        write!(&stream, "HTTP/1.1 {status} So\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
+        write!(&stream, "HTTP/1.1 {status} So\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+            .unwrap();
         Request { headers, body }
     }
 }
@@ -49,7 +51,8 @@ impl Hook {
 fn a_webhook_gets_a_signed_notice_until_it_takes_it() {
     let (sandbox, hook) = (Sandbox::new(), Hook::new());
     sandbox.write("data/executor/secrets/default/url", format!("http://{}/T0K3N\n", hook.host()));
-    sandbox.write("data/executor/secrets/default/key", format!("whsec_{}", STANDARD.encode("sesame")));
+    sandbox
+        .write("data/executor/secrets/default/key", format!("whsec_{}", STANDARD.encode("sesame")));
     sandbox.agent("builder", "retake report question 'Ping <!channel>?'");
     let plan = "{agent: builder, prompt: Go., notify: {webhook: {secret: url}, secret: key}}";
     let id = sandbox.run(plan).in_state(RunState::Waiting).id;
@@ -61,7 +64,10 @@ fn a_webhook_gets_a_signed_notice_until_it_takes_it() {
     assert_eq!((&headers["webhook-id"], &body), (&refused.headers["webhook-id"], &refused.body));
     let signed = format!("{}.{}.{body}", headers["webhook-id"], headers["webhook-timestamp"]);
     let mac = Hmac::<sha2::Sha256>::new_from_slice(b"sesame").unwrap().chain_update(signed);
-    assert_eq!(headers["webhook-signature"], format!("v1,{}", STANDARD.encode(mac.finalize().into_bytes())));
+    assert_eq!(
+        headers["webhook-signature"],
+        format!("v1,{}", STANDARD.encode(mac.finalize().into_bytes()))
+    );
 
     let notice: Value = body.parse().unwrap();
     assert_eq!((&notice["type"], &notice["data"]["run"]), (&"run.person".into(), &(*id).into()));
@@ -77,7 +83,8 @@ fn a_notice_whose_arrival_a_crash_kept_from_the_log_comes_again_with_its_id() {
     servers.get("scheduler").arm("scheduler.after-notice:1");
     sandbox.agent("builder", "hold go");
     let command = r#"echo "$RETAKE_NOTICE $RETAKE_NOTICE_ID" >>"$SANDBOX/told""#;
-    let id = sandbox.submit(&format!("{{agent: builder, prompt: Go., notify: {{command: '{command}'}}}}"));
+    let id = sandbox
+        .submit(&format!("{{agent: builder, prompt: Go., notify: {{command: '{command}'}}}}"));
     sandbox.gate("go").open();
     servers.get("scheduler").ended();
     servers.start();
@@ -90,7 +97,8 @@ fn the_users_own_settings_are_told_beside_the_plans_and_an_agents_words_stay_tex
     let own = r#"notify: {command: 'echo "$RETAKE_NOTICE_TEXT" >>"$SANDBOX/own"'}"#;
     sandbox.write("home/.config/retake/settings.yaml", own);
     sandbox.agent("builder", "retake report question '$(touch $SANDBOX/ran)?'");
-    let plan = r#"{agent: builder, prompt: Go., notify: {command: 'cat >>"$SANDBOX/ends"', on: end}}"#;
+    let plan =
+        r#"{agent: builder, prompt: Go., notify: {command: 'cat >>"$SANDBOX/ends"', on: end}}"#;
     sandbox.run(plan).in_state(RunState::Waiting);
     sandbox.retake(&["cancel", "last"]).ok();
     eventually("both are told", || {
@@ -103,10 +111,12 @@ fn the_users_own_settings_are_told_beside_the_plans_and_an_agents_words_stay_tex
 #[test]
 fn a_shared_server_calls_only_listed_hosts_and_runs_no_command() {
     let (sandbox, listed, other) = (Sandbox::new(), Hook::new(), Hook::new());
-    let mut servers = Setup::four_processes().tcp().flags(&["--notify-host", &listed.host()]).start(&sandbox);
+    let mut servers =
+        Setup::four_processes().tcp().flags(&["--notify-host", &listed.host()]).start(&sandbox);
     sandbox.agent("builder", "true");
     let plan = |hook: &Hook| {
-        let notify = format!("[{{webhook: 'http://{}/'}}, {{command: touch $SANDBOX/ran}}]", hook.host());
+        let notify =
+            format!("[{{webhook: 'http://{}/'}}, {{command: touch $SANDBOX/ran}}]", hook.host());
         sandbox.plan(&format!("{{agent: builder, prompt: Go., notify: {notify}}}"))
     };
     sandbox.retake(&["submit", &plan(&other)]).exits(2).complains(&["--notify-host"]);
@@ -124,8 +134,12 @@ fn a_shared_server_calls_only_listed_hosts_and_runs_no_command() {
 #[test]
 fn wait_prints_a_question_while_other_tasks_go_on() {
     let sandbox = Sandbox::new();
-    sandbox.agent("builder", "[ $RETAKE_TASK = b ] && hold go || retake report question 'Which colour?'");
-    let id = sandbox.submit("{agent: builder, tasks: [{key: a, prompt: Go.}, {key: b, prompt: Go.}]}");
+    sandbox.agent(
+        "builder",
+        "[ $RETAKE_TASK = b ] && hold go || retake report question 'Which colour?'",
+    );
+    let id =
+        sandbox.submit("{agent: builder, tasks: [{key: a, prompt: Go.}, {key: b, prompt: Go.}]}");
     let waiting = sandbox.spawn(&mut sandbox.command(&["wait", &id]));
     eventually("it says how to answer", || waiting.stdout().contains("retake answer"));
     assert_holds(&waiting.stdout(), &["Which colour?"]);

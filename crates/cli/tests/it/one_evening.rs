@@ -60,11 +60,17 @@ fn a_list_is_imported_steered_updated_and_exported_across_kills_and_no_build_is_
 
     let run = step(&["amend", "last", "--check", "test -f cart"], RunState::Failed);
     assert_eq!(repo.show(&run.head_commit, "cart"), "cart");
-    step(&["add", "last", "--key", "docs", "-p", "Document it.", "--needs", "phase-2"], RunState::Failed);
+    step(
+        &["add", "last", "--key", "docs", "-p", "Document it.", "--needs", "phase-2"],
+        RunState::Failed,
+    );
 
     sandbox.retake(&["checkout", "last", "phase-2", "--into", "mend"]).ok();
     sandbox.write("mend/prices", "by hand\n");
-    let run = step(&["handback", "last", "phase-2", "--from", "mend", "-m", "Add the prices"], RunState::Completed);
+    let run = step(
+        &["handback", "last", "phase-2", "--from", "mend", "-m", "Add the prices"],
+        RunState::Completed,
+    );
     assert_eq!(run.task("phase-2").handed_back_by, "tester");
 
     repo.sh("rm plan.yaml");

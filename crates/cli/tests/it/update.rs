@@ -39,7 +39,10 @@ fn an_update_that_merges_and_passes_pays_no_agent() {
     let (sandbox, repo, first) = completed();
     assert_eq!(update(&sandbox, &[]).completed().branch, first.branch);
     let main = repo.commit_file("news", "");
-    sandbox.retake(&["status", "last"]).ok().says(&["by 1 commit, and the result still merges", "retake update"]);
+    sandbox
+        .retake(&["status", "last"])
+        .ok()
+        .says(&["by 1 commit, and the result still merges", "retake update"]);
     let run = update(&sandbox, &[]).completed();
     assert_eq!((difference(&repo, &main, &run.branch), run.base_drift), ("a b c".into(), None));
     assert_eq!((sandbox.starts().len(), repo.rev(&first.branch)), (3, first.head_commit));
@@ -88,7 +91,13 @@ fn a_linear_export_has_a_commit_for_each_task_and_the_same_files() {
     sandbox.retake(&["export", "last", "--linear", "--branch", "line"]).ok();
     assert_eq!(difference(&repo, "line", &run.branch), "");
     let commits = repo.git(&["rev-list", &format!("{main}..line")]);
-    let describe = |id| format!("{}: {}", repo.git(&["log", "-1", "--format=%s", id]), difference(&repo, &format!("{id}^"), id));
+    let describe = |id| {
+        format!(
+            "{}: {}",
+            repo.git(&["log", "-1", "--format=%s", id]),
+            difference(&repo, &format!("{id}^"), id)
+        )
+    };
     let mut commits: Vec<_> = commits.lines().map(describe).collect();
     commits.sort();
     assert_eq!(commits, ["Do a: a", "Do b: b", "Do c: c"]);
@@ -97,7 +106,8 @@ fn a_linear_export_has_a_commit_for_each_task_and_the_same_files() {
 #[test]
 fn one_task_is_exported_with_what_it_needs_and_an_unchecked_combination_is_named() {
     let (sandbox, repo, _) = completed();
-    let export = |task| sandbox.retake(&["export", "last", "--task", task, "--branch", task, "--json"]);
+    let export =
+        |task| sandbox.retake(&["export", "last", "--task", task, "--branch", task, "--json"]);
     assert_eq!(export("a").ok().json::<Value>()["checked"], true);
     assert_eq!(export("b").ok().json::<Value>()["tasks"], serde_json::json!(["a", "b"]));
     assert_eq!(repo.files("b"), ["README.md", "a", "b"]);
@@ -117,7 +127,8 @@ fn a_queued_run_starts_from_the_result_of_the_one_before_once_there_is_one() {
     sandbox.agent("second", "ls >second");
     let first = sandbox.submit("{repo: repo, agent: first, prompt: Go., retries: 0}");
     let plan = sandbox.plan("{repo: repo, agent: second, prompt: Go.}");
-    let second = sandbox.retake(&["submit", &plan, "--after", &first]).ok().stdout.trim().to_owned();
+    let second =
+        sandbox.retake(&["submit", &plan, "--after", &first]).ok().stdout.trim().to_owned();
     assert_eq!(sandbox.status(&second).task(".").waiting.as_ref().unwrap().cause(), WaitCause::Run);
 
     sandbox.gate("go").open();

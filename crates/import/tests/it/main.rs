@@ -49,14 +49,16 @@ const SPEC_KIT: &str = "# Tasks: Albums
 #[test]
 fn spec_kits_phases_keep_their_order_unless_its_stories_are_said_to_be_parallel() {
     assert_eq!(shape(SPEC_KIT), "phase-2 phase-3<phase-2 phase-4<phase-3 phase-5<phase-4");
-    let parallel = format!("{SPEC_KIT}\n## Order\nThe user stories can then proceed in parallel.\n");
+    let parallel =
+        format!("{SPEC_KIT}\n## Order\nThe user stories can then proceed in parallel.\n");
     assert_eq!(shape(&parallel), "phase-2 phase-3<phase-2 phase-4<phase-2 phase-5<phase-3,phase-4");
     assert_eq!(shape(&format!("{parallel}US2 extends US1.\n")), shape(SPEC_KIT));
 }
 
 #[test]
 fn openspecs_groups_are_tasks() {
-    let list = "## 1. Model\n- [x] 1.1 Add it\n- [ ] 1.2 Test it\n\n## 2. Views\n- [ ] 2.1 Show it\n";
+    let list =
+        "## 1. Model\n- [x] 1.1 Add it\n- [ ] 1.2 Test it\n\n## 2. Views\n- [ ] 2.1 Show it\n";
     assert_eq!(shape(list), "task-1 task-2<task-1");
 }
 
@@ -103,7 +105,10 @@ fn a_plans_task_headings_are_tasks_even_with_no_boxes_and_code_is_not_read() {
 
 #[test]
 fn plain_lists_need_no_boxes_headings_or_different_names() {
-    assert_eq!(shape("* Fix login\n* Fix login\n* 修正\n"), "fix-login fix-login-2<fix-login task-3<fix-login-2");
+    assert_eq!(
+        shape("* Fix login\n* Fix login\n* 修正\n"),
+        "fix-login fix-login-2<fix-login task-3<fix-login-2"
+    );
     assert_eq!(shape("[ ] One\n[x] Two\n"), "one");
     assert_eq!(shape("- [x] Parent\n  - [ ] Child\n"), "parent");
 }
@@ -118,13 +123,17 @@ fn task_masters_dependencies_are_kept_and_what_is_done_is_left_out() {
         {"id": 4, "title": "Four", "description": null}]}"#;
     assert_eq!(shape(list), "task-2 task-3<task-2 task-4");
     let Imported { tasks, warnings, .. } = read(list, None).unwrap();
-    assert_eq!(tasks[0].prompt, "## Task 2: Two\n\nHow to test it: Run it.\n\n### Subtask 2: Open part\n");
+    assert_eq!(
+        tasks[0].prompt,
+        "## Task 2: Two\n\nHow to test it: Run it.\n\n### Subtask 2: Open part\n"
+    );
     assert_eq!(warnings, ["task 3 depends on 9, which the list does not have"]);
 }
 
 #[test]
 fn of_several_tags_one_must_be_chosen() {
-    let list = r#"{"a": {"tasks": [{"id": 1, "title": "A"}]}, "b": {"tasks": [{"id": 1, "title": "B"}]}}"#;
+    let list =
+        r#"{"a": {"tasks": [{"id": 1, "title": "A"}]}, "b": {"tasks": [{"id": 1, "title": "B"}]}}"#;
     assert!(matches!(read(list, None), Err(Error::WhichTag(tags)) if tags == ["a", "b"]));
     assert_eq!(read(list, Some("b")).unwrap().tasks[0].title, "B");
 }

@@ -20,8 +20,12 @@ pub(crate) type Owed = BTreeMap<(u32, u32), Vec<String>>;
 
 pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Event) -> Checked {
     let task = &commit.run[event.task];
-    if matches!(event.kind, EventKind::FixAttemptCreated(_)) && commit.events.iter().any(is_change) {
-        records.runs[commit.number.0].findings.entry((task.anchor.0, task.attempt + 1)).or_default();
+    if matches!(event.kind, EventKind::FixAttemptCreated(_)) && commit.events.iter().any(is_change)
+    {
+        records.runs[commit.number.0]
+            .findings
+            .entry((task.anchor.0, task.attempt + 1))
+            .or_default();
     }
     let EventKind::TaskRejected(_) = event.kind else { return Ok(()) };
     let mut own = commit.events.iter().filter(|other| other.task == task.id).map(|it| &it.kind);

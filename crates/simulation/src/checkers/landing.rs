@@ -76,8 +76,12 @@ fn passed_its_gates(records: &Records, commit: &Committed<'_>, task: TaskId) -> 
     let (settings, needs_approval) = record.terms(&commit.run.position(task).path);
     let approval = record.landings.approvals.get(&task).filter(|(seen, _)| seen == candidate);
     let is_bare_update = record.landings.bare_updates.contains(&task);
-    let is_as_it_was = is_bare_update && commit.run[task].jobs.iter().all(|&job| commit.run[job].onto.is_none());
-    ensure!(approval.is_some() || !needs_approval || is_as_it_was, "task {task} landed without its approval");
+    let is_as_it_was =
+        is_bare_update && commit.run[task].jobs.iter().all(|&job| commit.run[job].onto.is_none());
+    ensure!(
+        approval.is_some() || !needs_approval || is_as_it_was,
+        "task {task} landed without its approval"
+    );
     if is_bare_update || approval.is_some_and(|&(_, overrides)| overrides) {
         return Ok(());
     }

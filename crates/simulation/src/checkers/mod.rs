@@ -34,8 +34,8 @@ pub(crate) mod slots;
 
 use std::fmt::Display;
 
-use retake_core::event::{Assignment, Event, EventKind};
 use retake_core::TaskId;
+use retake_core::event::{Assignment, Event, EventKind};
 use retake_core::plan::Overrides;
 use retake_core::run::{Phase, Run, RunState, Stage};
 use retake_proto::v1::{CommitRequest, Job};

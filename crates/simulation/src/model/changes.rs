@@ -37,7 +37,8 @@ impl World {
     /// Pushes a commit on top of what the task has so far.
     fn work_by_hand(&mut self, run: &Run, task: &Task) -> Action {
         let Some(start) = task.draft.commit.clone() else { return self.addition(run, task) };
-        let node = Node { parents: vec![start.clone()], maker: None, ..self.git.node(&start).clone() };
+        let node =
+            Node { parents: vec![start.clone()], maker: None, ..self.git.node(&start).clone() };
         let commit = self.git.commit(node);
         let job = FIRST_REF_BY_HAND + self.records.requests;
         self.git.refs.insert(Key { run: RunNumber::of(run.id().as_str()), job }, commit.clone());

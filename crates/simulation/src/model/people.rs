@@ -24,7 +24,12 @@ impl World {
             self.note(format_args!("{run} is planned: {plan:?}"));
             let (id, wish) = (self.request_id(), Wish::Submit(Box::new((&plan).into())));
             let changing = self.dice.pick([0, 30, 70]);
-            self.records.runs.push(RunRecord { plan, retries_left, changing, ..Default::default() });
+            self.records.runs.push(RunRecord {
+                plan,
+                retries_left,
+                changing,
+                ..Default::default()
+            });
             let meddling = self.dice.pick([0, 15, 40, 80]);
             self.every(3 * SECOND, move |world| match world.records.run(run).audit.run() {
                 None => world.ask(run, &id, &wish),

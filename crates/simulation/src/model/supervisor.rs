@@ -129,7 +129,8 @@ impl World {
         if let Some(last) = last.clone().filter(|_| self.dice.percent(15)) {
             return last;
         }
-        let mut changes = last.as_ref().map(|it| self.git.node(it).changes.clone()).unwrap_or_default();
+        let mut changes =
+            last.as_ref().map(|it| self.git.node(it).changes.clone()).unwrap_or_default();
         changes.extend(last.is_some().then_some(key));
         let (parents, is_broken) = (last.into_iter().collect(), self.dice.percent(20));
         let tip = self.git.commit(Node { parents, changes, is_broken, ..Node::default() });
@@ -143,7 +144,8 @@ impl World {
         if build.given_commit.is_empty() {
             return Ok(built);
         }
-        let [origin, given] = [&build.origin_commit, &build.given_commit].map(|it| it.as_str().into());
+        let [origin, given] =
+            [&build.origin_commit, &build.given_commit].map(|it| it.as_str().into());
         let mut tree = self.git.node(&given).clone();
         tree.changes.extend(&self.git.node(&origin).changes);
         // Only a person gives a summary.

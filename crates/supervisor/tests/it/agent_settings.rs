@@ -21,7 +21,7 @@ pub fn base_and_candidate(world: &mut World, base: &str, candidate: &str) -> Str
 fn review(world: &World, commit: &str, script: &str) -> (String, String) {
     let script = format!("({script}) >$T/seen 2>&1; retake report verdict approve");
     let review = ReviewJob { commit: commit.into(), ..world.review(&script) };
-    let ended = world.run(&world.job(Work::Evaluate(review)));
+    let ended = world.run(&Job { warm: true, ..world.job(Work::Evaluate(review)) });
     ended.verdict();
     (world.read("seen"), ended.log(LogStream::Prompt))
 }
@@ -134,10 +134,12 @@ fn the_job_that_reuses_a_reviewers_files_has_its_own_commits_settings() {
     );
     world.repo.write("CLAUDE.local.md", "mine\n");
     let identity = "stat -c '%i %z' file-1";
-    let (reviewed, _) = review(&world, &commit, identity);
-    let look = format!("({identity}; grep . *.md; git status --short) >$T/seen");
-    world.run(&world.check(&commit, &[&look])).checked();
-    assert_eq!(world.read("seen"), reviewed + "AGENTS.md:new\nCLAUDE.md:new\nREADME.md:# Test\n");
+    let (first, _) = review(&world, &commit, identity);
+    world.repo.sh("rm CLAUDE.local.md");
+    world.base = commit.clone();
+    let (second, _) =
+        review(&world, &commit, &format!("{identity}; grep . *.md; git status --short"));
+    assert_eq!(second, first + "AGENTS.md:new\nCLAUDE.md:new\nREADME.md:# Test\n");
 }
 
 #[test]

@@ -107,14 +107,15 @@ fn a_conflict_is_pushed_with_its_markers_and_a_build_that_leaves_them_says_so() 
 }
 
 #[test]
-fn a_reviewer_gets_the_candidate_without_setup_and_its_changes_go_nowhere() {
+fn a_reviewer_gets_the_candidate_though_setup_fails_and_its_changes_go_nowhere() {
     let world = World::new();
     let commit = candidate(&world, 2, "touch work");
     let script = "git diff --name-only $RETAKE_BASE; rm work; retake report verdict approve";
     let job = world.job(Work::Evaluate(ReviewJob { commit, ..world.review(script) }));
     let ended = world.run(&Job { setup: "false".into(), ..job });
     assert_eq!(ended.verdict().decision(), Decision::Approve);
-    assert!(ended.output().starts_with("work\n"));
+    let output = ended.output();
+    assert!(output.contains("`setup` failed") && output.contains("\nwork\n"), "{output}");
     assert!(world.checkouts().is_empty() && world.repo.refs("refs/retake/").len() == 1);
 }
 

@@ -47,7 +47,7 @@ fn a_resolution_gets_the_tasks_review_unless_the_plan_or_the_standard_preset_giv
         ("conflict_review: {evaluators: a}", "review: standard", "{evaluators: a}"),
     ] {
         let settings = settings(inherited, own);
-        assert_eq!(*settings.review_of_resolution(), review(expected), "{inherited}; {own}");
+        assert_eq!(**settings.review_of_resolution(), review(expected), "{inherited}; {own}");
     }
 }
 
