@@ -1,16 +1,19 @@
 """Against the servers that `clients/check` starts."""
 
 import os
+import subprocess
 import unittest
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from grpc import StatusCode
 
 import retake
 from retake.v1.event_pb2 import (
+    RUN_CHANGE_AMEND,
     RUN_STATE_CANCELLED,
     RUN_STATE_COMPLETED,
     RUN_STATE_FAILED,
@@ -59,6 +62,51 @@ max_attempts: 1
 agent: script
 agents: {{ script: {{ command: touch guarded .gitlab-ci.yml }} }}
 """
+
+
+class Repo:
+    """A test's own repository, with one commit on `main`."""
+
+    def __init__(self, test: unittest.TestCase) -> None:
+        self.path = test.enterContext(TemporaryDirectory(ignore_cleanup_errors=True))
+        self.git("init", "--initial-branch=main")
+        self.git("commit", "--allow-empty", "--message=Start")
+
+    def git(self, *words: str) -> str:
+        settings = ["user.name=Tester", "user.email=tester@example.com", "commit.gpgsign=false"]
+        flags = [word for setting in settings for word in ("-c", setting)]
+        command = ["git", "-C", self.path, *flags, *words]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    def commit(self, file: str, ref: str) -> str:
+        """Adds a file to what `main` has, and points `ref` at that."""
+        self.git("switch", "--detach", "main")
+        Path(self.path, file).touch()
+        self.git("add", file)
+        self.git("commit", "--message", file)
+        self.git("update-ref", ref, "HEAD")
+        self.git("switch", "main")
+        return self.git("rev-parse", ref)
+
+    def files(self, revision: str) -> list[str]:
+        return self.git("ls-tree", "--name-only", revision).split()
+
+    def plan(self, file: str) -> str:
+        """Its agent makes a file. `broken` fails the check."""
+        return f"""
+        repo: {self.path}
+        prompt: Go.
+        checks: [test ! -e broken]
+        max_attempts: 1
+        agent: script
+        agents: {{ script: {{ command: touch {file} }} }}
+        """
+
+
+def checking(command: str) -> TaskSpec:
+    changes = TaskSpec()
+    changes.checks.values.append(command)
+    return changes
 
 
 @contextmanager
@@ -157,6 +205,49 @@ class Blocking(unittest.TestCase):
         self.assertEqual(self.client.wait(run.id).state, RUN_STATE_COMPLETED)
         states = [task.state for task in self.client.tasks(run.id)]
         self.assertEqual(states[1:3], [TASK_STATE_CANCELLED, TASK_STATE_COMPLETED])
+
+    def test_tasks_are_added_once_to_a_run_that_has_ended(self) -> None:
+        run_id, request_id = self.client.wait(self.client.submit(plan()).id).id, uuid.uuid4().hex
+        for _ in range(2):
+            self.client.add(run_id, ".", [TaskSpec(key="c", prompt="Go.")], request_id=request_id)
+        self.client.add(run_id, ".", "[{key: d, prompt: Go., needs: [c]}]")
+        with self.assertRaises(retake.InvalidRequestError) as got:
+            self.client.add(run_id, ".", "[{key: e, prompt: Go., needs: [z]}]")
+        self.assertEqual(got.exception.field, "tasks[0].needs[0]")
+        self.assertEqual(self.client.wait(run_id).state, RUN_STATE_COMPLETED)
+        paths = {task.path for task in self.client.tasks(run_id)}
+        self.assertEqual(paths, {".", "a", "b", "c", "d"})
+
+    def test_a_wrong_check_is_amended_with_no_second_build(self) -> None:
+        run_id, request_id = self.client.wait(self.client.submit(STUCK).id).id, uuid.uuid4().hex
+        for _ in range(2):
+            self.client.amend(run_id, "stuck", checking("true"), request_id=request_id)
+        run = self.client.wait(run_id)
+        self.assertEqual((run.state, run.progress.agent_jobs), (RUN_STATE_COMPLETED, 3))
+        said = [(it.change, it.subject) for task in self.client.tasks(run_id) for it in task.words]
+        self.assertEqual(said, [(RUN_CHANGE_AMEND, "checks")])
+
+    def test_a_run_is_finished_by_hand_updated_and_followed(self) -> None:
+        repo = Repo(self)
+        run_id = self.client.submit(repo.plan("broken")).id
+        self.assertEqual(self.client.wait(run_id).state, RUN_STATE_FAILED)
+        commit = repo.commit("mended", f"refs/retake/{run_id}/by-hand")
+        self.client.hand_back(run_id, ".", commit, summary="Mend it.")
+        task = self.halted(run_id)
+        self.assertEqual((task.state, task.summary), (TASK_STATE_COMPLETED, "Mend it."))
+        self.assertTrue(task.handed_back_by)
+
+        moved = repo.commit("moved", "refs/heads/main")
+        self.client.update(run_id)
+        self.assertEqual(self.client.wait(run_id).base_commit, moved)
+        other = repo.commit("other", "refs/heads/other")
+        self.client.update(run_id, onto="other")
+        run = self.client.wait(run_id)
+        self.assertEqual((run.base_commit, run.progress.agent_jobs), (other, 1))
+
+        later = self.client.wait(self.client.submit(repo.plan("later"), after=run_id).id)
+        self.assertEqual(later.after_run_id, run_id)
+        self.assertEqual(repo.files(later.branch), ["later", "mended", "moved", "other"])
 
     def test_a_run_that_only_checks_starts_no_agent(self) -> None:
         passing = plan()
@@ -274,6 +365,26 @@ class Async(unittest.IsolatedAsyncioTestCase):
             skipped = [task async for task in client.tasks(run.id) if task.skipped]
             said = [(task.path, task.words[0].text) for task in skipped]
             self.assertEqual(said, [("stuck", "Not tonight.")])
+
+    async def test_a_check_is_amended_and_tasks_are_added(self) -> None:
+        async with retake.AsyncClient() as client:
+            run_id = (await client.wait((await client.submit(STUCK)).id)).id
+            await client.amend(run_id, "stuck", checking("true"))
+            await client.add(run_id, ".", [TaskSpec(key="c", prompt="Go.")])
+            await client.add(run_id, ".", "[{key: d, prompt: Go., needs: [c]}]")
+            run = await client.wait(run_id)
+            self.assertEqual((run.state, run.progress.agent_jobs), (RUN_STATE_COMPLETED, 5))
+
+    async def test_a_run_is_finished_by_hand_updated_and_followed(self) -> None:
+        client, repo = await self.enterAsyncContext(retake.AsyncClient()), Repo(self)
+        run_id = (await client.wait((await client.submit(repo.plan("broken"))).id)).id
+        commit = repo.commit("mended", f"refs/retake/{run_id}/by-hand")
+        await client.hand_back(run_id, ".", commit, summary="Mend it.")
+        self.assertEqual((await self.halted(client, run_id)).summary, "Mend it.")
+        repo.commit("other", "refs/heads/other")
+        await client.update(run_id, onto="other")
+        later = await client.wait((await client.submit(repo.plan("later"), after=run_id)).id)
+        self.assertEqual(repo.files(later.branch), ["later", "mended", "other"])
 
     async def test_lists_are_read_to_their_end(self) -> None:
         label = uuid.uuid4().hex

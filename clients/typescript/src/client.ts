@@ -8,7 +8,7 @@ import { Backoff } from "./backoff.js";
 import { connect, headers, type ClientOptions } from "./connection.js";
 import { explain } from "./errors.js";
 import type { Event } from "./gen/retake/v1/event_pb.js";
-import type { PlanSchema } from "./gen/retake/v1/plan_pb.js";
+import type { PlanSchema, TaskSpecSchema } from "./gen/retake/v1/plan_pb.js";
 import type { Run, Task } from "./gen/retake/v1/run_pb.js";
 import { RunService } from "./gen/retake/v1/run_service_pb.js";
 
@@ -87,15 +87,16 @@ export class Client {
   /**
    * Starts a run of a plan, which as text is YAML or JSON. One request id starts one run.
    * With `checkOnly`, the run starts no agent: it runs `setup` and the checks on the base.
+   * With `after`, it waits until that run has completed, and starts from its result.
    */
   async submit(
     plan: string | MessageInitShape<typeof PlanSchema>,
-    options: { requestId?: string; checkOnly?: boolean } & Abortable = {},
+    options: { requestId?: string; checkOnly?: boolean; after?: string } & Abortable = {},
   ): Promise<Run> {
     const source: Request<"submitRun">["source"] =
       typeof plan === "string" ? { case: "planText", value: plan } : { case: "plan", value: plan };
-    const { requestId, checkOnly } = options;
-    return runOf(await this.call("submitRun", { source, requestId, checkOnly }, options));
+    const { requestId, checkOnly, after } = options;
+    return runOf(await this.call("submitRun", { source, requestId, checkOnly, afterRunId: after }, options));
   }
 
   /** Answers a task's question. With `waitId`, only if that is still its `waiting.id`. */
@@ -142,6 +143,47 @@ export class Client {
   ): Promise<Run> {
     const { reason, keepDependents, requestId } = options;
     return runOf(await this.call("skipTask", { runId, path, reason, keepDependents, requestId }, options));
+  }
+
+  /** Adds subtasks, which as text are a list in YAML or JSON. A run that has ended goes on. */
+  async add(
+    runId: string,
+    path: string,
+    tasks: string | MessageInitShape<typeof TaskSpecSchema>[],
+    options: { requestId?: string } & Abortable = {},
+  ): Promise<Run> {
+    const given = typeof tasks === "string" ? { tasksText: tasks } : { tasks };
+    return runOf(await this.call("addTasks", { runId, path, ...given, requestId: options.requestId }, options));
+  }
+
+  /** Gives what has not landed the prompt, budget and settings that `changes` sets. */
+  async amend(
+    runId: string,
+    path: string,
+    changes: MessageInitShape<typeof TaskSpecSchema>,
+    options: { requestId?: string } & Abortable = {},
+  ): Promise<Run> {
+    return runOf(await this.call("amendTask", { runId, path, changes, requestId: options.requestId }, options));
+  }
+
+  /**
+   * Makes a commit's files a task's work, to be checked and reviewed like an agent's. `commit` is a full id, and
+   * builds on the task's `baseCommit`. Push it to the run's `exchange` first, under `refs/retake/<run>/`.
+   */
+  async handBack(
+    runId: string,
+    path: string,
+    commit: string,
+    options: { summary?: string; requestId?: string } & Abortable = {},
+  ): Promise<Run> {
+    const { summary, requestId } = options;
+    return runOf(await this.call("handBackTask", { runId, path, commit, summary, requestId }, options));
+  }
+
+  /** Starts to merge a completed run's result with `onto`, or else with its `baseBranch`. */
+  async update(runId: string, options: { onto?: string; requestId?: string } & Abortable = {}): Promise<Run> {
+    const { onto, requestId } = options;
+    return runOf(await this.call("updateRun", { runId, onto, requestId }, options));
   }
 
   /** A run, without its tasks. */

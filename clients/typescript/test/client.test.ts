@@ -1,11 +1,14 @@
 // Against the servers that `clients/check` starts.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 
-import { Client, Code, FailureCause, RunState, TaskAction, TaskState, WarningKind } from "retake-client";
+import { Client, Code, FailureCause, RunChange, RunState, TaskAction, TaskState, WarningKind } from "retake-client";
 import type { ClientOptions, Task } from "retake-client";
 
 function connect(t: TestContext, options?: ClientOptions): Client {
@@ -49,6 +52,50 @@ max_attempts: 1
 agent: script
 agents: { script: { command: touch guarded .gitlab-ci.yml } }
 `;
+
+/** A test's own repository, with one commit on `main`. */
+class Repo {
+  private readonly path = mkdtempSync(join(tmpdir(), "retake-client-"));
+
+  constructor(t: TestContext) {
+    t.after(() => rmSync(this.path, { recursive: true, force: true, maxRetries: 5 }));
+    this.git("init", "--initial-branch=main");
+    this.git("commit", "--allow-empty", "--message=Start");
+  }
+
+  private git(...words: string[]): string {
+    const settings = ["user.name=Tester", "user.email=tester@example.com", "commit.gpgsign=false"];
+    const flags = settings.flatMap((setting) => ["-c", setting]);
+    return execFileSync("git", ["-C", this.path, ...flags, ...words], { encoding: "utf8", stdio: "pipe" }).trim();
+  }
+
+  /** Adds a file to what `main` has, and points `ref` at that. */
+  commit(file: string, ref: string): string {
+    this.git("switch", "--detach", "main");
+    writeFileSync(join(this.path, file), "");
+    this.git("add", file);
+    this.git("commit", "--message", file);
+    this.git("update-ref", ref, "HEAD");
+    this.git("switch", "main");
+    return this.git("rev-parse", ref);
+  }
+
+  files(revision: string): string[] {
+    return this.git("ls-tree", "--name-only", revision).split("\n");
+  }
+
+  /** Its agent makes a file. `broken` fails the check. */
+  plan(file: string): string {
+    return `
+      repo: ${this.path}
+      prompt: Go.
+      checks: [test ! -e broken]
+      max_attempts: 1
+      agent: script
+      agents: { script: { command: touch ${file} } }
+    `;
+  }
+}
 
 /** How a call fails if the task is not as the caller saw it. */
 const REFUSED = { code: Code.FAILED_PRECONDITION, message: /you saw/ };
@@ -148,6 +195,53 @@ test("a skipped task's dependents can be kept", async (t) => {
   assert.equal((await client.wait(id)).state, RunState.COMPLETED);
   const [, stuck, next] = await all(client.tasks(id));
   assert.deepEqual([stuck.state, next.state], [TaskState.CANCELLED, TaskState.COMPLETED]);
+});
+
+test("tasks are added once to a run that has ended", async (t) => {
+  const client = connect(t);
+  const { id } = await client.wait((await client.submit(plan())).id);
+  const options = { requestId: randomUUID() };
+  await client.add(id, ".", [{ key: "c", prompt: "Go." }], options);
+  await client.add(id, ".", [{ key: "c", prompt: "Go." }], options);
+  await client.add(id, ".", "[{key: d, prompt: Go., needs: [c]}]");
+  await assert.rejects(client.add(id, ".", "[{key: e, prompt: Go., needs: [z]}]"), { field: "tasks[0].needs[0]" });
+  assert.equal((await client.wait(id)).state, RunState.COMPLETED);
+  const paths = (await all(client.tasks(id))).map((task) => task.path);
+  assert.deepEqual(new Set(paths), new Set([".", "a", "b", "c", "d"]));
+});
+
+test("a wrong check is amended with no second build", async (t) => {
+  const client = connect(t);
+  const { id } = await client.wait((await client.submit(STUCK)).id);
+  const [changes, options] = [{ checks: { values: ["true"] } }, { requestId: randomUUID() }];
+  await client.amend(id, "stuck", changes, options);
+  await client.amend(id, "stuck", changes, options);
+  const run = await client.wait(id);
+  assert.deepEqual([run.state, run.progress?.agentJobs], [RunState.COMPLETED, 3n]);
+  const words = (await all(client.tasks(id))).flatMap((task) => task.words);
+  assert.deepEqual(words.map((word) => [word.change, word.subject]), [[RunChange.AMEND, "checks"]]);
+});
+
+test("a run is finished by hand, updated and followed", async (t) => {
+  const [client, repo] = [connect(t), new Repo(t)];
+  const { id } = await client.submit(repo.plan("broken"));
+  assert.equal((await client.wait(id)).state, RunState.FAILED);
+  await client.handBack(id, ".", repo.commit("mended", `refs/retake/${id}/by-hand`), { summary: "Mend it." });
+  const { state, summary, handedBackBy } = await halted(client, id);
+  assert.deepEqual([state, summary], [TaskState.COMPLETED, "Mend it."]);
+  assert.ok(handedBackBy);
+
+  const moved = repo.commit("moved", "refs/heads/main");
+  await client.update(id);
+  assert.equal((await client.wait(id)).baseCommit, moved);
+  const other = repo.commit("other", "refs/heads/other");
+  await client.update(id, { onto: "other" });
+  const run = await client.wait(id);
+  assert.deepEqual([run.baseCommit, run.progress?.agentJobs], [other, 1n]);
+
+  const later = await client.wait((await client.submit(repo.plan("later"), { after: id })).id);
+  assert.equal(later.afterRunId, id);
+  assert.deepEqual(repo.files(later.branch), ["later", "mended", "moved", "other"]);
 });
 
 test("a run that only checks starts no agent", async (t) => {

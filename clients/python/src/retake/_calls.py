@@ -4,14 +4,15 @@ import copy
 import random
 import time
 import uuid
+from collections.abc import Iterable
 from typing import TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
 from retake._errors import explain
-from retake.v1.plan_pb2 import Plan
-from retake.v1.run_service_pb2 import SubmitRunRequest
+from retake.v1.plan_pb2 import Plan, TaskSpec
+from retake.v1.run_service_pb2 import AddTasksRequest, SubmitRunRequest
 
 Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply", bound=Message)
@@ -51,7 +52,18 @@ def repeatable(request: Request) -> Request:
     return request
 
 
-def submission(plan: str | Plan, request_id: str, check_only: bool) -> SubmitRunRequest:
+def submission(plan: str | Plan, request_id: str, check_only: bool, after: str) -> SubmitRunRequest:
+    request = SubmitRunRequest(request_id=request_id, check_only=check_only, after_run_id=after)
     if isinstance(plan, str):
-        return SubmitRunRequest(plan_text=plan, request_id=request_id, check_only=check_only)
-    return SubmitRunRequest(plan=plan, request_id=request_id, check_only=check_only)
+        request.plan_text = plan
+    else:
+        request.plan.CopyFrom(plan)
+    return request
+
+
+def addition(
+    run_id: str, path: str, tasks: str | Iterable[TaskSpec], request_id: str
+) -> AddTasksRequest:
+    if isinstance(tasks, str):
+        return AddTasksRequest(run_id=run_id, path=path, tasks_text=tasks, request_id=request_id)
+    return AddTasksRequest(run_id=run_id, path=path, tasks=tasks, request_id=request_id)

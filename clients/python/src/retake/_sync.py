@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Self
 
 import grpc
 
-from retake._calls import Backoff, Reply, Request, repeatable, submission
+from retake._calls import Backoff, Reply, Request, addition, repeatable, submission
 from retake._connection import Connection, Tls
 from retake.v1 import run_service_pb2 as api
 from retake.v1.event_pb2 import Event
-from retake.v1.plan_pb2 import Plan
+from retake.v1.plan_pb2 import Plan, TaskSpec
 from retake.v1.run_pb2 import Run, Task
 from retake.v1.run_service_pb2_grpc import RunServiceStub
 
@@ -68,12 +68,15 @@ class Client:
             except grpc.RpcError as failure:
                 time.sleep(backoff.after(failure))
 
-    def submit(self, plan: str | Plan, *, request_id: str = "", check_only: bool = False) -> Run:
+    def submit(
+        self, plan: str | Plan, *, request_id: str = "", check_only: bool = False, after: str = ""
+    ) -> Run:
         """Starts a run of a plan, which as text is YAML or JSON. One id starts one run.
 
         With `check_only`, the run starts no agent: it runs `setup` and the checks on the base.
+        With `after`, it waits until that run has completed, and starts from its result.
         """
-        request = submission(plan, request_id, check_only)
+        request = submission(plan, request_id, check_only, after)
         return self.call(self.stub.SubmitRun, request).run
 
     def answer(
@@ -137,6 +140,38 @@ class Client:
             request_id=request_id,
         )
         return self.call(self.stub.SkipTask, request).run
+
+    def add(
+        self, run_id: str, path: str, tasks: str | Iterable[TaskSpec], *, request_id: str = ""
+    ) -> Run:
+        """Adds subtasks, which as text are a list in YAML or JSON. A run that has ended goes on."""
+        request = addition(run_id, path, tasks, request_id)
+        return self.call(self.stub.AddTasks, request).run
+
+    def amend(self, run_id: str, path: str, changes: TaskSpec, *, request_id: str = "") -> Run:
+        """Gives what has not landed the prompt, budget and settings that `changes` sets."""
+        request = api.AmendTaskRequest(
+            run_id=run_id, path=path, changes=changes, request_id=request_id
+        )
+        return self.call(self.stub.AmendTask, request).run
+
+    def hand_back(
+        self, run_id: str, path: str, commit: str, *, summary: str = "", request_id: str = ""
+    ) -> Run:
+        """Makes a commit's files a task's work, to be checked and reviewed like an agent's.
+
+        `commit` is a full id, and builds on the task's `base_commit`. Push it to the run's
+        `exchange` first, under `refs/retake/<run>/`.
+        """
+        request = api.HandBackTaskRequest(
+            run_id=run_id, path=path, commit=commit, summary=summary, request_id=request_id
+        )
+        return self.call(self.stub.HandBackTask, request).run
+
+    def update(self, run_id: str, *, onto: str = "", request_id: str = "") -> Run:
+        """Starts to merge a completed run's result with `onto`, or else with its `base_branch`."""
+        request = api.UpdateRunRequest(run_id=run_id, onto=onto, request_id=request_id)
+        return self.call(self.stub.UpdateRun, request).run
 
     def get(self, run_id: str) -> Run:
         """A run, without its tasks."""
