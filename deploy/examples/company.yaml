@@ -13,6 +13,8 @@ tokens:
 scheduler:
   replicas: 3
   service: { type: LoadBalancer }
+  notifyHosts: [hooks.slack.com, "alerts.example.com:8443"]
+  secrets: { search: search-webhooks }
 dashboard:
   enabled: true
   ingress: { host: retake.example.com, tlsSecret: retake-dashboard-tls }

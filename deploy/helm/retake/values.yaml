@@ -57,6 +57,10 @@ scheduler:
   service:
     type: ClusterIP
     annotations: {}
+  # What plans' webhooks may call, each a HOST or HOST:PORT as their URLs have it: [hooks.slack.com]
+  notifyHosts: []
+  # For each Retake namespace, the Secret whose keys its webhooks may name: { search: search-webhooks }
+  secrets: {}
 
 recovery:
   replicas: 2

@@ -135,6 +135,9 @@ RETAKE_TLS_KEY: { secret: {{ quote . }}, key: tls.key, path: tls.key }
 - { name: data, mountPath: /var/lib/retake }
 - { name: tmp, mountPath: /tmp }
 - { name: credentials, mountPath: /etc/retake/credentials, readOnly: true }
+{{- range $index, $namespace := (.settings.secrets | default dict | keys | sortAlpha) }}
+- { name: secrets-{{ $index }}, mountPath: /etc/retake/secrets/{{ $namespace }}, readOnly: true }
+{{- end }}
 {{- end }}
 
 {{/* All but `data`. */}}
@@ -147,6 +150,14 @@ RETAKE_TLS_KEY: { secret: {{ quote . }}, key: tls.key, path: tls.key }
       {{- range (include "retake.credentials" . | fromYaml) }}
       - secret: { name: {{ quote .secret }}, items: [{ key: {{ .key }}, path: {{ .path }} }] }
       {{- end }}
+{{- range $index, $namespace := (.settings.secrets | default dict | keys | sortAlpha) }}
+- name: secrets-{{ $index }}
+  secret:
+    secretName: {{ get $.settings.secrets $namespace | quote }}
+    defaultMode: 288 # 0440
+    # One team's missing Secret fails that team's work by name, and holds up no pod.
+    optional: true
+{{- end }}
 {{- end }}
 
 {{/* One pod at a time, so that a single replica never blocks a node's drain. */}}

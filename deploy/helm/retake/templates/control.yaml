@@ -44,8 +44,14 @@ spec:
             {{- with $settings.lease }}
             - --lease={{ . }}
             {{- end }}
+            {{- if eq $component "scheduler" }}
+            - --secrets-dir=/etc/retake/secrets
+            {{- end }}
           env:
             {{- include "retake.env" $part | nindent 12 }}
+            {{- with $settings.notifyHosts }}
+            - { name: RETAKE_NOTIFY_HOSTS, value: {{ join "," . | quote }} }
+            {{- end }}
             {{- if and $store $postgres }}
             - name: RETAKE_DATABASE_URL
               valueFrom:

@@ -39,22 +39,11 @@ spec:
           {{- include "retake.probes" $part | nindent 10 }}
           volumeMounts:
             {{- include "retake.volumeMounts" $part | nindent 12 }}
-            {{- range $index, $namespace := (keys $pool.secrets | sortAlpha) }}
-            - { name: secrets-{{ $index }}, mountPath: /etc/retake/secrets/{{ $namespace }}, readOnly: true }
-            {{- end }}
             {{- range $pool.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
       volumes:
         {{- include "retake.volumes" $part | nindent 8 }}
-        {{- range $index, $namespace := (keys $pool.secrets | sortAlpha) }}
-        - name: secrets-{{ $index }}
-          secret:
-            secretName: {{ get $pool.secrets $namespace | quote }}
-            defaultMode: 288 # 0440
-            # One team's missing Secret fails that team's jobs by name, and holds up no pod.
-            optional: true
-        {{- end }}
         {{- range $pool.volumes }}
         - {{ toJson . }}
         {{- end }}
