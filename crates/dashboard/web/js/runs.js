@@ -42,6 +42,7 @@ function runRow(run) {
     run.namespace !== "default" && run.namespace,
     run.creator,
     skippedPositions > 0 && `${skippedPositions.toLocaleString("en")} skipped`,
+    run.notifyError && h("span.attention", { title: run.notifyError }, "a notice has not arrived"),
   );
   return h(
     "a.run-row",

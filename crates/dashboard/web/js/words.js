@@ -122,8 +122,14 @@ export function date(time) {
   return new Date(at(time)).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
+/** Whether it is a build that takes a person's work, or an earlier attempt's. @param {Job} job */
+export function takesGivenWork(job) {
+  return job.phase === "PHASE_BUILD" && !job.agentKind;
+}
+
 /** @param {Job} job */
 export function jobName(job) {
+  if (takesGivenWork(job)) return "Build: no agent";
   const detail = job.companionIds ? `${job.companionIds.length + 1} tasks together` : job.evaluator;
   return `${capital(bare(job.phase, "PHASE"))}${detail ? `: ${detail}` : ""}`;
 }
@@ -158,6 +164,8 @@ export function status(tone, icon, text) {
 export function runStatus(run) {
   const state = bare(run.state, "RUN_STATE");
   if (run.needsPerson && !hasEnded(run)) return status("attention", "person", "Needs you");
+  if (run.afterRunId && !run.baseCommit && !run.progress?.runningJobs && !hasEnded(run))
+    return status("quiet", "waiting", "Queued");
   if (state === "running") return status("busy", "running", "Running");
   if (state === "completed") return status("good", "done", "Completed");
   if (state === "failed") return status("bad", "failed", "Failed");
@@ -178,7 +186,10 @@ export function taskStatus(task, warnings = task.warnings?.length ?? 0) {
     case "TASK_STATE_FAILED":
       return status("bad", "failed", "Failed");
     case "TASK_STATE_REJECTED":
-      return status("bad", "again", rejected(task.rejection));
+      // With no rejection, a person's change to the run began the next attempt.
+      return task.rejection
+        ? status("bad", "again", rejected(task.rejection))
+        : status("quiet", "again", "Superseded");
     case "TASK_STATE_CANCELLED":
       return task.skipped ? status("quiet", "skipped", "Skipped") : status("quiet", "stopped", "Cancelled");
     case "TASK_STATE_RUNNING":
@@ -204,6 +215,8 @@ function waitStatus(waiting) {
       return status("quiet", "waiting", `Waits for the conflict of ${keys}`);
     case "WAIT_CAUSE_BASE":
       return status("quiet", "waiting", `Waits for ${keys} to mend the base`);
+    case "WAIT_CAUSE_RUN":
+      return status("quiet", "waiting", "Waits for another run");
     case "WAIT_CAUSE_BUDGET_SHARE":
       return status("quiet", "waiting", "Waits for budget");
     case "WAIT_CAUSE_NEWER_EXECUTOR":

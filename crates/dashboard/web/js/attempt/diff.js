@@ -114,16 +114,16 @@ function ofSubtasks({ run, position, task }) {
     (it) =>
       it !== position && it.current.state === "TASK_STATE_COMPLETED" && (task.skipped || !it.current.skipped),
   );
-  const built = landed.filter((it) => builds(it.current).length > 0);
-  if (built.length === 0)
-    return empty(position.children.length ? "No subtask has landed yet" : "Nothing has been built yet");
-  const parts = built.slice(0, MAX_PARTS).map(({ current }) => {
-    const title = h(
-      "h3",
-      {},
-      h("a", { href: here({ task: current.path, attempt: undefined }) }, current.title),
-    );
-    return h("section", { key: current.id }, title, whole(run, current));
+  // An attempt that only takes in added subtasks has no build, and leaves the one before standing.
+  const hasPatch = (/** @type {Task} */ it) => it.state === "TASK_STATE_COMPLETED" && builds(it).length > 0;
+  const built = landed.flatMap((it) => it.attempts.findLast(hasPatch) ?? []);
+  if (built.length === 0) {
+    if (position.children.length) return empty("No subtask has landed yet");
+    return empty(task.endTime ? "Nothing was built in this attempt" : "Nothing has been built yet");
+  }
+  const parts = built.slice(0, MAX_PARTS).map((it) => {
+    const title = h("h3", {}, h("a", { href: here({ task: it.path, attempt: undefined }) }, it.title));
+    return h("section", { key: it.id }, title, whole(run, it));
   });
   const which = `${built.length > MAX_PARTS ? `The first ${MAX_PARTS} of ` : ""}${count(built.length, "landed subtask")}`;
   return [

@@ -236,7 +236,7 @@ export function promptTab({ run, task }) {
   const given = job && fromStart({ runId: run.id, jobId: job.id, stream: "LOG_STREAM_PROMPT" }, "prompt");
   if (!given)
     return task.prompt
-      ? [h("h3", {}, "As planned"), h("pre.box", {}, task.prompt)]
+      ? [h("h3", {}, "The task's prompt"), h("pre.box", {}, task.prompt)]
       : empty("This task has no prompt");
   const isUnstarted = given.stamp && !given.error;
   const text = given.lines().join("\n") || (isUnstarted && "Its agent has not been started.");

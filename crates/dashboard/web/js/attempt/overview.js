@@ -15,6 +15,7 @@ import {
   rejected,
   short,
   spent,
+  takesGivenWork,
   tokens,
   took,
 } from "../words.js";
@@ -34,29 +35,53 @@ const SAID = {
   delete: "deleted",
 };
 
+/** Each is followed by the word's subject. @type {Record<string, string>} */
+const CHANGED = {
+  RUN_CHANGE_ADD: "added",
+  RUN_CHANGE_AMEND: "amended",
+  RUN_CHANGE_HAND_BACK: "handed back",
+  RUN_CHANGE_UPDATE: "asked for an update onto",
+};
+
 /** @param {Rejection} rejection */
 function rejectionView({ reason, findings = [] }) {
   const isRepeated = findings.length === 1 && reason?.endsWith(findings[0]?.text ?? "\0");
   return h("div.box", {}, reason && h("p.prose", {}, reason), !isRepeated && findings.map(findingView));
 }
 
-/** What the attempt before left to mend. @param {Attempt} attempt */
-function toMend({ run, task }) {
+/** What the attempt before left to mend, or the person's change that ended it. @param {Attempt} attempt */
+function origin({ run, task }) {
   const load = (/** @type {AbortSignal} */ signal) =>
     call("GetTask", { runId: run.id, taskId: task.supersedesId }, signal);
-  const rejection = live(`before ${run.id} ${task.id}`, load, 600_000).value?.task.rejection;
-  return (
+  const before = live(`before ${run.id} ${task.id}`, load, 600_000).value?.task;
+  if (!before) return undefined;
+  const { rejection, attempt, words } = before;
+  const isGiven = Boolean(task.handedBackBy) || task.jobs?.some(takesGivenWork);
+  const isByPerson = isGiven || !rejection;
+  const last = words?.at(-1);
+  return [
+    isByPerson && last?.change && part(`Last word on attempt ${attempt}`, h("ul.box", {}, wordView(last))),
     rejection &&
-    part(
-      `To mend from attempt ${task.attempt - 1}: ${rejected(rejection).toLowerCase()}`,
-      rejectionView(rejection),
-    )
-  );
+      part(
+        `${isGiven ? "Attempt" : "To mend from attempt"} ${attempt}: ${rejected(rejection).toLowerCase()}`,
+        rejectionView(rejection),
+      ),
+  ];
+}
+
+/** Says whose work an attempt began with, if no agent made it. @param {Task} task */
+function givenWork({ handedBackBy, jobs }) {
+  const text = handedBackBy
+    ? `Work that ${handedBackBy} did by hand.`
+    : jobs?.some(takesGivenWork) && "An earlier attempt's work, to be judged on the amended terms.";
+  return text && part("It began with", h("p.prose", {}, text));
 }
 
 /** @param {NonNullable<Task["words"]>[number]} word */
-function wordView({ person, kind, skip, text, subject }) {
+function wordView({ person, kind, skip, change, text, subject }) {
   const did = bare(kind, "WORD_KIND");
+  const verb = change ? (CHANGED[change] ?? "changed") : skip ? "skipped" : SAID[did];
+  const isCommit = !change || /^[0-9a-f]{40,64}$/.test(subject ?? "");
   return h(
     "li.word",
     {},
@@ -64,8 +89,8 @@ function wordView({ person, kind, skip, text, subject }) {
       "p",
       {},
       h("strong", {}, person ?? "Someone"),
-      ` ${skip ? "skipped" : SAID[did]} `,
-      did !== "answer" && subject && h("code", {}, short(subject)),
+      ` ${verb} `,
+      did !== "answer" && subject && h("code", {}, isCommit ? short(subject) : subject),
     ),
     did === "answer" && h("p.prose.quiet", {}, subject),
     text && h("p.prose", {}, text),
@@ -134,11 +159,12 @@ export function overviewTab(attempt) {
       !isInBatch(task) &&
       part("Waits for", h("p.prose", {}, waiting.detail)),
     task.proposedSubtasks && part("Proposed subtasks", h("ul.box", {}, proposalViews(task.proposedSubtasks))),
+    givenWork(task),
     task.summary &&
       part(task.resolution ? "How it mended the merge" : "Summary", h("p.prose", {}, task.summary)),
     caveats(attempt),
     rejection && part(rejected(rejection), rejectionView(rejection)),
-    task.supersedesId && toMend(attempt),
+    task.supersedesId && origin(attempt),
     task.prompt && part("Asked for", h("p.prose.clamp", {}, task.prompt.slice(0, 2000))),
     words.length > 0 && part("People", h("ul.box", {}, words.map(wordView))),
     jobs.length > 0 &&

@@ -16,6 +16,7 @@ import {
   hasEnded,
   isInBatch,
   runStatus,
+  short,
   status,
   tokens,
 } from "../words.js";
@@ -70,6 +71,8 @@ function heading(run, top) {
     run.namespace !== "default" && run.namespace,
     run.creator && `by ${run.creator}`,
     run.checkOnly && "only checks the base",
+    run.afterRunId && ["after ", h("a", { href: runLink(run.afterRunId) }, h("code", {}, run.afterRunId))],
+    run.earlierBaseCommits && ["updated onto ", h("code", { title: run.baseCommit }, short(run.baseCommit))],
     run.branch && h("span.branch", {}, icon("branch"), h("code", {}, run.branch)),
   );
   const action = /** @type {const} */ (["cancel", "retry"]).find((name) => root && allows(root, name));
@@ -108,7 +111,7 @@ function figures(run, shares) {
     ),
     skippedPositions > 0 && figure("Skipped", skippedPositions.toLocaleString("en")),
     hasEnded(run)
-      ? figure("Fix attempts", tasks - positions, "")
+      ? figure("Extra attempts", tasks - positions, "")
       : figure("Running", count(runningJobs, "job"), `${readyJobs} queued`),
     figure("Cost", cost([run]) || "–", tokens(run.usage) || (run.usage ? "" : "none reported")),
     figure("Time", elapsed(run), date(run.createTime)),
@@ -193,6 +196,13 @@ export function runPage(name) {
     { key: run.id },
     h("header", {}, heading(run, positions.get(".")), figures(run, shares)),
     poller.error && h("p.notice.bad", { role: "alert" }, icon("failed"), poller.error),
+    run.notifyError &&
+      h(
+        "p.notice.attention",
+        { role: "status" },
+        icon("warning"),
+        `A notice has not arrived: ${run.notifyError}`,
+      ),
     h(
       "div.panes",
       {},
