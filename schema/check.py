@@ -17,6 +17,7 @@ RETAKE = sys.argv.pop(1)
 PLACES = {
     "subtask": "{tasks: [%s]}",
     "check": "{checks: [{command: x, <<: %s}]}",
+    "notify": "{notify: %s}",
     "budget": "{budget: %s}",
     "review": "{review: %s}",
     "evaluator": "{review: {evaluators: [%s]}}",

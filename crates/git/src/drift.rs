@@ -41,8 +41,10 @@ impl LocalRepo {
             self.git().offline().args(["rev-list", "--count", &format!("{base}..{tip}"), "--"]);
         let count = lossy(&git.run("count the new commits")?).trim().parse();
         let Ok(new_commits @ 1..) = count else { return Ok(None) };
-        let has_result = result != base && self.is_ancestor(result, &tip)?;
-        let (_, conflicts) = merge_trees(self.git().offline(), &tip, result)?;
+        let (tree, conflicts) = merge_trees(self.git().offline(), &tip, result)?;
+        // It may have been squashed or rebased.
+        let adds_nothing = conflicts.is_none() && self.have_same_files(&tree.parse()?, &tip)?;
+        let has_result = adds_nothing && !self.have_same_files(base, result)?;
         let conflicted_files = conflicts.unwrap_or_default();
         Ok(Some(Drift { tip, new_commits, has_result, conflicted_files }))
     }

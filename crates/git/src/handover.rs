@@ -33,8 +33,8 @@ impl Cache {
             .try_for_each(|it| files::rename(&it, &into.join(it.file_name().unwrap_or_default())))
     }
 
-    /// A commit on top of `start` of the files in a job's checkout, as they are just now. It changes
-    /// nothing there, and does not use the agent's git directory.
+    /// A commit on top of `start` of the files in a job's checkout, as they are just now but for what
+    /// `setup` made. It changes nothing there, and does not use the agent's git directory.
     pub fn peek(&self, checkout: &Path, start: &Commit, message: &str) -> Result<Commit> {
         let (tree, dir) = (tree_in(checkout), temporary()?);
         let (index, action) =
@@ -42,6 +42,10 @@ impl Cache {
         index.git().args(["read-tree", start.as_str()]).run(action)?;
         // A file may go between git's seeing and reading it.
         index.git().args(["add", "--all", "--ignore-errors"]).output(action)?;
+        let setup = Checkout::at(self, checkout)?.setup()?;
+        let made: Vec<_> = index.list(&[])?.into_iter().filter(|it| setup.created(it)).collect();
+        index.remove(&made)?;
+        setup.undo_changes(&index)?;
         self.commit(&index.write_tree()?, &[start.as_str()], message)
     }
 
@@ -76,10 +80,40 @@ impl Cache {
     }
 }
 
+/// In a checkout that was made for a person, a commit whose files are no work of theirs, or none that
+/// is new: as `setup` left them, or as they were last handed back. Its parent stands for those files.
+const BASELINE: &str = "refs/retake/baseline";
+
 impl LocalRepo {
-    /// A commit of what `git add --all` would stage, with the user's filters. No ref names it, and
-    /// their index stays as it is.
-    pub fn commit_of_files(&self, message: &str) -> Result<Commit> {
+    /// Takes its files, as they are now, to stand for `commit`.
+    pub fn set_baseline(&self, commit: &Commit) -> Result<()> {
+        let baseline = self.commit_tree(&self.tree_of_files()?, &[commit], "Baseline")?;
+        let git = self.git().args(["update-ref", BASELINE, baseline.as_str()]);
+        git.run("record the files").map(drop)
+    }
+
+    /// The commit that its baseline stands for, if it has one.
+    pub fn baseline(&self) -> Option<Commit> {
+        self.resolve(&format!("{BASELINE}^")).ok()
+    }
+
+    /// A commit of its files. With `start`, only what has changed since its baseline is made on top of
+    /// that. No ref names it.
+    pub fn work_by_hand(&self, start: Option<&Commit>, message: &str) -> Result<Commit> {
+        let (head, merging) = (self.resolve("HEAD")?, self.resolve("MERGE_HEAD").ok());
+        let mut parents: Vec<_> = start.into_iter().chain([&head]).chain(&merging).collect();
+        parents.dedup();
+        let mut tree = self.tree_of_files()?;
+        if let Some(start) = start {
+            let baseline = self.resolve(BASELINE)?;
+            let files = self.commit_tree(&tree, &[&baseline], message)?;
+            tree = self.tree_with(start, &baseline, &files, &files)?;
+        }
+        self.commit_tree(&tree, &parents, message)
+    }
+
+    /// What `git add --all` would stage, with the user's filters. Their index stays as it is.
+    fn tree_of_files(&self) -> Result<String> {
         let (dir, action) = (temporary()?, "record the files");
         let (own, copy) = (self.git_path("index")?, dir.path().join("index"));
         if own.exists() {
@@ -87,9 +121,7 @@ impl LocalRepo {
         }
         let git = || Git::within(self.root()).env("GIT_INDEX_FILE", &copy);
         git().args(["add", "--all"]).run(action)?;
-        let parents = [self.resolve("HEAD")?].into_iter().chain(self.resolve("MERGE_HEAD"));
-        let parents: Vec<_> = parents.collect();
-        self.commit_tree(&git().arg("write-tree").text(action)?, &Vec::from_iter(&parents), message)
+        git().arg("write-tree").text(action)
     }
 
     /// Has git overlook the files that are untracked now, as a snapshot does those that `setup` made.

@@ -68,7 +68,7 @@ impl LocalRepo {
 
     /// The files of `head` with what `commit` has changed since `fork`. Where the two conflict, they
     /// are as in `resolved`.
-    fn tree_with(
+    pub(crate) fn tree_with(
         &self,
         head: &Commit,
         fork: &Commit,

@@ -32,10 +32,13 @@ pub enum Merge {
 impl Cache {
     /// Merges `candidate` into `head`. It never fast-forwards.
     pub fn merge(&self, head: &Commit, candidate: &Commit, message: &str) -> Result<Merge> {
-        self.merge_as(head, head, candidate, message)
+        self.merge_as(head, &[head.as_str(), candidate.as_str()], head, candidate, message)
     }
 
-    /// Merges only what `candidate` has changed since `base`, even if `head` has another history.
+    /// Merges only what `candidate` has changed since `base`.
+    ///
+    /// If `head` lacks `base`, it is the result's only parent. A history that had `base` without its
+    /// changes would undo those wherever it was merged.
     pub fn merge_since(
         &self,
         base: &Commit,
@@ -48,13 +51,14 @@ impl Cache {
         }
         // Git 2.39 cannot be told the base of a merge, so it is given a commit that implies it.
         let stand_in = self.commit(&format!("{head}^{{tree}}"), &[base.as_str()], message)?;
-        self.merge_as(head, &stand_in, candidate, message)
+        self.merge_as(head, &[head.as_str()], &stand_in, candidate, message)
     }
 
     /// `stand_in` has the files of `head`, and the history that decides what has changed.
     fn merge_as(
         &self,
         head: &Commit,
+        parents: &[&str],
         stand_in: &Commit,
         candidate: &Commit,
         message: &str,
@@ -66,7 +70,7 @@ impl Cache {
             git = git.work_tree(dir.path());
         }
         let (tree, conflicts) = merge_trees(git, stand_in, candidate)?;
-        let commit = self.commit(&tree, &[head.as_str(), candidate.as_str()], message)?;
+        let commit = self.commit(&tree, parents, message)?;
         if let Some(files) = conflicts {
             return Ok(Merge::Conflicted { commit, files });
         }

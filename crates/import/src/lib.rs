@@ -82,7 +82,7 @@ pub fn import(source: Source<'_>) -> Result<Imported, Error> {
     let text = source.text.replace("\r\n", "\n").replace('\r', "\n");
     let mut imported = match text.trim_start().strip_prefix('{').map(str::trim_start) {
         Some(rest) if rest.starts_with(['"', '}']) => task_master::read(&text, source.tag)?,
-        _ => markdown::read(&text)?,
+        _ => markdown::read(&text, source.path.is_some())?,
     };
     let guidance = guidance(source);
     for task in &mut imported.tasks {

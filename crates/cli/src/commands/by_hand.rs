@@ -20,7 +20,7 @@ use crate::context::{Context, person};
 use crate::exit::{bad_input, from_git};
 use crate::view::hints::quote;
 use crate::view::line::{Line, Tone};
-use crate::view::words::{short, task_name};
+use crate::view::words::{count, short, task_name};
 use crate::{output, repository};
 
 #[derive(Debug, Args)]
@@ -73,6 +73,8 @@ pub async fn checkout(context: &Context, args: CheckoutArgs) -> Result<()> {
     let request = GetTaskRequest { run_id: run.id.clone(), task_id: task.id };
     let preparation = api.call(request, RunClient::get_task).await?.preparation;
     prepare(&run, &preparation.unwrap_or_default(), &args)?;
+    let checkout = clone_at(into)?;
+    checkout.exclude_untracked().and_then(|()| checkout.set_baseline(&commit)).map_err(from_git)?;
     if context.json {
         return output::json(
             &json!({ "directory": std::path::absolute(into)?, "commit": commit.as_str() }),
@@ -131,30 +133,22 @@ fn prepare(run: &Run, preparation: &Preparation, args: &CheckoutArgs) -> Result<
             Err(error) => output::warn(format!("`setup` could not be run: {error}")),
         }
     }
-    clone_at(&top)?.exclude_untracked().map_err(from_git)
+    Ok(())
 }
 
 pub async fn handback(context: &Context, args: HandbackArgs) -> Result<()> {
     let (api, source) = (context.api()?, clone_at(&args.from)?);
     let run = api.find(&args.name.run).await?;
     let task = api.current_attempt(&run.id, &args.path).await?;
-    let commit = source.commit_of_files("Work by hand").map_err(from_git)?;
+    let cache = repository::cache(context, &run)?;
+    let start = match source.baseline() {
+        Some(commit) => Some(as_built(&api, &cache, &run, commit).await?),
+        None => None,
+    };
+    let commit = source.work_by_hand(start.as_ref(), "Work by hand").map_err(from_git)?;
     // Otherwise the server says why not, and nothing has been pushed.
     if task.actions().any(|action| action == TaskAction::HandBack) {
-        let (cache, base) = (repository::cache(context, &run)?, run.base_commit.parse()?);
-        cache
-            .ensure(&run.id, &[&base])
-            .and_then(|()| cache.take_from(&source, &commit))
-            .map_err(from_git)?;
-        if !cache.are_related(&base, &commit).map_err(from_git)? {
-            let dir = source.root().display();
-            return Err(bad_input(format!(
-                "{dir} is no checkout of {}; `retake checkout` makes one",
-                run.repo
-            )));
-        }
-        let pushed = cache.push(&commit, &run.id, &format!("by-hand-{}", random_id()));
-        pushed.map_err(from_git).context("the work must reach the run's `exchange`")?;
+        push(&cache, &run, &source, &commit)?;
     }
     let request = HandBackTaskRequest {
         run_id: run.id.clone(),
@@ -165,8 +159,46 @@ pub async fn handback(context: &Context, args: HandbackArgs) -> Result<()> {
         summary: args.message.unwrap_or_default(),
     };
     let reply = api.call(request, RunClient::hand_back_task).await?;
+    if start.is_some() {
+        source.set_baseline(&commit).map_err(from_git)?;
+    }
     let done = format!("Handed back {}. It is checked and reviewed next.", task_name(&task.path));
     word::confirm(context, &run.id, &reply, done)
+}
+
+/// The commit that a build made of `commit`, if that was handed back before. Work that follows it must
+/// descend from that one, or would conflict with it once it has landed.
+async fn as_built(api: &Api, cache: &Cache, run: &Run, commit: Commit) -> Result<Commit> {
+    let tasks = api.run(&run.id).await?.tasks;
+    let has_taken_it = |task: &&Task| {
+        let has_built = task.phase() != Phase::Build && task.commit != task.base_commit;
+        task.given_commit == commit.as_str() && has_built
+    };
+    let Some(task) = tasks.iter().find(has_taken_it) else { return Ok(commit) };
+    let built = task.commit.parse().map_err(from_git)?;
+    cache.ensure(&run.id, &[&built]).map(|()| built).map_err(from_git)
+}
+
+/// Puts a commit where executors find it.
+fn push(cache: &Cache, run: &Run, source: &LocalRepo, commit: &Commit) -> Result<()> {
+    let (base, dir) = (run.base_commit.parse()?, source.root().display());
+    let fetched = cache.ensure(&run.id, &[&base]).and_then(|()| cache.take_from(source, commit));
+    if !fetched.and_then(|()| cache.are_related(&base, commit)).map_err(from_git)? {
+        let repo = &run.repo;
+        return Err(bad_input(format!(
+            "{dir} is no checkout of {repo}; `retake checkout` makes one"
+        )));
+    }
+    if let Ok(Some(drift)) = source.drift(&run.base_branch, &base, commit)
+        && source.is_ancestor(&drift.tip, commit).is_ok_and(|has_it| has_it)
+    {
+        let (commits, branch) = (count(drift.new_commits, "commit"), &run.base_branch);
+        output::warn(format!(
+            "the task's work now includes {commits} of {branch} that the run lacked"
+        ));
+    }
+    let pushed = cache.push(commit, &run.id, &format!("by-hand-{}", random_id()));
+    pushed.map_err(from_git).context("the work must reach the run's `exchange`")
 }
 
 fn clone_at(dir: &Path) -> Result<LocalRepo> {

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use retake_core::plan::TaskSpec;
-use retake_proto::v1::{AddTasksRequest, AmendTaskRequest};
+use retake_proto::v1::{AddTasksRequest, AmendTaskRequest, RunState};
 use retake_rpc::RunClient;
 
 use super::{RunName, word};
 use crate::api::request_id;
 use crate::context::{Context, person};
+use crate::output;
 use crate::plan::{SettingFlags, read_prompt, tasks_in};
 use crate::view::words::{count, task_name};
 
@@ -100,5 +101,11 @@ pub async fn amend(context: &Context, args: AmendArgs) -> Result<()> {
         changes: Some((&changes).into()),
     };
     let reply = api.call(request, RunClient::amend_task).await?;
+    if reply.run.as_ref().is_some_and(|run| run.state() == RunState::Failed) {
+        output::warn(
+            "the run does not go on, since nothing that stopped it has changed. A subtask keeps the \
+             settings that it sets itself, unless you name it",
+        );
+    }
     word::confirm(context, &run_id, &reply, format!("Amended {}.", task_name(&args.path)))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use clap::Args;
-use retake_core::plan::{Plan, Target};
+use retake_core::plan::{Notify, Plan, Target};
 use retake_home::Home;
 use retake_home::environment::credentials_id;
 use retake_proto::v1::SkipTaskRequest;
@@ -132,25 +132,35 @@ async fn send(api: &Api, id: &str, plan: &Plan, scope: Scope<'_>) -> Result<Subm
     let home = leave_environment(api, id)?;
     // Only a local run gets this shell's keys.
     let keys = home.is_some().then(std::env::vars_os);
-    let mut plan = plan.clone();
-    // Settings that are meant for a person's own machine must not keep them from a team's server.
-    if api.socket_dir().is_none() {
-        let commands = plan.notify.extract_if(.., |it| matches!(it.target, Target::Command(_)));
-        if commands.count() > 0 {
-            output::warn("a shared server runs no `notify` command, so only webhooks are told");
-        }
-    }
-    let request = SubmitRunRequest {
-        source: Some(Source::Plan((&plan).into())),
-        after_run_id: if let Scope::After(other) = scope { other.into() } else { String::new() },
-        request_id: request_id(),
-        run_id: id.into(),
-        person: person(),
-        credentials_id: keys.map(credentials_id).unwrap_or_default(),
-        check_only: scope == Scope::OnlyChecks,
-        ..Default::default()
+    let credentials_id = keys.map(credentials_id).unwrap_or_default();
+    let submit = |plan: &Plan| {
+        let request = SubmitRunRequest {
+            source: Some(Source::Plan(plan.into())),
+            after_run_id: if let Scope::After(other) = scope {
+                other.into()
+            } else {
+                String::new()
+            },
+            request_id: request_id(),
+            run_id: id.into(),
+            person: person(),
+            credentials_id: credentials_id.clone(),
+            check_only: scope == Scope::OnlyChecks,
+            ..Default::default()
+        };
+        api.call(request, RunClient::submit_run)
     };
-    let reply = api.call(request, RunClient::submit_run).await;
+    let mut reply = submit(plan).await;
+    // Settings that are meant for a person's own machine must not keep them from a team's server.
+    let is_command = |notify: &Notify| matches!(notify.target, Target::Command(_));
+    if reply.as_ref().is_err_and(|error| Exit::of(error) == Exit::BadInput)
+        && plan.notify.iter().any(is_command)
+    {
+        let notify = plan.notify.iter().filter(|it| !is_command(it)).cloned().collect();
+        reply = submit(&Plan { notify, ..plan.clone() }).await.inspect(|_| {
+            output::warn("a shared server runs no `notify` command, so only webhooks are told");
+        });
+    }
     if let (Some(home), Err(error)) = (home, &reply)
         && Exit::of(error) != Exit::Unreachable
     {

@@ -136,7 +136,7 @@ pub struct ServeArgs {
     /// The executor's name [default: the host's]
     #[arg(long, help_heading = "Executor")]
     pub(super) name: Option<String>,
-    /// Where secrets are, as NAMESPACE/NAME [default: executor/secrets in the data directory]
+    /// Where the secrets of jobs and of webhooks are, as NAMESPACE/NAME [default: executor/secrets in the data directory]
     #[arg(long, env = "RETAKE_SECRETS_DIR", value_parser = path)]
     #[arg(value_name = "DIR", help_heading = "Executor")]
     pub(super) secrets_dir: Option<PathBuf>,

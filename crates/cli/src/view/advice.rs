@@ -67,6 +67,8 @@ fn after_stop(view: &RunView, task: &Task) -> Vec<Suggestion> {
             .then(|| (format!("approve {at}"), "allow its changes to protected paths")),
         allows(TaskAction::Override)
             .then(|| (format!("approve {at} --override"), "land it anyway")),
+        allows(TaskAction::Update)
+            .then(|| (format!("update {}", view.run().id), "try a newer base")),
         // Whatever has stopped can be retried.
         Some(retry(view, task)),
         task.base_failure.as_ref().filter(|_| allows(TaskAction::Amend)).map(|_| {
@@ -96,6 +98,9 @@ fn retry(view: &RunView, task: &Task) -> Suggestion {
         }
         FailureCause::BadCredentials => "go on, from a shell with a key or login that works",
         FailureCause::Outage => "go on, once the provider is back",
+        FailureCause::Base if task.actions().any(|action| action == TaskAction::Update) => {
+            "check again, and have an agent mend it if it still fails"
+        }
         FailureCause::Base => "check again, once the machine has what the check needs",
         _ => "go on; see also --feedback",
     };

@@ -67,6 +67,13 @@ fn rounds(view: &RunView, exported: &[&Task]) -> Vec<String> {
         let title =
             if run.title.is_empty() { format!("Run {}", run.id) } else { run.title.clone() };
         rounds.splice(..0, [title, list(said.map(|(_, text)| text.to_owned()))]);
+    } else {
+        // A root with no turn after its subtasks says nothing of them: a person added those.
+        let is_untold = |task: &&&Task| {
+            view.task(task.parent_id).is_some_and(|it| it.parent_id == 0 && it.summary.is_empty())
+        };
+        let added = tasks.iter().filter(is_untold).map(|task| summary(view, task).to_owned());
+        rounds.push(list(added.filter(|text| !text.is_empty())));
     }
     rounds
 }

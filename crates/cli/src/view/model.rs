@@ -110,6 +110,11 @@ pub fn has_ended(run: &Run) -> bool {
     !matches!(run.state(), RunState::Running | RunState::Waiting)
 }
 
+/// When it ended, if it has. An older server tells only when it last changed.
+pub fn end_time(run: &Run) -> Option<retake_proto::Timestamp> {
+    run.end_time.or(run.update_time).filter(|_| has_ended(run))
+}
+
 /// Whether a task has failed or was cancelled, so that `retry` would reopen it.
 pub fn has_stopped(task: &Task) -> bool {
     matches!(task.state(), TaskState::Failed | TaskState::Cancelled) && !task.skipped

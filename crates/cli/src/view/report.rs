@@ -8,7 +8,7 @@ use retake_proto::v1::{
 use super::caveats::{BaseFailures, caveats};
 use super::hints::Hints;
 use super::line::{Line, Tone, block};
-use super::model::{RunView, has_ended};
+use super::model::{RunView, end_time};
 use super::section::{Detail, excerpt, findings, name, section, titled};
 use super::tree::{self, Canvas};
 use super::words::{self, count, task_name};
@@ -17,7 +17,7 @@ use super::{advice, warnings};
 /// The run in one line.
 pub fn headline(run: &Run, now: &Timestamp) -> Line {
     let progress = run.progress.unwrap_or_default();
-    let end = run.update_time.filter(|_| has_ended(run)).unwrap_or(*now);
+    let end = end_time(run).unwrap_or(*now);
     let facts = [
         Some(format!("{}/{} done", progress.completed_positions, progress.positions)),
         (progress.skipped_positions > 0).then(|| format!("{} skipped", progress.skipped_positions)),

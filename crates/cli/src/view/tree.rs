@@ -7,7 +7,7 @@ use retake_proto::Timestamp;
 use retake_proto::v1::{Decision, Phase, Task, TaskState, WaitCause, WaitReason, Waiting};
 
 use super::line::{Line, Tone};
-use super::model::{RunView, has_ended};
+use super::model::{RunView, end_time};
 use super::table::Table;
 use super::words;
 
@@ -88,7 +88,7 @@ fn row(view: &RunView, task: &Task, branch: &str, canvas: &Canvas) -> [Line; 6] 
     let name = Line::of(Tone::Faint, branch).append(mark(task, canvas)).plain(" ");
     let start = view.task(task.anchor_id).and_then(|first| first.start_time);
     // The tasks above a failed one never end, but their run does.
-    let end = task.end_time.or(view.run().update_time.filter(|_| has_ended(view.run())));
+    let end = task.end_time.or(end_time(view.run()));
     let elapsed = start.map(|start| words::between(&start, &end.unwrap_or(canvas.now)));
     let attempt = (task.attempt > 1).then(|| format!("attempt {}", task.attempt));
     let bound = if task.unpriced_jobs > 0 { "≥" } else { "" };

@@ -26,7 +26,7 @@ fn failed(settings: &str) -> (Sandbox, Repo) {
 
 #[test]
 fn a_prepared_checkout_is_mended_and_then_checked_and_reviewed_like_any_work() {
-    let (sandbox, repo) = failed("setup: echo made >installed");
+    let (sandbox, repo) = failed("setup: echo made >installed; echo more >>README.md");
     let before = repo.git(&["status", "--short", "--branch"]);
     sandbox.retake(&["checkout", "last", "a", "--into", "mend"]).ok().says(&["retake handback"]);
     assert_eq!([sandbox.read("mend/code"), sandbox.read("mend/installed")], ["bad\n", "made\n"]);
@@ -41,7 +41,10 @@ fn a_prepared_checkout_is_mended_and_then_checked_and_reviewed_like_any_work() {
 
     let run = sandbox.wait("last").completed();
     assert_eq!(repo.files(&run.branch), ["README.md", "code", "notes"]);
-    assert_eq!(sandbox.read("judged"), "good\n");
+    assert_eq!(
+        (repo.show(&run.branch, "README.md"), sandbox.read("judged")),
+        ("# Test".into(), "good\n".into())
+    );
     assert_eq!(sandbox.starts_of("builder").len(), 1);
     assert_eq!(repo.git(&["status", "--short", "--branch"]), before);
 
@@ -68,7 +71,8 @@ fn the_checkout_of_a_running_task_has_its_work_so_far_and_a_handback_ends_its_ag
     let sandbox = Sandbox::new();
     let repo = sandbox.repo();
     sandbox.agent("builder", "echo half >code; hold never");
-    let id = sandbox.submit("{repo: repo, agent: builder, prompt: Go.}");
+    let id = sandbox
+        .submit("{repo: repo, agent: builder, prompt: Go., setup: 'date >made; date >>README.md'}");
     sandbox.gate("never").reached(1);
     sandbox.retake(&["checkout", &id, "--into", "mend"]).ok();
     assert_eq!(sandbox.read("mend/code"), "half\n");
@@ -76,7 +80,9 @@ fn the_checkout_of_a_running_task_has_its_work_so_far_and_a_handback_ends_its_ag
 
     sandbox.write("mend/code", "whole\n");
     sandbox.retake(&["handback", &id, ".", "--from", "mend"]).ok();
-    assert_eq!(repo.show(&sandbox.wait(&id).completed().branch, "code"), "whole");
+    let run = sandbox.wait(&id).completed();
+    assert_eq!(repo.git(&["diff", "--name-only", &run.base_commit, &run.branch]), "code");
+    assert_eq!(repo.show(&run.branch, "code"), "whole");
 }
 
 #[test]
@@ -112,4 +118,38 @@ fn a_directory_that_does_not_fit_is_refused_and_left_alone() {
         .complains(&["no checkout of"]);
     sandbox.retake(&["handback", "last", ".", "--from", "repo"]).exits(2).complains(&["subtasks"]);
     assert_eq!((sandbox.status("last").version, &*sandbox.read("used/file")), (version, "mine"));
+}
+
+#[test]
+fn a_second_handback_from_a_checkout_changes_what_the_first_has_landed() {
+    let sandbox = Sandbox::new();
+    let repo = sandbox.repo();
+    sandbox.agent("builder", "touch code");
+    sandbox.run("{repo: repo, agent: builder, prompt: Go.}").completed();
+    sandbox.retake(&["checkout", "last", "--into", "mend"]).ok();
+    for edits in ["echo one >mine; touch debug", "echo two >mine; rm debug"] {
+        Repo::at(sandbox.path("mend")).sh(edits);
+        sandbox.retake(&["handback", "last", ".", "--from", "mend"]).ok();
+        sandbox.wait("last").completed();
+    }
+    let branch = sandbox.status("last").branch;
+    assert_eq!(repo.files(&branch), ["README.md", "code", "mine"]);
+    assert_eq!((&*repo.show(&branch, "mine"), sandbox.starts().len()), ("two", 1));
+}
+
+#[test]
+fn an_agents_change_to_a_protected_path_does_not_pass_unnoticed_in_work_by_hand() {
+    let sandbox = Sandbox::new();
+    let repo = sandbox.repo();
+    sandbox.agent("builder", "rm README.md; retake report summary Tidy");
+    sandbox
+        .run("{repo: repo, agent: builder, prompt: Go., protect: [README.md], max_attempts: 1}")
+        .failed();
+    sandbox.retake(&["checkout", "last", "--into", "mend"]).ok();
+    sandbox.write("mend/mine", "");
+    sandbox.retake(&["handback", "last", ".", "--from", "mend"]).ok();
+    assert!(sandbox.wait("last").failed().reason.contains("`README.md`, as an agent did"));
+    sandbox.retake(&["approve", "last", "."]).ok();
+    let branch = sandbox.wait("last").completed().branch;
+    assert_eq!(repo.git(&["log", "-1", "--format=%s", &branch]), "Tidy");
 }

@@ -115,3 +115,44 @@ fn a_change_that_does_not_fit_is_refused_with_the_reason_and_changes_nothing() {
     }
     assert_eq!(sandbox.status("last").version, run.version);
 }
+
+#[test]
+fn a_fix_that_is_being_built_is_kept_while_the_check_that_it_mends_is() {
+    let (sandbox, _repo) = building();
+    sandbox.agent(
+        "fixer",
+        "touch draft; [ $RETAKE_ATTEMPT = 1 ] || { hold go; rm draft; touch fixed; }",
+    );
+    let id = sandbox.submit("{repo: repo, agent: fixer, prompt: Go., checks: ['test ! -e draft']}");
+    sandbox.gate("go").reached(1);
+    sandbox.retake(&["amend", &id, "--check", "test ! -e draft", "--check", "true"]).ok();
+    sandbox.gate("go").open();
+    assert_eq!((sandbox.wait(&id).completed().task(".").attempt, sandbox.starts().len()), (2, 2));
+}
+
+#[test]
+fn a_cancelled_fix_for_a_wrong_check_is_not_paid_for_on_a_retry() {
+    let (sandbox, _repo) = building();
+    sandbox.agent("fixer", "touch work; [ $RETAKE_ATTEMPT = 1 ] || hold never");
+    let plan =
+        "{repo: repo, agent: fixer, checks: ['test ! -e work'], tasks: [{key: a, prompt: Go.}]}";
+    let id = sandbox.submit(plan);
+    sandbox.gate("never").reached(1);
+    sandbox.retake(&["cancel", &id]).ok();
+    sandbox.retake(&["amend", &id, "--check", "true"]).ok();
+    sandbox.wait(&id).in_state(RunState::Cancelled);
+    sandbox.retake(&["retry", &id]).ok();
+    assert_eq!(sandbox.starts().len(), 2);
+}
+
+#[test]
+fn protect_is_amended_for_work_that_is_already_built() {
+    let (sandbox, _repo) = building();
+    let plan = "{repo: repo, agent: builder, prompt: Go., approval: true, max_attempts: 1}";
+    sandbox.run(plan).in_state(RunState::Waiting);
+    sandbox.retake(&["amend", "last", "--protect", "made-*"]).ok();
+    sandbox.wait("last").failed();
+    sandbox.retake(&["amend", "last", "--protect", "docs/"]).ok();
+    sandbox.wait("last").in_state(RunState::Waiting);
+    assert_eq!(built(&sandbox), ["."]);
+}

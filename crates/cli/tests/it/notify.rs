@@ -10,7 +10,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use retake_proto::v1::RunState;
 use serde_json::Value;
 
-use crate::harness::{RunExt, Sandbox, Setup, assert_holds, eventually, eventually_some};
+use crate::harness::{RunExt, Sandbox, Setup, assert_holds, block_on, eventually, eventually_some};
 
 /// A webhook that takes one request whenever the test asks.
 struct Hook(TcpListener);
@@ -126,7 +126,7 @@ fn a_shared_server_calls_only_listed_hosts_and_runs_no_command() {
     let text = "{prompt: Go., notify: {command: 'true'}}".to_owned();
     let source = Some(retake_proto::v1::submit_run_request::Source::PlanText(text));
     let request = retake_proto::v1::SubmitRunRequest { source, ..Default::default() };
-    let refusal = crate::harness::block_on(async { servers.api().submit_run(request).await });
+    let refusal = block_on(servers.api().submit_run(request));
     assert_holds(refusal.unwrap_err().message(), &["a shared server runs no command"]);
     assert!(!sandbox.path("ran").exists());
 }

@@ -47,7 +47,8 @@ fn an_update_that_merges_and_passes_pays_no_agent() {
     assert_eq!((difference(&repo, &main, &run.branch), run.base_drift), ("a b c".into(), None));
     assert_eq!((sandbox.starts().len(), repo.rev(&first.branch)), (3, first.head_commit));
 
-    repo.git(&["merge", "--quiet", &run.branch]);
+    repo.git(&["merge", "--quiet", "--squash", &run.branch]);
+    repo.commit("Squashed");
     sandbox.retake(&["status", "last"]).ok().says(&["has the result"]);
 }
 
@@ -81,6 +82,8 @@ fn a_run_moves_onto_another_history_only_when_that_is_named() {
     assert_eq!(sandbox.status("last").version, first.version);
     let run = update(&sandbox, &["--onto", "HEAD"]).completed();
     assert_eq!(repo.files(&run.branch), ["OTHER.md", "a", "b", "c"]);
+    // With the old base in its history, a merge of the branch would undo that base's changes.
+    assert_eq!(repo.git(&["log", "-1", "--format=%P", &run.branch]), repo.rev("HEAD"));
 }
 
 #[test]

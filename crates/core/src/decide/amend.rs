@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Its prompt | Goes back to its builder |
 //! | The checks or the review that its candidate is before | Is judged again |
-//! | Those that rejected its last build | Has that build judged again, in a new attempt with no agent |
+//! | What rejected its last build, or the `protect` or `format` of its candidate | Has that build judged again, in a new attempt with no agent |
 //! | Anything else | Has it from its next job on, and goes on if it had failed |
 //!
 //! A cancelled task stays so, and catches up with all this when it is retried.
@@ -66,20 +66,20 @@ impl Decider {
     fn adapt(&mut self, id: TaskId, before: &Run, budget: Budget) -> Decided {
         let (task, new, old) = (&self.run[id], self.run.settings(id), before.settings(id));
         let has_failed = matches!(task.stage, Stage::Failed(_));
-        if !self.run.parent_is_open(id) || !(has_failed || can_take_a_turn(&task.stage)) {
+        let is_held = task.stage == Stage::Cancelled || !self.run.parent_is_open(id);
+        if !has_failed && !can_take_a_turn(task.last_stage()) {
+            return Ok(());
+        }
+        if !task.has_new_prompt && must_judge_again(before, id, new) {
+            let work = GivenWork { commit: task.draft.commit.clone(), ..GivenWork::default() };
+            let attempt = self.take_given_work(id, work)?;
+            return if is_held { self.move_to(attempt, Stage::Cancelled) } else { Ok(()) };
+        }
+        if is_held {
             return Ok(());
         }
         if self.run.position(id).spec.prompt != before.position(id).spec.prompt {
             return self.return_to_builder(id);
-        }
-        let is_undone = match standing_rejection(before, id) {
-            Some(RejectionCause::Check | RejectionCause::MergedCheck) => !new.checks_as(old),
-            Some(RejectionCause::Review) => !new.reviews_as(old),
-            _ => false,
-        };
-        if is_undone && !task.has_new_prompt {
-            let commit = task.draft.commit.clone();
-            return self.take_given_work(id, GivenWork { commit, ..GivenWork::default() });
         }
         if !has_failed {
             return if task.has_new_gates && task.has_candidate() {
@@ -105,18 +105,33 @@ impl Decider {
     }
 }
 
-/// The gate whose rejection a task has failed for, or has yet to mend.
-fn standing_rejection(run: &Run, id: TaskId) -> Option<RejectionCause> {
-    let task = &run[id];
+/// Whether a task's last build goes through a new attempt with no agent under the `new` settings: they
+/// change what rejected it, or what would be made of it.
+fn must_judge_again(run: &Run, id: TaskId, new: &Settings) -> bool {
+    let (task, old) = (&run[id], run.settings(id));
+    let has_new_rules = (&new.protect, &new.format) != (&old.protect, &old.format);
     if task.stage.failed_for(FailureCause::Base) {
-        return Some(RejectionCause::Check).filter(|_| !task.only_updates);
+        return !task.only_updates && !new.checks_as(old);
     }
     let is_mending = !task.has_candidate() && task.subtasks.is_empty() && task.given.is_none();
     let earlier = task.supersedes.filter(|_| is_mending).map(|earlier| &run[earlier]);
-    let rejected = [task].into_iter().chain(earlier).find(|it| it.rejected.is_some())?;
-    let cause = rejected.rejected.as_ref()?.rejection.cause;
-    // Conflict markers and protected paths are rejected as a check is, but by no command.
-    (cause == RejectionCause::Review || rejected.failed_check.is_some()).then_some(cause)
+    let rejected =
+        [task].into_iter().chain(earlier).find_map(|it| Some((it, it.rejected.as_ref()?)));
+    let Some((attempt, rejected)) = rejected else {
+        return has_new_rules && task.has_candidate() && task.built.is_some();
+    };
+    // A fix that is being built is not thrown away for what only may have helped.
+    let may_help = attempt.id == id
+        && (has_new_rules
+            || (new.time_for_checks(), new.setup_timeout)
+                != (old.time_for_checks(), old.setup_timeout));
+    match (rejected.rejection.cause, &attempt.failed_check) {
+        (RejectionCause::Review, _) => !new.reviews_as(old),
+        (RejectionCause::Check | RejectionCause::MergedCheck, Some((_, failed))) => {
+            may_help || !new.gets_to_check_as(old, &failed.command)
+        }
+        _ => new.protect != old.protect && run.is_stopped_by_protect(attempt.id),
+    }
 }
 
 fn names_in(changes: &TaskSpec) -> String {

@@ -36,7 +36,9 @@ impl Decider {
 
     /// Has a task wait for its subtasks, and starts those that can.
     pub(super) fn block(&mut self, task: TaskId) -> Decided {
-        self.move_to(task, Stage::Blocked)?;
+        if self.run[task].stage != Stage::Blocked {
+            self.move_to(task, Stage::Blocked)?;
+        }
         self.run[task]
             .subtasks
             .clone()

@@ -1,6 +1,6 @@
 //! A candidate's way from its build to its landing. Each step is skipped if the plan has no use for it.
 
-use super::{Decided, Decider, Refusal};
+use super::{Decided, Decider};
 use crate::TaskId;
 use crate::event::{EventKind, Rejection, RejectionCause};
 use crate::outcome::{Built, FailedCheck, FailureCause, Finding, MAX_FINDINGS};
@@ -30,26 +30,12 @@ impl Decider {
         if !built.unresolved_files.is_empty() {
             return self.reject(task, unresolved(built));
         }
-        if self.allow_own_changes(task)? {
+        let Some(rejection) = objections(&self.run.warnings(task)) else {
             return self.take_up(task, built);
-        }
-        match objections(&self.run.warnings(task)) {
-            Some(rejection) => self.reject(task, rejection),
-            None => self.take_up(task, built),
-        }
-    }
-
-    /// A person may change protected paths by hand. Says whether they have, and nothing else is amiss.
-    fn allow_own_changes(&mut self, id: TaskId) -> Result<bool, Refusal> {
-        let task = &self.run[id];
-        let was_given = task.jobs.last().is_some_and(|&job| self.run[job].call.is_none());
-        let person = task.given.as_ref().and_then(|given| given.person.clone());
-        match person.filter(|_| was_given && self.run.is_stopped_by_protect(id)) {
-            Some(person) => {
-                let paths = self.run.protected_changes(id);
-                self.emit(id, EventKind::PathsAllowed { person, paths }).map(|()| true)
-            }
-            None => Ok(false),
+        };
+        match self.person_behind_build(task).filter(|_| self.run.is_stopped_by_protect(task)) {
+            Some(person) => self.protected_by_hand(task, person, built, rejection),
+            None => self.reject(task, rejection),
         }
     }
 

@@ -146,6 +146,16 @@ impl Settings {
             && self.cold_check == other.cold_check
     }
 
+    /// Whether the checks up to `command` run as they do under `other`, so that it would fail again.
+    pub fn gets_to_check_as(&self, other: &Self, command: &str) -> bool {
+        let count = other.checks.iter().position(|it| it.command == command).map_or(0, |at| at + 1);
+        let up_to_it = |it: &Self| Self {
+            checks: it.checks.iter().take(count).cloned().collect(),
+            ..it.clone()
+        };
+        up_to_it(self).checks_as(&up_to_it(other))
+    }
+
     /// Whether it has the same reviews as `other`.
     pub fn reviews_as(&self, other: &Self) -> bool {
         (&self.review, &self.conflict_review) == (&other.review, &other.conflict_review)

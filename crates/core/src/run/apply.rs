@@ -101,6 +101,7 @@ impl Run {
         self.format = self.format.max(event.format());
         self.version += 1;
         self.update_time = time;
+        self.end_time = self.state.has_ended().then(|| self.end_time.unwrap_or(time));
         Ok(())
     }
 

@@ -25,6 +25,7 @@ impl Run {
             reason: Arc::default(),
             create_time: event.time,
             update_time: event.time,
+            end_time: None,
             base: None,
             earlier_bases: Vec::new(),
             base_branch: submission.plan.base_branch.as_deref().map(Arc::from),

@@ -64,6 +64,8 @@ pub struct Run {
     pub create_time: Time,
     /// The time of its last event.
     pub update_time: Time,
+    /// When it ended, if it has.
+    pub end_time: Option<Time>,
     /// The commit that it started from, or that it was last updated onto.
     pub base: Option<Commit>,
     /// The bases that it had before, oldest first.

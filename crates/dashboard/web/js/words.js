@@ -150,9 +150,17 @@ export function hasEnded(run) {
   return !["RUN_STATE_RUNNING", "RUN_STATE_WAITING"].includes(run.state ?? "");
 }
 
+/**
+ * An older server tells only when a run last changed.
+ * @param {Run} run
+ */
+export function endOf(run) {
+  return hasEnded(run) ? (run.endTime ?? run.updateTime) : undefined;
+}
+
 /** @param {Run} run */
 export function elapsed(run) {
-  return took({ startTime: run.createTime, endTime: hasEnded(run) ? run.updateTime : undefined });
+  return took({ startTime: run.createTime, endTime: endOf(run) });
 }
 
 /** @param {Tone} tone @param {Status["icon"]} icon @param {string} text @returns {Status} */

@@ -32,6 +32,10 @@ impl<'a> Label<'a> {
         let (word, rest) = title.split_at(title.find(|c: char| c.is_ascii_digit())?);
         let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '.').unwrap_or(rest.len());
         let (word, number) = (word.trim_end(), rest[..end].trim_end_matches('.'));
+        // `2FA` and `3D` are words.
+        if word.is_empty() && number.contains(char::is_alphabetic) {
+            return None;
+        }
         let known = ["", "t", "task", "phase", "step", "stage", "part", "milestone"];
         known.iter().any(|it| it.eq_ignore_ascii_case(word)).then_some(Self { word, number })
     }
@@ -95,6 +99,14 @@ fn outermost_items<'a>(outline: &Outline<'a>, counts: impl Fn(&Item) -> bool) ->
                 groups.push(Group { lines, title, is_task: false, is_aside: false });
             }
         }
+    }
+    // What follows an item, such as a code block, explains it.
+    for group in &mut groups {
+        let end = group.lines.end;
+        let item = outline.items_in(&(end..outline.lines.len())).first().map(|it| it.lines.start);
+        let heading = outline.headings.get(outline.headings.partition_point(|it| it.line < end));
+        let next = item.into_iter().chain(heading.map(|it| it.line)).min();
+        group.lines.end = next.unwrap_or(outline.lines.len());
     }
     groups
 }

@@ -6,11 +6,12 @@ mod outline;
 
 use retake_core::plan::TaskSpec;
 
-use self::groups::{Label, groups};
+use self::groups::{Group, Label, groups};
 use self::outline::{Item, Outline};
 use crate::{Error, Imported, Keys};
 
-pub(crate) fn read(text: &str) -> Result<Imported, Error> {
+/// Agents can read all of a list that `is_in_repository`.
+pub(crate) fn read(text: &str, is_in_repository: bool) -> Result<Imported, Error> {
     let outline = Outline::of(text);
     // Where there are boxes, other bullets only explain.
     let has_boxes = outline.items.iter().any(|item| item.is_ticked.is_some());
@@ -46,9 +47,30 @@ pub(crate) fn read(text: &str) -> Result<Imported, Error> {
     if tasks.is_empty() {
         return Err(if groups.is_empty() { Error::NoTasks } else { Error::AllDone });
     }
-    order::link(&mut tasks, &outline.lines);
+    let mut warnings = order::link(&mut tasks, &outline.lines);
+    warnings.extend(passed_over(&outline, &groups, is_in_repository));
     let title = outline.headings.first().filter(|it| it.level == 1).map_or("", |it| it.text);
-    Ok(Imported { title: title.into(), tasks, warnings: Vec::new() })
+    Ok(Imported { title: title.into(), tasks, warnings })
+}
+
+/// Warnings of text that is in no prompt, and that may have been meant to be.
+fn passed_over(outline: &Outline, groups: &[Group], is_in_repository: bool) -> Vec<String> {
+    let mut is_outside = vec![true; outline.lines.len()];
+    groups.iter().for_each(|group| is_outside[group.lines.clone()].fill(false));
+    let first = groups.first().map_or(0, |group| group.lines.start);
+    let level = outline.headings.iter().find(|it| it.line == first).map(|it| it.level);
+    let parts = outline.headings.iter().filter(|it| is_outside[it.line] && Some(it.level) == level);
+    let parts = parts.filter(|heading| Label::of(heading.text).is_some());
+    let mut warnings: Vec<_> =
+        parts.map(|part| format!("`{}` has no items, so it is no task", part.text)).collect();
+    let is_prose = |line: &str| !line.trim().is_empty() && !line.starts_with('#');
+    let mut lines = outline.lines.iter().zip(is_outside);
+    let unread = lines.position(|(line, is_outside)| is_outside && is_prose(line));
+    warnings.extend(unread.filter(|_| !is_in_repository).map(|index| {
+        let number = index + 1;
+        format!("no agent sees text outside the tasks, as in line {number}, unless the list is in the repository")
+    }));
+    warnings
 }
 
 /// For each line, whether the innermost box around it is ticked.

@@ -89,7 +89,7 @@ fn checkbox(text: &str) -> (Option<bool>, &str) {
     };
     let is_ticked = match mark.trim() {
         _ if rest.starts_with(['(', '[']) => return (None, text),
-        "" | "-" | "~" | "/" => false,
+        "" | "-" | "~" | "/" | "?" | "!" | ">" => false,
         "x" | "X" => true,
         _ => return (None, text),
     };

@@ -137,3 +137,18 @@ fn of_several_tags_one_must_be_chosen() {
     assert!(matches!(read(list, None), Err(Error::WhichTag(tags)) if tags == ["a", "b"]));
     assert_eq!(read(list, Some("b")).unwrap().tasks[0].title, "B");
 }
+
+#[test]
+fn a_name_that_starts_with_a_digit_is_no_number_and_a_code_block_goes_with_its_item() {
+    assert_eq!(shape("## 2FA\n- [ ] A\n## Backend\n- [?] B\n"), "2fa backend<2fa");
+    let tasks = read("- [ ] Run this\n\n```\nmake\n```\n- [ ] Then\n", None).unwrap().tasks;
+    assert_eq!(tasks[0].prompt, "- [ ] Run this\n\n```\nmake\n```\n");
+}
+
+#[test]
+fn what_the_plan_cannot_hold_is_warned_of() {
+    let warnings = |text| read(text, None).unwrap().warnings.join("\n");
+    let prose = warnings("## Phase 1\n- [ ] A\n## Phase 2\nThink.\n## Phase 3\n- [ ] C\n");
+    assert!(prose.contains("`Phase 2` has no items") && prose.contains("line 4"), "{prose}");
+    assert!(warnings("## Task 1\nDepends on: Task 2\n## Task 2\n").contains("cannot wait for 2"));
+}

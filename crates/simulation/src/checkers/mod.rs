@@ -159,6 +159,9 @@ fn amend(records: &mut Records, commit: &Committed<'_>, task: TaskId, changes: &
         let has_new_checks = (&old.checks, &old.runs_on) != (&new.checks, &new.runs_on);
         let has_new_review =
             (&old.review, &old.conflict_review) != (&new.review, &new.conflict_review);
+        if old.runs_on != new.runs_on {
+            record.line.on_other_machines.insert(task.anchor);
+        }
         if has_new_checks || has_new_review {
             record.rounds.start_over(task.anchor);
         }

@@ -12,6 +12,9 @@ use crate::world::World;
 /// People's refs are numbered above those of any job.
 const FIRST_REF_BY_HAND: u32 = 1 << 20;
 
+/// The summary of what a person hands back.
+pub(super) const BY_HAND: &str = "By hand.";
+
 impl World {
     /// A change that the executors are new enough to carry out.
     pub(super) fn change(&mut self, run: &Run, task: &Task) -> Action {
@@ -42,6 +45,6 @@ impl World {
         let commit = self.git.commit(node);
         let job = FIRST_REF_BY_HAND + self.records.requests;
         self.git.refs.insert(Key { run: RunNumber::of(run.id().as_str()), job }, commit.clone());
-        Action::HandBack { commit: commit.to_string(), summary: "By hand.".into() }
+        Action::HandBack { commit: commit.to_string(), summary: BY_HAND.into() }
     }
 }

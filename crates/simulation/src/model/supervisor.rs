@@ -6,6 +6,7 @@ use retake_proto::v1::job::Work;
 use retake_proto::v1::{BuildJob, Job, PublishJob};
 
 use super::agent::overspent;
+use super::changes::BY_HAND;
 use super::git::Node;
 use super::machine::Supervisor;
 use crate::checkers;
@@ -148,8 +149,7 @@ impl World {
             [&build.origin_commit, &build.given_commit].map(|it| it.as_str().into());
         let mut tree = self.git.node(&given).clone();
         tree.changes.extend(&self.git.node(&origin).changes);
-        // Only a person gives a summary.
-        if !build.given_summary.is_empty() {
+        if build.given_summary == BY_HAND {
             self.edit(key, &mut tree);
         }
         if tree.has_markers {

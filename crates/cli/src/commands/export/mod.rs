@@ -81,6 +81,10 @@ pub async fn export(context: &Context, args: ExportArgs) -> Result<()> {
     let export = Export { base, head, branch: &args.branch, squash, sign, no_verify };
     let commit = repo.export(export).map_err(from_git)?;
     warn(&contents, args.task.is_some());
+    if base.as_str() != run.base_commit {
+        let base = words::short(base.as_str());
+        output::warn(format!("the change fits only {base}, the run's base before it was updated"));
+    }
     if context.json {
         let mut reply = json!({ "branch": args.branch, "commit": commit.as_str() });
         if args.partial {

@@ -43,7 +43,9 @@ pub fn with_its_needs<'a>(
             Ok(head) => {
                 let checked = own.commit.parse().map_err(from_git)?;
                 let is_checked = repo.have_same_files(&head, &checked).map_err(from_git)?;
-                let unchecked = if is_checked { Vec::new() } else { tasks.clone() };
+                let mut named = BTreeSet::new();
+                let unchecked = tasks.iter().filter(|it| !is_checked && named.insert(it.anchor_id));
+                let unchecked = unchecked.copied().collect();
                 return Ok(Contents { base, head, tasks, unchecked, left_out: Vec::new() });
             }
             Err(Conflict(task, files)) => {

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { meter } from "../parts.js";
 import { go, here } from "../route.js";
-import { at, bare, capital, dollars, hasEnded, jobName, span, taskStatus, took, total } from "../words.js";
+import { at, bare, capital, dollars, endOf, jobName, span, taskStatus, took, total } from "../words.js";
 import { jobsOf } from "./model.js";
 
 /** @import { Position } from "./model.js" */
@@ -38,7 +38,7 @@ export class Timeline {
   /** @param {Run} run @param {Map<string, Position>} positions */
   constructor(run, positions) {
     const jobs = [...positions.values()].flatMap((it) => it.attempts).flatMap((task) => task.jobs ?? []);
-    const [start, now] = [at(run.createTime), at(hasEnded(run) ? run.updateTime : undefined)];
+    const [start, now] = [at(run.createTime), at(endOf(run))];
     const times = jobs.map((job) => ({
       job,
       from: at(job.startTime),
