@@ -48,10 +48,7 @@ pub fn groups<'a>(outline: &Outline<'a>, counts: impl Fn(&Item) -> bool) -> Vec<
     let has_items = |group: &Group| outline.items_in(&group.lines).iter().any(&counts);
     let task_level = outline.headings.iter().filter(|it| is_task(it)).map(|it| it.level).min();
     if let Some(level) = task_level {
-        let mut groups = sections(outline, level, is_task);
-        groups.retain(|group| group.is_task || has_items(group));
-        groups.iter_mut().for_each(|group| group.is_aside = !group.is_task);
-        return groups;
+        return task_sections(outline, sections(outline, level, is_task), has_items);
     }
     for level in 1..=6 {
         let mut groups = sections(outline, level, |_| false);
@@ -64,6 +61,29 @@ pub fn groups<'a>(outline: &Outline<'a>, counts: impl Fn(&Item) -> bool) -> Vec<
         }
     }
     outermost_items(outline, counts)
+}
+
+/// The tasks, and the other sections with items as asides.
+///
+/// A task that quotes Markdown often has a fence inside a fence. That shows the quoted headings and
+/// hides its own steps, so a section with no items is taken for the rest of the task before it.
+fn task_sections<'a>(
+    outline: &Outline,
+    sections: Vec<Group<'a>>,
+    has_items: impl Fn(&Group) -> bool,
+) -> Vec<Group<'a>> {
+    let has_box =
+        |group: &Group| outline.lines[group.lines.clone()].iter().any(|it| it.contains("- [ ]"));
+    let last = sections.iter().rposition(|it| it.is_task || has_box(it)).unwrap_or_default();
+    let mut groups: Vec<Group> = Vec::new();
+    for (index, section) in sections.into_iter().enumerate() {
+        if section.is_task || has_items(&section) {
+            groups.push(Group { is_aside: !section.is_task, ..section });
+        } else if let Some(before) = groups.last_mut().filter(|_| index <= last) {
+            before.lines.end = section.lines.end;
+        }
+    }
+    groups
 }
 
 /// The whole file, cut before each heading of `level` or above.

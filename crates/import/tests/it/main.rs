@@ -152,3 +152,12 @@ fn what_the_plan_cannot_hold_is_warned_of() {
     assert!(prose.contains("`Phase 2` has no items") && prose.contains("line 4"), "{prose}");
     assert!(warnings("## Task 1\nDepends on: Task 2\n## Task 2\n").contains("cannot wait for 2"));
 }
+
+#[test]
+fn a_fence_inside_a_fence_loses_no_step() {
+    let task = "- [ ] Write\n```markdown\n```sh\nls\n```\n## Quoted\n```\n- [ ] Hidden step\n```\n";
+    assert_eq!(
+        shape(&format!("### Task 1\n{task}### Task 2\n{}", task.replace("step", "too"))),
+        "task-1 task-2<task-1"
+    );
+}
