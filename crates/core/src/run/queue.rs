@@ -124,12 +124,13 @@ impl Run {
     }
 
     fn need(&self, step: Step) -> Need {
-        let needs_files = step.phase() == Phase::Build || !self.has_repo();
+        let takes_work = self[step.task].work_to_take().is_some();
+        let needs_files = (step.phase() == Phase::Build && !takes_work) || !self.has_repo();
         let settings = self.settings(step.task);
         let format = match step.phase() {
             Phase::Check if self[step.task].is_catching_up => format::BATCHES,
             phase if phase.runs_checks() => settings.format_for_checks(),
-            Phase::Build if self[step.task].work_to_take().is_some() => format::BATCHES,
+            Phase::Build if takes_work => format::BATCHES,
             // With no repository, the checks can only run where the files were made.
             Phase::Build if !self.has_repo() => settings.format_for_checks(),
             Phase::Build => settings.format_for_builds(),

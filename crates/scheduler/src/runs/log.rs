@@ -88,9 +88,9 @@ impl Log {
         let new = batch.version.saturating_sub(self.version) as usize;
         let passed =
             events.len().checked_sub(new).ok_or_else(|| self.damaged("events are missing"))?;
-        events.drain(..passed);
+        let last_passed = events.drain(..passed).next_back().map(|event| event.time);
         self.version = batch.version;
-        Ok(Some((previous, events)))
+        Ok(Some((last_passed.or(previous), events)))
     }
 
     async fn read_more(&mut self) -> Result<(), Status> {

@@ -65,9 +65,11 @@ pub(crate) fn offered(records: &Records, pending: &PendingResult) -> Checked {
     let Some(job) = records.jobs.get(&key).filter(|_| !records.run(key.run).deleted) else {
         return Ok(());
     };
+    // An executor that refuses a job makes that result itself, with no task directory.
+    let is_own = job.result.as_ref().map_or(!pending.presumed, |own| *own == result);
     ensure!(
-        !job.queued || is_settled(job) || job.result == Some(result),
-        "the result of {key} was queued, but a presumed failure is delivered in its place"
+        !job.queued || is_settled(job) || is_own,
+        "the result of {key} was queued, but this is delivered in its place: {result:?}"
     );
     Ok(())
 }

@@ -21,8 +21,8 @@ pub(crate) struct Account {
     waivers: BTreeMap<TaskId, Vec<String>>,
     /// The positions whose work is approved, and that only have a merge to mend.
     mending_merges: BTreeSet<TaskId>,
-    /// Those whose `runs_on` was amended, which is a reason to check again.
-    pub(super) on_other_machines: BTreeSet<TaskId>,
+    /// Those whose checks were amended, which is a reason to check again.
+    pub(super) amended: BTreeSet<TaskId>,
 }
 
 pub(super) fn happened(world: &mut World, commit: &Committed<'_>, event: &Event) -> Checked {
@@ -45,7 +45,7 @@ pub(super) fn happened(world: &mut World, commit: &Committed<'_>, event: &Event)
             account.waivers.remove(&anchor);
         }
         EventKind::JobAssigned(job)
-            if job.phase == Phase::Check && !account.on_other_machines.contains(&anchor) =>
+            if job.phase == Phase::Check && !account.amended.contains(&anchor) =>
         {
             return is_worth_checking(world, commit, event.task, &commit.run[job.job].onto);
         }

@@ -1,12 +1,13 @@
 //! The log itself: it passes the audit, and replays to the state that its schedulers had.
 
+use prost::Message;
 use retake_core::audit::Audit;
 use retake_core::event::Event;
 use retake_core::format;
 use retake_core::run::Run;
 use retake_proto::decode_events;
 use retake_proto::v1::job::Work;
-use retake_proto::v1::{CommitRequest, Job, ReadEventsRequest};
+use retake_proto::v1::{self, CommitRequest, Job, ReadEventsRequest, RunRow};
 use retake_scheduler::commit;
 use retake_store::Error;
 
@@ -38,10 +39,14 @@ pub(super) fn committed(
     let violations = record.audit.violations();
     ensure!(violations.is_empty(), "the audit says: {}", violations.join("; "));
     let run = record.audit.run().cloned().ok_or_else(|| breach("a commit has no events"))?;
+    let summary = |row: &RunRow| v1::Run::decode(&*row.summary);
+    let (had, replayed) = (request.run.clone().unwrap_or_default(), commit::row(&run));
     ensure!(
-        request.run == Some(commit::row(&run)),
-        "{} replays to another state than its scheduler had",
-        run.id()
+        had == replayed,
+        "{} replays to another state than its scheduler had: {:?}, and not {:?}",
+        run.id(),
+        summary(&replayed),
+        summary(&had)
     );
     Ok((events, run))
 }

@@ -156,11 +156,11 @@ fn amend(records: &mut Records, commit: &Committed<'_>, task: TaskId, changes: &
         spec.overrides = changes.clone().or(spec.overrides.clone());
     }
     for (task, (old, new)) in run.tasks_from(TaskId::ROOT).zip(before.iter().zip(terms(record))) {
-        let has_new_checks = (&old.checks, &old.runs_on) != (&new.checks, &new.runs_on);
+        let has_new_checks = old.checks != new.checks;
         let has_new_review =
             (&old.review, &old.conflict_review) != (&new.review, &new.conflict_review);
-        if old.runs_on != new.runs_on {
-            record.line.on_other_machines.insert(task.anchor);
+        if has_new_checks {
+            record.line.amended.insert(task.anchor);
         }
         if has_new_checks || has_new_review {
             record.rounds.start_over(task.anchor);

@@ -73,8 +73,9 @@ pub(super) fn changes(dice: &mut Dice) -> TaskSpec {
     TaskSpec {
         prompt: if dice.percent(20) { format!("Do {}.", dice.u32(..3)) } else { String::new() },
         budget: if dice.percent(10) { budget(dice) } else { Budget::default() },
-        // A lower bound on retries holds only from the next failure on.
-        overrides: Overrides { retries: None, ..overrides(dice, 30) },
+        // Fewer retries hold only from the next failure on, and a task that is tied to a machine
+        // would wait for good for a label which that lacks.
+        overrides: Overrides { retries: None, runs_on: None, ..overrides(dice, 30) },
         ..TaskSpec::default()
     }
 }
