@@ -57,6 +57,7 @@ impl TryFrom<v1::Event> for Event {
 }
 
 impl From<&EventKind> for Kind {
+    #[expect(clippy::too_many_lines, reason = "it is a table, with a row for each kind")]
     fn from(kind: &EventKind) -> Self {
         match kind {
             EventKind::RunSubmitted(submission) => Self::RunSubmitted(submission.as_ref().into()),

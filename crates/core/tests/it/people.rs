@@ -1,5 +1,5 @@
 use retake_core::decide::{Action, Refusal};
-use retake_core::outcome::{Built, FailureKind, Outcome};
+use retake_core::outcome::{Built, Failure, FailureKind, Outcome};
 use retake_core::prompt;
 use retake_core::run::{Ask, Phase, RunState, Stage};
 
@@ -145,4 +145,26 @@ fn a_new_agent_reaches_the_pending_tasks_that_had_the_old_one() {
     story.say("", Action::Retry { feedback, agent, budget }).unwrap();
     let agents = ["a", "b", "c"].map(|path| &story.run.settings(story.task(path).id).agent);
     assert_eq!(agents, ["codex", "codex", "gemini"]);
+}
+
+#[test]
+fn work_by_hand_does_not_wait_for_the_machine_that_kept_an_agents_checkout() {
+    let mut story = Story::new("prompt: Go.\nretries: 0");
+    let failure = Failure { checkout_kept: true, ..Failure::new(FailureKind::Crashed, "no push") };
+    story.finish(".", Outcome::Failure(failure));
+    story.slots = 0;
+    story.say(".", Action::HandBack { commit: "a".repeat(40), summary: String::new() }).unwrap();
+    assert_eq!(story.run.needs().map(|need| &need.home).collect::<Vec<_>>(), [&None]);
+}
+
+#[test]
+fn a_long_pause_is_told_once() {
+    let mut story = Story::new(
+        "notify: {command: tell}\ntasks: [{key: a, prompt: A}, {key: b, prompt: B, needs: a}]",
+    );
+    story.paused = true;
+    story.build("a", "a1");
+    story.assign();
+    let told: Vec<_> = story.run.pending_notices().map(|it| &it.notice.text).collect();
+    assert_eq!(told, ["Run abc123 is paused for 1h, by a rate limit or an outage."]);
 }

@@ -22,7 +22,9 @@ pub(crate) struct Rounds {
     rejections: BTreeMap<(TaskId, bool), u32>,
     /// By task and evaluator, since the task last moved.
     failures: BTreeMap<(TaskId, usize), u32>,
-    /// The tasks that have failed for their base, and have since at most been checked again.
+    /// The tasks that have failed for their base.
+    held_by_base: BTreeSet<TaskId>,
+    /// Those, and the ones that have gone from there straight to being checked again.
     blameless: BTreeSet<TaskId>,
 }
 
@@ -60,10 +62,13 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
         }
         EventKind::TaskMoved(stage) => {
             record.rounds.failures.retain(|(other, _), _| *other != id);
+            let Rounds { held_by_base, blameless, .. } = &mut record.rounds;
+            let is_rechecked = held_by_base.remove(&id) && *stage == Stage::Ready(Phase::Check);
             if stage.failed_for(FailureCause::Base) {
-                record.rounds.blameless.insert(id);
-            } else if *stage != Stage::Ready(Phase::Check) {
-                record.rounds.blameless.remove(&id);
+                held_by_base.insert(id);
+                blameless.insert(id);
+            } else if !is_rechecked {
+                blameless.remove(&id);
             }
             if matches!(stage, Stage::Failed(_)) {
                 record.rounds.start_over(task.anchor);

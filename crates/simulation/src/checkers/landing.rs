@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use retake_core::event::{Event, EventKind, WordKind};
 use retake_core::outcome::{Outcome, Verdict};
 use retake_core::plan::{Arbiter, Review};
-use retake_core::run::{Phase, Run, RunState, Stage};
+use retake_core::run::{Phase, Run, RunState, Stage, Task};
 use retake_core::{Commit, TaskId};
 use retake_proto::v1::Job;
 use retake_proto::v1::job::Work;
@@ -76,8 +76,7 @@ fn passed_its_gates(records: &Records, commit: &Committed<'_>, task: TaskId) -> 
     let (settings, needs_approval) = record.terms(&commit.run.position(task).path);
     let approval = record.landings.approvals.get(&task).filter(|(seen, _)| seen == candidate);
     let is_bare_update = record.landings.bare_updates.contains(&task);
-    let is_as_it_was =
-        is_bare_update && commit.run[task].jobs.iter().all(|&job| commit.run[job].onto.is_none());
+    let is_as_it_was = is_bare_update && finds_nothing_to_update(commit.run, &commit.run[task]);
     ensure!(
         approval.is_some() || !needs_approval || is_as_it_was,
         "task {task} landed without its approval"
@@ -118,6 +117,11 @@ fn passed_its_gates(records: &Records, commit: &Committed<'_>, task: TaskId) -> 
         "task {task} landed without passing exactly its review"
     );
     Ok(())
+}
+
+/// Whether a round of the root has only looked at a base that has not moved, and leaves all as it is.
+pub(super) fn finds_nothing_to_update(run: &Run, task: &Task) -> bool {
+    task.only_updates && task.jobs.iter().all(|&job| run[job].step.phase() == Phase::Prepare)
 }
 
 /// A verdict that is not valid approves nothing.

@@ -3,10 +3,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use retake_core::event::{Event, EventKind};
+use retake_core::event::{Event, EventKind, WordKind};
 use retake_core::run::{Phase, Stage};
 use retake_core::{Commit, TaskId, format};
 
+use super::landing::finds_nothing_to_update;
 use super::{Checked, Committed};
 use crate::records::JobRecord;
 use crate::world::World;
@@ -21,7 +22,7 @@ pub(crate) struct Account {
     waivers: BTreeMap<TaskId, Vec<String>>,
     /// The positions whose work is approved, and that only have a merge to mend.
     mending_merges: BTreeSet<TaskId>,
-    /// Those whose checks were amended, which is a reason to check again.
+    /// Those whose checks were amended, or that a person added subtasks to, which is a reason to check again.
     pub(super) amended: BTreeSet<TaskId>,
 }
 
@@ -35,6 +36,10 @@ pub(super) fn happened(world: &mut World, commit: &Committed<'_>, event: &Event)
             account.places.insert(anchor, files.unwrap_or_default());
             account.mending_merges.insert(anchor);
         }
+        EventKind::WordGiven(word) if word.kind == WordKind::Add => {
+            account.amended.insert(anchor);
+        }
+        EventKind::TaskLanded(_) if finds_nothing_to_update(commit.run, task) => {}
         EventKind::PlaceGivenUp => drop(account.places.remove(&anchor)),
         EventKind::ChecksWaived(commands) => {
             drop(account.waivers.insert(anchor, commands.to_vec()))

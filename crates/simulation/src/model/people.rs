@@ -66,7 +66,8 @@ impl World {
         } else {
             return;
         };
-        let path = if self.dice.percent(10) { "" } else { &state.position(task).path };
+        let may_err = !matches!(action, Action::HandBack { .. });
+        let path = if self.dice.percent(10) && may_err { "" } else { &state.position(task).path };
         let command =
             Command { person: PERSON.into(), path: path.into(), wait_id: String::new(), action };
         self.note(format_args!("{run} is told: {command:?}"));
