@@ -12,7 +12,8 @@ use crate::{Error, Imported, Keys};
 
 /// Agents can read all of a list that `is_in_repository`.
 pub(crate) fn read(text: &str, is_in_repository: bool) -> Result<Imported, Error> {
-    let outline = Outline::of(text);
+    let text: String = text.split_inclusive('\n').map(with_plain_spaces).collect();
+    let outline = Outline::of(&text);
     // Where there are boxes, other bullets only explain.
     let has_boxes = outline.items.iter().any(|item| item.is_ticked.is_some());
     let counts = |item: &Item| item.is_ticked.is_some() || !has_boxes;
@@ -80,4 +81,10 @@ fn ticked_lines(outline: &Outline) -> Vec<bool> {
         item.is_ticked.inspect(|&is_ticked| lines[item.lines.clone()].fill(is_ticked));
     }
     lines
+}
+
+/// A pasted list may have no-break spaces among its bullets and boxes, which Markdown takes for text.
+fn with_plain_spaces(line: &str) -> String {
+    let words = line.find(|c: char| c.is_alphabetic() && !"xX".contains(c)).unwrap_or(line.len());
+    line[..words].replace('\u{a0}', " ") + &line[words..]
 }

@@ -109,6 +109,7 @@ fn plain_lists_need_no_boxes_headings_or_different_names() {
         shape("* Fix login\n* Fix login\n* 修正\n"),
         "fix-login fix-login-2<fix-login task-3<fix-login-2"
     );
+    assert_eq!(shape("- [x] Old\n-\u{a0}[\u{a0}]\u{a0}Pasted\n"), "pasted");
     assert_eq!(shape("[ ] One\n[x] Two\n"), "one");
     assert_eq!(shape("- [x] Parent\n  - [ ] Child\n"), "parent");
 }
