@@ -46,7 +46,7 @@ fn every_command_suggested_after_a_failed_check_works() {
         let plan = format!("{{repo: repo, agent: builder, max_attempts: 1, tasks: {tasks}}}");
         sandbox.run(&plan).failed().id
     });
-    assert_eq!(tried, ["logs", "diff", "approve", "retry", "skip", "export"]);
+    assert_eq!(tried, ["logs", "diff", "approve", "retry", "checkout", "skip", "export"]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn after_a_conflict_no_override_is_suggested_and_the_rest_works() {
         sandbox.gate("turn").open();
         sandbox.wait(&id).failed().id
     });
-    assert_eq!(tried, ["logs", "diff", "retry", "skip", "export"]);
+    assert_eq!(tried, ["logs", "diff", "retry", "checkout", "skip", "export"]);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_check_that_fails_on_the_base_is_told_once_for_all_that_wait() {
     });
     let is_told_once = || {
         let status = sandbox.retake(&["status", &id]).ok();
-        for text in ["Fails on the base too\n  `red` fails on", "database is away", "retake check"]
+        for text in ["Fails on the base too\n  `red` fails on", "database is away", "retake check`"]
         {
             assert_eq!(status.stdout.matches(text).count(), 1, "{text}: {status}");
         }

@@ -1,10 +1,12 @@
 //! Checking the store against a run's own log.
 
+use prost::Message;
 use retake_core::RunId;
 use retake_core::audit::Audit;
 use retake_core::run::Run;
 use retake_proto::v1::query_jobs_request::Owner;
-use retake_proto::v1::{JobRow, QueryJobsRequest, RunRow, VerifyRunResponse};
+use retake_proto::v1::{self, JobRow, QueryJobsRequest, RunRow, VerifyRunResponse};
+use retake_proto::view;
 use tonic::{Code, Status};
 
 use super::Api;
@@ -50,7 +52,11 @@ async fn replay(log: &mut Log, audit: &mut Audit, until: u64) -> Result<(), Stat
 
 fn compare(run: &Run, row: &RunRow, jobs: Option<&[JobRow]>) -> Vec<String> {
     let mut violations = Vec::new();
-    if (RunRow { format: row.format, ..commit::row(run) }) != *row {
+    let current = RunRow { format: row.format, ..commit::row(run) };
+    // The first release wrote neither of these.
+    let summary = v1::Run { base_branch: String::new(), end_time: None, ..view::run(run) };
+    let first = RunRow { summary: summary.encode_to_vec(), ..current.clone() };
+    if ![current, first].contains(row) {
         violations.push("its summary row does not match its log".to_owned());
     }
     let logged = run.jobs_in_flight().map(|job| (job.id.0, job.executor.as_str(), job.stopping));
