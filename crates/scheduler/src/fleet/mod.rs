@@ -150,6 +150,13 @@ impl Fleet {
         lock(&self.0).available = Some(executors.iter().map(|id| id.as_str().into()).collect());
     }
 
+    /// Counts these as available until the next poll, since they may have come after the last one.
+    pub(crate) fn presume_available<'a>(&self, executors: impl Iterator<Item = &'a ExecutorId>) {
+        for executor in executors {
+            lock(&self.0).available.as_mut().map(|all| all.insert(executor.clone()));
+        }
+    }
+
     /// Whether the store has said which executors are available, and with that which pauses hold.
     pub(crate) fn is_informed(&self) -> bool {
         lock(&self.0).available.is_some()

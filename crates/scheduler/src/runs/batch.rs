@@ -179,6 +179,9 @@ impl Runs {
         }
         // A rate limit holds from the moment it is known, whether or not this commit succeeds.
         self.fleet.pause(batch.events.iter().filter_map(|event| commit::pause(&batch.run, event)));
+        // A retry must not pass over the executor that has just been left with its files.
+        let ended = batch.events.iter().filter(|it| matches!(it.kind, EventKind::JobEnded { .. }));
+        self.fleet.presume_available(ended.filter_map(|it| batch.run[it.task].home.as_ref()));
         let mut reservation = self.fleet.reserve(&batch.run);
         if !batch.deleted && batch.run.ready_count() > 0 {
             batch.add(Input::Assign(&mut reservation)).map_err(refused)?;
