@@ -98,7 +98,8 @@ impl Decider {
         let has_conflict = task.resolution.as_ref().is_some_and(|it| !it.files.is_empty());
         let has_loss =
             self.run.warnings(id).iter().any(|it| it.kind == WarningKind::LostInConflict);
-        if has_conflict && !has_loss && built.is_some_and(|built| built.only_resolves) {
+        let is_all_its_own = self.run[id].subtasks.is_empty();
+        if has_conflict && !has_loss && is_all_its_own && built.is_some_and(|it| it.only_resolves) {
             self.emit(id, EventKind::ReviewNarrowed)?;
         }
         if self.run.review(id).evaluators.is_empty() || self.run[id].only_updates {

@@ -14,6 +14,7 @@ impl Run {
     }
 
     pub(super) fn amend(&mut self, id: TaskId, changes: &TaskSpec) {
+        let before = self.clone();
         let spec = Arc::make_mut(&mut self.position_mut(id).spec);
         spec.overrides = changes.overrides.clone().or(std::mem::take(&mut spec.overrides));
         if !changes.prompt.is_empty() {
@@ -22,6 +23,18 @@ impl Run {
             (task.has_new_prompt, task.turn) = (true, task.turn + 1);
         }
         self.pass_down(id, &changes.overrides);
+        self.note_cold_checks(id, &before);
+    }
+
+    /// A subtask's own check may no longer be run above it, and must then pass cold on its own work.
+    fn note_cold_checks(&mut self, task: TaskId, before: &Self) {
+        for below in self.subtasks_of_position(task).collect::<Vec<_>>() {
+            let Ok(id) = self.current(below).map(|current| current.id) else { continue };
+            if self.needs_cold_check(id) && !before.needs_cold_check(id) {
+                self.task_mut(id).has_new_gates = true;
+            }
+            self.note_cold_checks(id, before);
+        }
     }
 
     fn pass_down(&mut self, task: TaskId, changes: &Overrides) {

@@ -1,5 +1,6 @@
 use retake_core::decide::{Action, Refusal};
-use retake_core::outcome::{Built, Failure, FailureKind, Outcome};
+use retake_core::outcome::{Built, Checked, Failure, FailureKind, Outcome};
+use retake_core::plan::{self, TaskSpec};
 use retake_core::prompt;
 use retake_core::run::{Ask, Phase, RunState, Stage};
 
@@ -167,4 +168,32 @@ fn a_long_pause_is_told_once() {
     story.assign();
     let told: Vec<_> = story.run.pending_notices().map(|it| &it.notice.text).collect();
     assert_eq!(told, ["Run abc123 is paused for 1h, by a rate limit or an outage."]);
+}
+
+#[test]
+fn a_check_that_is_amended_away_above_a_subtask_must_pass_cold_on_that() {
+    let tasks = "[{key: a, prompt: A, checks: [lint, test], approval: true}]";
+    let mut story = Story::new(&format!("checks: [test, lint]\ntasks: {tasks}"));
+    story.build("a", "a1");
+    story.finish("a", Outcome::Checked(Checked { warm: true, ..Checked::default() }));
+    assert_eq!(story.stage("a"), Stage::Waiting(Ask::Approval));
+    let changes = plan::parse("{prompt: P, checks: [test]}").unwrap().root;
+    story.say(".", Action::Amend(Box::new(TaskSpec { prompt: String::new(), ..changes }))).unwrap();
+    assert_eq!(story.stage("a"), Stage::Ready(Phase::Check));
+}
+
+#[test]
+fn subtasks_that_are_added_to_a_resolution_bring_it_the_full_review() {
+    let plan =
+        "conflict_review: none\ntasks: [{key: a, prompt: A}, {key: b, prompt: B, review: light}]";
+    let mut story = Story::new(plan);
+    story.build("a", "a1");
+    story.build("b", "b1");
+    story.finish("b", approval());
+    story.finish("b", merged("both", &["file"]));
+    let added = plan::parse_tasks("[{key: c, prompt: C, review: none}]").unwrap();
+    story.say("b", Action::Add(added)).unwrap();
+    story.finish("b", Outcome::Built(Built { only_resolves: true, ..built("b2") }));
+    story.build("b/c", "c1");
+    assert_eq!(story.stage("b"), Stage::Ready(Phase::Evaluate));
 }

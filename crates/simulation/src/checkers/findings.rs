@@ -27,6 +27,10 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
             .entry((task.anchor.0, task.attempt + 1))
             .or_default();
     }
+    // A person has overruled its findings.
+    if matches!(event.kind, EventKind::TaskLanded(_)) {
+        records.runs[commit.number.0].findings.remove(&(task.anchor.0, task.attempt + 1));
+    }
     let EventKind::TaskRejected(_) = event.kind else { return Ok(()) };
     let mut own = commit.events.iter().filter(|other| other.task == task.id).map(|it| &it.kind);
     ensure!(
