@@ -15,7 +15,7 @@ const STORY: &str = r#"
 repo: repo
 prompt: Tell a story.
 agent: script
-review: standard
+review: {preset: standard, arbiter: {agent: script}}
 agents:
   script:
     command: |

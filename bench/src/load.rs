@@ -18,7 +18,8 @@ pub const PHASES: usize = 12;
 
 /// One task with the standard review, which the stand-in rejects once and then approves.
 pub fn story() -> Result<Plan> {
-    plan("prompt: Tell a story.\nreview: standard")
+    // An arbiter that is named is also called when the evaluators agree.
+    plan("prompt: Tell a story.\nreview: {preset: standard, arbiter: {agent: script}}")
 }
 
 /// A plan whose agent is a command.

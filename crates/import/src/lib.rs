@@ -8,7 +8,7 @@ mod task_master;
 
 use std::collections::HashSet;
 
-use retake_core::plan::{Plan, TaskSpec};
+use retake_core::plan::{MAX_TASKS, Plan, TaskSpec};
 use retake_core::text;
 use serde::Serialize;
 
@@ -48,6 +48,9 @@ pub enum Error {
     /// It has nothing left to do.
     #[error("every item in it is ticked; to run its text as one prompt, pass it to `-p -`")]
     AllDone,
+    /// It has more than a plan may.
+    #[error("it has more than {MAX_TASKS} tasks; split it, or put its items under headings")]
+    TooMany,
     /// It is JSON of another shape.
     #[error("it is not a list of Task Master's: {0}")]
     Json(#[from] serde_json::Error),

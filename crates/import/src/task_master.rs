@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
-use retake_core::plan::TaskSpec;
+use retake_core::plan::{MAX_TASKS, TaskSpec};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -102,6 +102,9 @@ pub(crate) fn read(text: &str, wanted: Option<&str>) -> Result<Imported, Error> 
 }
 
 fn tasks_of(all: &[Task]) -> Result<Imported, Error> {
+    if all.iter().filter(|task| task.is_open()).count() > MAX_TASKS {
+        return Err(Error::TooMany);
+    }
     let (mut imported, mut keys) = (Imported::default(), Keys::default());
     let mut key_of = |task: &Task| keys.for_name(&format!("task {}", task.id));
     let keyed: Vec<_> =

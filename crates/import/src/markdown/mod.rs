@@ -4,7 +4,7 @@ mod groups;
 mod order;
 mod outline;
 
-use retake_core::plan::TaskSpec;
+use retake_core::plan::{MAX_TASKS, TaskSpec};
 
 use self::groups::{Group, Label, groups};
 use self::outline::{Item, Outline};
@@ -21,12 +21,15 @@ pub(crate) fn read(text: &str, is_in_repository: bool) -> Result<Imported, Error
     let (mut tasks, mut keys) = (Vec::<TaskSpec>::new(), Keys::default());
     // Asides join the task before them, or else the first.
     let mut preface = String::new();
-    for group in &groups {
+    let has_work = |group: &&Group| {
         let mut items = outline.items_in(&group.lines).iter().filter(|it| counts(it)).peekable();
-        let is_bare_task = group.is_task && items.peek().is_none();
-        if !is_bare_task && items.all(|item| is_left_out[item.lines.start]) {
-            continue;
-        }
+        (group.is_task && items.peek().is_none()) || items.any(|it| !is_left_out[it.lines.start])
+    };
+    let open: Vec<_> = groups.iter().filter(has_work).collect();
+    if open.len() > MAX_TASKS {
+        return Err(Error::TooMany);
+    }
+    for group in open {
         let lines = group.lines.clone().filter(|&line| !is_left_out[line]);
         let prompt: String = lines.flat_map(|line| [outline.lines[line], "\n"]).collect();
         if group.is_aside {

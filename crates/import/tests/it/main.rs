@@ -162,3 +162,8 @@ fn a_fence_inside_a_fence_loses_no_step() {
         "task-1 task-2<task-1"
     );
 }
+
+#[test]
+fn more_tasks_than_a_plan_may_have_are_refused() {
+    assert!(matches!(read(&"- [ ] A\n".repeat(100_001), None), Err(Error::TooMany)));
+}
