@@ -111,7 +111,8 @@ fn passed_its_gates(records: &Records, commit: &Committed<'_>, task: TaskId) -> 
         checked || settings.checks.is_empty() || commit.run.has_repo(),
         "task {task} landed without passing its checks"
     );
-    let narrow = settings.conflict_review.as_ref().filter(|_| only_resolves);
+    let is_narrow = only_resolves && commit.run[task].subtasks.is_empty();
+    let narrow = settings.conflict_review.as_ref().filter(|_| is_narrow);
     ensure!(
         is_reviewed(narrow.unwrap_or(&settings.review), &verdicts, arbitrated),
         "task {task} landed without passing exactly its review"
