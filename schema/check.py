@@ -23,6 +23,7 @@ PLACES = {
     "evaluator": "{review: {evaluators: [%s]}}",
     "arbiter": "{review: {arbiter: %s}}",
     "agent": "{agents: {a: %s}}",
+    "price": "{agents: {a: {command: x, price: %s}}}",
     "secret": "{agents: {a: {command: x, env: {A: %s}}}}",
     "author": "{author: %s}",
 }

@@ -17,6 +17,7 @@ mod load;
 mod mission;
 mod restart;
 mod stand_in;
+mod stats;
 mod trial;
 
 use anyhow::Result;
@@ -52,6 +53,12 @@ enum Benchmark {
     Dashboard,
     /// Picking up 100 jobs after all four services were killed
     Restart,
+    /// `retake stats` over a store full of stories
+    Stats {
+        /// How many
+        #[arg(long, default_value_t = 100_000)]
+        runs: usize,
+    },
     /// Reading a mission's log of 100,000 events
     Mission,
     /// Refusing plans that are far past a limit
@@ -88,6 +95,7 @@ async fn main() -> Result<()> {
         Benchmark::Feel => feel::measure().await?,
         Benchmark::Dashboard => dashboard::measure().await?,
         Benchmark::Restart => restart::measure().await?,
+        Benchmark::Stats { runs } => stats::measure(runs).await?,
         Benchmark::Mission => mission::measure().await?,
         Benchmark::Limits => limits::measure().await?,
         Benchmark::Import => import::measure()?,

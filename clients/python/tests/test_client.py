@@ -28,7 +28,7 @@ from retake.v1.result_pb2 import (
     WARNING_KIND_PROTECTED,
 )
 from retake.v1.run_pb2 import TASK_ACTION_SKIP, Task
-from retake.v1.run_service_pb2 import CancelTaskRequest, ListRunsRequest
+from retake.v1.run_service_pb2 import CancelTaskRequest, GetStatsRequest, ListRunsRequest
 
 TLS = retake.Tls(ca=Path(os.environ["TEST_TLS_CA"]).read_bytes())
 
@@ -138,6 +138,8 @@ class Blocking(unittest.TestCase):
         second = self.client.submit(plan(label))
         runs = self.client.runs(ListRunsRequest(labels={"test": label}, page_size=1))
         self.assertCountEqual([run.id for run in runs], [first.id, second.id])
+        counted = self.client.stats(GetStatsRequest(labels={"test": label}))
+        self.assertEqual(counted.stats.runs, 2)
         paths = [task.path for task in self.client.tasks(first.id, page_size=2)]
         self.assertEqual(paths, [".", "a", "b"])
 
@@ -392,5 +394,7 @@ class Async(unittest.IsolatedAsyncioTestCase):
             ids = [(await client.submit(plan(label))).id for _ in range(2)]
             runs = client.runs(ListRunsRequest(labels={"test": label}, page_size=1))
             self.assertCountEqual([run.id async for run in runs], ids)
+            counted = await client.stats(GetStatsRequest(labels={"test": label}))
+            self.assertEqual(counted.stats.runs, 2)
             paths = [task.path async for task in client.tasks(ids[0], page_size=2)]
             self.assertEqual(paths, [".", "a", "b"])

@@ -213,6 +213,11 @@ export class Client {
     } while (pageToken);
   }
 
+  /** How agents, evaluators and checks have done in the runs that match. */
+  async stats(filters: Request<"getStats"> = {}, options: Abortable = {}): Promise<Reply<"getStats">> {
+    return this.call("getStats", filters, options);
+  }
+
   /** The run, once it has ended or can only go on with a person's word. */
   async wait(runId: string, options: Abortable = {}): Promise<Run> {
     for (;;) {

@@ -9,4 +9,5 @@ export * from "./gen/retake/v1/plan_pb.js";
 export * from "./gen/retake/v1/result_pb.js";
 export * from "./gen/retake/v1/run_pb.js";
 export * from "./gen/retake/v1/run_service_pb.js";
+export * from "./gen/retake/v1/stats_pb.js";
 export * from "./gen/retake/v1/subagent_pb.js";

@@ -120,6 +120,7 @@ test("a request id starts one run, and lists are read to their end", async (t) =
   const second = await client.submit(plan(label));
   const runs = await all(client.runs({ labels: { test: label }, pageSize: 1 }));
   assert.deepEqual(runs.map((run) => run.id).sort(), [first.id, second.id].sort());
+  assert.equal((await client.stats({ labels: { test: label } })).stats?.runs, 2n);
   const tasks = await all(client.tasks(first.id, { pageSize: 2 }));
   assert.deepEqual(tasks.map((task) => task.path), [".", "a", "b"]);
 });

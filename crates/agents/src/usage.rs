@@ -16,6 +16,8 @@ pub struct Usage {
     pub cache_read_tokens: Option<u64>,
     /// Input tokens written to the cache.
     pub cache_write_tokens: Option<u64>,
+    /// Whether the program is known to have used more tokens than these.
+    pub is_incomplete: bool,
 }
 
 impl Usage {
@@ -26,6 +28,7 @@ impl Usage {
             output_tokens: f(self.output_tokens, other.output_tokens),
             cache_read_tokens: f(self.cache_read_tokens, other.cache_read_tokens),
             cache_write_tokens: f(self.cache_write_tokens, other.cache_write_tokens),
+            is_incomplete: self.is_incomplete || other.is_incomplete,
         }
     }
 
@@ -61,7 +64,7 @@ impl Cumulative {
     /// The part of `reported` that the session's earlier jobs have not been charged for.
     pub(crate) fn own_share(self, reported: Usage, earlier: Usage) -> Usage {
         let included = match self {
-            Self::CostAndTokens => earlier,
+            Self::CostAndTokens => Usage { is_incomplete: false, ..earlier },
             Self::CostOnly => Usage { cost_micro_usd: earlier.cost_micro_usd, ..Usage::default() },
         };
         reported.zip(included, |now, before| Some(now?.saturating_sub(before.unwrap_or(0))))

@@ -46,6 +46,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         "logs",
         &["retake logs last --follow", "retake logs last api/tests --attempt 2 --phase build"],
     ),
+    ("stats", &["retake stats", "retake stats --since 30d --label team=search --json"]),
     ("diff", &["retake diff last", "retake diff last api/tests"]),
     ("answer", &["retake answer last api 'Keep the old name'"]),
     ("approve", &["retake approve last", "retake approve last api"]),

@@ -162,6 +162,8 @@ pub struct Assignment {
     pub companions: Vec<TaskId>,
     /// The dollars that are set aside for it until it ends.
     pub share: Option<Money>,
+    /// The agent that it starts. The first release did not say, as that was always the step's own.
+    pub agent: Option<String>,
 }
 
 /// What a run begins with.
@@ -273,6 +275,8 @@ pub struct Word {
     pub agent: Option<String>,
     /// With a retry or an amendment, limits that replace the position's own.
     pub budget: Budget,
+    /// With a retry that brought other keys, the run's [`Submission::credentials_id`] from now on.
+    pub credentials_id: Option<String>,
 }
 
 impl Word {
@@ -285,6 +289,7 @@ impl Word {
             subject: String::new(),
             agent: None,
             budget: Budget::default(),
+            credentials_id: None,
         }
     }
 }

@@ -3,14 +3,14 @@
 //! | Format | Adds |
 //! |---|---|
 //! | 1 | |
-//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect` and `workdir`, changes to a run as it goes, queued runs, notices |
+//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect`, `workdir`, `escalate` and `fallback`, prices, the agents `opencode`, `copilot` and `qwen`, changes to a run as it goes, queued runs, notices |
 //!
 //! A run has the lowest format that its events need, so that an older Retake refuses only what it
 //! would misread. What that one can safely overlook, such as a failure's cause, raises nothing.
 
 use crate::event::{Event, EventKind, WordKind};
 use crate::outcome::{FailureCause, Outcome};
-use crate::plan::{Arbiter, Review, Settings, TaskSpec};
+use crate::plan::{Agent, Arbiter, Review, Settings, TaskSpec};
 use crate::run::Stage;
 
 /// The format of the first release.
@@ -26,18 +26,27 @@ impl Event {
         let is_new = match &self.kind {
             EventKind::RunSubmitted(run) => {
                 let tells = !run.plan.notify.is_empty();
-                run.check_only || run.after.is_some() || tells || has_new_setting(&run.plan.root)
+                let has_price = run.plan.agents.values().any(|agent| agent.price.is_some());
+                let is_new_agent = |name: &str| {
+                    Agent::is_newly_built_in(name) && !run.plan.agents.contains_key(name)
+                };
+                run.check_only
+                    || run.after.is_some()
+                    || tells
+                    || has_price
+                    || has_new_setting(&run.plan.root, &is_new_agent)
             }
-            EventKind::SubtasksCreated(specs) => specs.iter().any(has_new_setting),
+            EventKind::SubtasksCreated(specs) => specs.iter().any(is_new_subtask),
             EventKind::TaskMoved(stage) => *stage == Stage::Skipped,
             EventKind::WordGiven(word) => {
                 use WordKind::{Add, Amend, HandBack, Skip, Update};
                 matches!(word.kind, Skip | Add | Amend | HandBack | Update)
+                    || word.agent.as_deref().is_some_and(Agent::is_newly_built_in)
             }
             EventKind::JobAssigned(job) => job.share.is_some() || !job.companions.is_empty(),
             EventKind::JobEnded { result, .. } => match &result.outcome {
                 Outcome::Failure(it) => it.cause == Some(FailureCause::ContextOverflow),
-                Outcome::Built(built) => built.subtasks.iter().any(has_new_setting),
+                Outcome::Built(built) => built.subtasks.iter().any(is_new_subtask),
                 Outcome::Merged(merged) => !merged.left_out.is_empty() || merged.checked.warm,
                 Outcome::Checked(checked) => checked.warm,
                 _ => false,
@@ -69,10 +78,15 @@ impl Event {
     }
 }
 
-fn has_new_setting(spec: &TaskSpec) -> bool {
+fn is_new_subtask(spec: &TaskSpec) -> bool {
+    has_new_setting(spec, &Agent::is_newly_built_in)
+}
+
+fn has_new_setting(spec: &TaskSpec, is_new_agent: &dyn Fn(&str) -> bool) -> bool {
     let set = &spec.overrides;
     let is_new = |review: &Review| {
         review.conflict_default.is_some()
+            || review.agents().flatten().any(is_new_agent)
             || matches!(review.arbiter, Arbiter::Agent { only_for_findings: true, .. })
     };
     set.check_timeout.is_some_and(|limit| !limit.is_zero())
@@ -83,7 +97,9 @@ fn has_new_setting(spec: &TaskSpec) -> bool {
         || !set.protect_patterns().is_empty()
         || set.has_workdir()
         || set.review.as_deref().is_some_and(is_new)
-        || spec.tasks.iter().any(has_new_setting)
+        || set.agent.as_deref().is_some_and(is_new_agent)
+        || [&set.escalate, &set.fallback].into_iter().flatten().any(|names| !names.is_empty())
+        || spec.tasks.iter().any(|task| has_new_setting(task, is_new_agent))
 }
 
 impl Settings {

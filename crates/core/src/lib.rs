@@ -21,4 +21,4 @@ pub mod warning;
 
 pub use ids::{Commit, ExecutorId, JobId, RunId, TaskId, check_namespace};
 pub use time::Time;
-pub use usage::{Money, Tokens, Usage};
+pub use usage::{Money, Price, Tokens, Usage};

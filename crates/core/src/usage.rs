@@ -56,17 +56,61 @@ pub struct Usage {
     pub cost: Option<Money>,
     /// The tokens.
     pub tokens: Option<Tokens>,
+    /// Whether some of the cost was worked out from a [`Price`].
+    pub estimated: bool,
+    /// Whether an agent is known to have used more than it reported.
+    pub incomplete: bool,
 }
 
 impl Usage {
     /// Whether nothing was reported.
     pub fn is_unknown(&self) -> bool {
-        *self == Self::default()
+        self.cost.is_none() && self.tokens.is_none()
+    }
+
+    /// With the cost of its tokens at `price`, unless it has a cost. Programs report zero for a
+    /// model whose price they do not know, so that counts as none.
+    pub fn priced(self, price: &Price) -> Self {
+        match self.tokens {
+            Some(tokens) if self.cost.unwrap_or_default() == Money(0) => {
+                Self { cost: Some(price.of(tokens)), estimated: true, ..self }
+            }
+            _ => self,
+        }
+    }
+}
+
+/// What a million tokens of each kind cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Price {
+    /// Input that was not cached.
+    pub input: Money,
+    /// Output.
+    pub output: Money,
+    /// Input read from a cache, if that is not as other input.
+    pub cache_read: Option<Money>,
+    /// Input written to a cache, if that is not as other input.
+    pub cache_write: Option<Money>,
+}
+
+impl Price {
+    fn of(&self, tokens: Tokens) -> Money {
+        let parts = [
+            (tokens.input, self.input),
+            (tokens.output, self.output),
+            (tokens.cache_read, self.cache_read.unwrap_or(self.input)),
+            (tokens.cache_write, self.cache_write.unwrap_or(self.input)),
+        ];
+        let costs = parts.map(|(count, price)| u128::from(count) * u128::from(price.0));
+        let sum = costs.into_iter().fold(0, u128::saturating_add);
+        Money(sum.div_ceil(1_000_000).try_into().unwrap_or(u64::MAX))
     }
 }
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
+        self.estimated |= other.estimated;
+        self.incomplete |= other.incomplete;
         if let Some(cost) = other.cost {
             let sum = self.cost.get_or_insert_default();
             sum.0 = sum.0.saturating_add(cost.0);

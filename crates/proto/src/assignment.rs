@@ -178,8 +178,8 @@ fn checking(run: &Run, job: &Job, terms: CheckTerms) -> v1::Checking {
 
 /// A reviewer that only ran out of its share goes on in its conversation.
 fn review_call(run: &Run, job: &Job, prompt: String) -> AgentCall {
-    let earlier = run.interrupted_review(job.step).and_then(|earlier| earlier.end.as_ref());
-    let session = earlier.and_then(|end| end.result.session.as_ref());
+    let earlier = run.interrupted_review(job.step).filter(|it| it.agent() == job.agent());
+    let session = earlier.and_then(|earlier| earlier.end.as_ref()?.result.session.as_ref());
     AgentCall {
         session: session.map(Into::into),
         resume_prompt: session.map_or("", |_| prompt::RESUME_REVIEW).to_owned(),
@@ -188,10 +188,10 @@ fn review_call(run: &Run, job: &Job, prompt: String) -> AgentCall {
 }
 
 fn call(run: &Run, job: &Job, prompt: String) -> AgentCall {
-    let name = run.agent_name(job.step).unwrap_or_default();
+    let name = job.agent().unwrap_or_default();
     AgentCall {
         name: name.to_owned(),
-        agent: run.plan().agent(name).as_ref().map(Into::into),
+        agent: run.plan().agent(name).map(|agent| v1::Agent { price: None, ..(&agent).into() }),
         prompt,
         usd_left: job.share.or(run.usd_left(job.step.task)).map(Money::usd),
         ..AgentCall::default()

@@ -264,6 +264,7 @@ impl From<&Assignment> for v1::JobAssigned {
             format: job.format,
             companion_ids: job.companions.iter().map(|task| task.0).collect(),
             share_usd: job.share.map(Money::usd),
+            agent: job.agent.clone().unwrap_or_default(),
         }
     }
 }
@@ -280,6 +281,7 @@ impl TryFrom<v1::JobAssigned> for Assignment {
             format: assigned.format.max(format::FIRST),
             companions: assigned.companion_ids.into_iter().map(TaskId).collect(),
             share: assigned.share_usd.map(Money::from_usd),
+            agent: crate::plan::given(assigned.agent),
         })
     }
 }

@@ -10,6 +10,7 @@ mod keys;
 mod notify;
 mod plan;
 mod result;
+pub mod stats;
 pub mod time;
 pub mod view;
 mod warning;

@@ -7,11 +7,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use retake_core::Money;
 use retake_core::plan::{
     Agent, AgentKind, Arbiter, Author, Budget, Check, EnvValue, Evaluator, Notify, Overrides, Plan,
     PlanError, Review, SubtaskLimits, TaskSpec,
 };
+use retake_core::{Money, Price};
 
 use crate::time::{from_duration, to_duration};
 use crate::v1;
@@ -96,6 +96,8 @@ impl From<&TaskSpec> for v1::TaskSpec {
             setup_inputs: set.setup_inputs.as_deref().map(strings),
             warm: set.warm,
             cold_check: set.cold_check,
+            escalate: set.escalate.as_deref().map(strings),
+            fallback: set.fallback.as_deref().map(strings),
         }
     }
 }
@@ -127,6 +129,8 @@ impl TryFrom<v1::TaskSpec> for TaskSpec {
             setup_inputs: task.setup_inputs.map(|patterns| patterns.values.into()),
             warm: task.warm,
             cold_check: task.cold_check,
+            escalate: task.escalate.map(|agents| agents.values.into()),
+            fallback: task.fallback.map(|agents| agents.values.into()),
         };
         let tasks = task.tasks.into_iter().enumerate().map(|(index, subtask)| {
             Self::try_from(subtask).map_err(|error| error.item(index).under("tasks"))
@@ -251,6 +255,12 @@ impl From<&Agent> for v1::Agent {
             args: agent.args.clone(),
             model: agent.model.clone().unwrap_or_default(),
             env: env.collect(),
+            price: agent.price.map(|price| v1::Price {
+                input: price.input.usd(),
+                output: price.output.usd(),
+                cache_read: price.cache_read.map(Money::usd),
+                cache_write: price.cache_write.map(Money::usd),
+            }),
         }
     }
 }
@@ -269,9 +279,19 @@ impl TryFrom<v1::Agent> for Agent {
             args: agent.args,
             model: given(agent.model),
             env: env.collect::<Result<_, _>>()?,
+            price: field("price", agent.price, price)?,
             ..Self::from_fields(kind, agent.command, agent.program)?
         })
     }
+}
+
+fn price(price: v1::Price) -> Result<Price, PlanError> {
+    Ok(Price {
+        input: Budget::dollars(price.input).map_err(|it| it.under("input"))?,
+        output: Budget::dollars(price.output).map_err(|it| it.under("output"))?,
+        cache_read: field("cache_read", price.cache_read, Budget::dollars)?,
+        cache_write: field("cache_write", price.cache_write, Budget::dollars)?,
+    })
 }
 
 impl From<&EnvValue> for v1::EnvValue {

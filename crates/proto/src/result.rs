@@ -147,7 +147,9 @@ impl v1::Usage {
         let tokens = usage.tokens.map(|Tokens { input, output, cache_read, cache_write }| {
             v1::Tokens { input, output, cache_read, cache_write }
         });
-        (!usage.is_unknown()).then_some(Self { cost_usd: usage.cost.map(Money::usd), tokens })
+        let Usage { cost, estimated, incomplete, .. } = usage;
+        let cost_usd = cost.map(Money::usd);
+        (!usage.is_unknown()).then_some(Self { cost_usd, tokens, estimated, incomplete })
     }
 }
 
@@ -156,7 +158,8 @@ impl From<v1::Usage> for Usage {
         let tokens = usage.tokens.map(|v1::Tokens { input, output, cache_read, cache_write }| {
             Tokens { input, output, cache_read, cache_write }
         });
-        Self { cost: usage.cost_usd.map(Money::from_usd), tokens }
+        let v1::Usage { cost_usd, estimated, incomplete, .. } = usage;
+        Self { cost: cost_usd.map(Money::from_usd), tokens, estimated, incomplete }
     }
 }
 

@@ -125,7 +125,11 @@ pub fn task(run: &Run, task: &Task, executors: &dyn Executors) -> v1::Task {
         commit: commit_text(saved.or(task.draft.commit.as_ref())),
         unchanged: task.built.is_some() && saved.is_none() && task.changes_nothing(),
         summary: task.summary.to_string(),
-        agent: position.settings.agent.clone(),
+        agent: run
+            .built_by(id)
+            .filter(|_| task.stage.has_ended())
+            .unwrap_or(run.builder(id))
+            .into(),
         evaluations: run.evaluations(id).map(evaluation).collect(),
         arbitration: task.arbitration.as_deref().map(Into::into),
         usage: v1::Usage::known(usage),
@@ -156,6 +160,8 @@ pub fn job(run: &Run, job: &Job) -> v1::JobRecord {
         companion_ids: job.companions.iter().map(|task| task.0).collect(),
         executor_id: job.executor.to_string(),
         agent_kind: agent_kind(run, job).map_or(v1::AgentKind::Unspecified, Into::into).into(),
+        agent: job.agent().unwrap_or_default().to_owned(),
+        model: job.agent().map_or("", |agent| run.plan().model_of(agent)).to_owned(),
         start_time: Some(from_time(job.start_time)),
         end_time: job.end.as_ref().map(|end| from_time(end.time)),
         failure: job.failure().map(|failure| v1::Failure {
@@ -172,7 +178,7 @@ pub fn job(run: &Run, job: &Job) -> v1::JobRecord {
 
 /// The kind of agent that a job starts.
 pub fn agent_kind(run: &Run, job: &Job) -> Option<AgentKind> {
-    Some(run.plan().agent(&job.call.as_ref()?.0)?.kind)
+    Some(run.plan().agent(job.agent()?)?.kind)
 }
 
 fn waiting(run: &Run, task: &Task, wait: Wait, executors: &dyn Executors) -> v1::Waiting {
@@ -212,17 +218,15 @@ fn waiting(run: &Run, task: &Task, wait: Wait, executors: &dyn Executors) -> v1:
             let id = run.wait_id(task.id).unwrap_or_default();
             v1::Waiting { id, ..said(ask.into(), request(run, task, ask)) }
         }
-        Wait::Executor(need) => {
-            match need.pause_key.as_deref().and_then(|key| executors.pause_end(key)) {
-                Some(end) => v1::Waiting { end_time: Some(from_time(end)), ..pause(run, task) },
-                None if executors.are_too_old(&need) => {
-                    let detail =
-                        "a newer executor, which knows all of its settings: upgrade one".into();
-                    because(WaitCause::NewerExecutor, said(WaitReason::Executor, detail))
-                }
-                None => said(WaitReason::Executor, slot(&need)),
+        Wait::Executor(need) => match need.pause_end(|key| executors.pause_end(key)) {
+            Some(end) => v1::Waiting { end_time: Some(from_time(end)), ..pause(run, task) },
+            None if executors.are_too_old(&need) => {
+                let detail =
+                    "a newer executor, which knows all of its settings: upgrade one".into();
+                because(WaitCause::NewerExecutor, said(WaitReason::Executor, detail))
             }
-        }
+            None => said(WaitReason::Executor, slot(&need)),
+        },
     }
 }
 

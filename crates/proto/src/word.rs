@@ -36,6 +36,7 @@ impl From<&Word> for v1::Word {
             subject: word.subject.clone(),
             agent: word.agent.clone().unwrap_or_default(),
             budget: (!word.budget.is_unlimited()).then(|| (&word.budget).into()),
+            credentials_id: word.credentials_id.clone(),
         }
     }
 }
@@ -54,6 +55,7 @@ impl TryFrom<v1::Word> for Word {
             subject: word.subject,
             agent: given(word.agent),
             budget: word.budget.unwrap_or_default().try_into()?,
+            credentials_id: word.credentials_id,
         })
     }
 }

@@ -7,7 +7,7 @@ use retake_core::run::Run;
 use retake_core::{ExecutorId, JobId, Time};
 use retake_proto::time::{from_duration, from_time};
 use retake_proto::v1::{CommitRequest, Pause, RunRow, StartedJob};
-use retake_proto::{encode_events, view};
+use retake_proto::{encode_events, stats, view};
 
 /// The commit of the `events` that led to `run`, with the rows that follow from them. `previous` is
 /// the time of the event before them, and `connection` gives the number under which each executor
@@ -23,6 +23,7 @@ pub(crate) fn request(
         expected_version: run.version - events.len() as u64,
         expected_update_time: previous.map(from_time),
         events: encode_events(previous, events),
+        stats: stats::at_rest(run),
         ..CommitRequest::default()
     };
     for event in events {
@@ -38,6 +39,11 @@ pub(crate) fn request(
         commit.pauses.extend(pause(run, event));
     }
     commit
+}
+
+/// A commit of no events, which writes a run's row and stats as this version makes them.
+pub(crate) fn unchanged(run: &Run) -> CommitRequest {
+    CommitRequest { events: Vec::new(), ..request(run, Some(run.update_time), &[], |_| 0) }
 }
 
 /// A run's summary row.
@@ -63,7 +69,7 @@ pub(crate) fn pause(run: &Run, event: &Event) -> Option<Pause> {
     let EventKind::JobEnded { result, pause_until: Some(end), .. } = &event.kind else {
         return None;
     };
-    let key = run.pause_key(&run[result.job].call.as_ref()?.0)?;
+    let key = run[result.job].pause_key.as_ref()?;
     Some(Pause { key: key.to_string(), end_time: Some(from_time(*end)) })
 }
 

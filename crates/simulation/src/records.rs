@@ -162,7 +162,7 @@ fn keys(path: &str) -> impl Iterator<Item = &str> {
 pub(crate) struct JobRecord {
     pub(crate) step: Step,
     pub(crate) companions: Vec<TaskId>,
-    pub(crate) has_agent: bool,
+    pub(crate) agent: Option<String>,
     pub(crate) share: Option<Money>,
     pub(crate) executor: ExecutorId,
     pub(crate) connection: u64,

@@ -171,7 +171,7 @@ fn is_repeat(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Resu
 /// Whether the run was at the expected version. If not, nothing was changed.
 fn write_run(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Result<bool> {
     match request.expected_version {
-        0 => runs::create(db, run, &request.labels),
+        0 => runs::create(db, run, request),
         _ => runs::update(db, run, request),
     }
 }

@@ -9,7 +9,8 @@ use crate::error::{Result, required};
 use crate::group::write_alone;
 use crate::location::{Location, Place};
 use crate::tables::{
-    answers, clock, events, executors, jobs, logs, pauses, results, run_search, runs, subagents,
+    answers, clock, events, executors, jobs, logs, pauses, results, run_search, runs, stats,
+    subagents,
 };
 
 /// One connection to a database, with a method for each call of `StoreService`.
@@ -57,6 +58,11 @@ impl Database {
     /// Lists runs' rows, newest first.
     pub fn query_runs(&mut self, request: &v1::QueryRunsRequest) -> Result<v1::QueryRunsResponse> {
         self.read(|db| run_search::query(db, request))
+    }
+
+    /// Adds up the stats that are stored with runs.
+    pub fn sum_stats(&mut self, request: &v1::SumStatsRequest) -> Result<v1::SumStatsResponse> {
+        self.read(|db| stats::sum(db, request))
     }
 
     /// Finds the first answer to a request.

@@ -22,6 +22,7 @@ table! {
         create_time -> BigInt,
         update_time -> BigInt,
         summary -> Binary,
+        stats -> Nullable<Binary>,
     }
 }
 

@@ -87,6 +87,13 @@ impl StoreService for Store {
         self.read(request, Database::query_runs).await
     }
 
+    async fn sum_stats(
+        &self,
+        request: Request<v1::SumStatsRequest>,
+    ) -> Reply<v1::SumStatsResponse> {
+        self.read(request, Database::sum_stats).await
+    }
+
     async fn get_answer(
         &self,
         request: Request<v1::GetAnswerRequest>,

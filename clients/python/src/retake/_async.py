@@ -199,6 +199,10 @@ class AsyncClient:
                 return
             request.page_token = reply.next_page_token
 
+    async def stats(self, filters: api.GetStatsRequest | None = None) -> api.GetStatsResponse:
+        """How agents, evaluators and checks have done in the runs that match."""
+        return await self.call(self.stub.GetStats, filters or api.GetStatsRequest())
+
     async def wait(self, run_id: str) -> Run:
         """The run, once it has ended or can only go on with a person's word."""
         while True:

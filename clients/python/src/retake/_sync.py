@@ -200,6 +200,10 @@ class Client:
                 return
             request.page_token = reply.next_page_token
 
+    def stats(self, filters: api.GetStatsRequest | None = None) -> api.GetStatsResponse:
+        """How agents, evaluators and checks have done in the runs that match."""
+        return self.call(self.stub.GetStats, filters or api.GetStatsRequest())
+
     def wait(self, run_id: str) -> Run:
         """The run, once it has ended or can only go on with a person's word."""
         while True:

@@ -383,6 +383,7 @@ fn tokens(counts: &Value, cache_read: &str) -> Usage {
     let counted_twice = cached.filter(|_| cached_is_input).unwrap_or(0);
     Usage {
         cost_micro_usd: None,
+        is_incomplete: false,
         input_tokens: input.map(|input| input.saturating_sub(counted_twice)),
         output_tokens: if thought_is_apart { sum(&[output, thought]) } else { output },
         cache_read_tokens: read,

@@ -304,6 +304,7 @@ pub(super) fn rejected_until(limit: &Value) -> Option<SystemTime> {
 fn request_usage(usage: &Value) -> Usage {
     Usage {
         cost_micro_usd: None,
+        is_incomplete: false,
         input_tokens: usage["input_tokens"].as_u64(),
         output_tokens: usage["output_tokens"].as_u64(),
         cache_read_tokens: usage["cache_read_input_tokens"].as_u64(),
@@ -314,6 +315,7 @@ fn request_usage(usage: &Value) -> Usage {
 fn model_usage(usage: &Value) -> Usage {
     Usage {
         cost_micro_usd: None,
+        is_incomplete: false,
         input_tokens: usage["inputTokens"].as_u64(),
         output_tokens: usage["outputTokens"].as_u64(),
         cache_read_tokens: usage["cacheReadInputTokens"].as_u64(),

@@ -278,6 +278,7 @@ fn usage(usage: &Value) -> Usage {
     let cached = read.unwrap_or(0).saturating_add(written.unwrap_or(0));
     Usage {
         cost_micro_usd: None,
+        is_incomplete: false,
         input_tokens: usage["input_tokens"].as_u64().map(|all| all.saturating_sub(cached)),
         output_tokens: usage["output_tokens"].as_u64(),
         cache_read_tokens: read,

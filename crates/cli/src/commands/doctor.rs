@@ -72,7 +72,7 @@ pub async fn doctor(context: &Context) -> Result<Exit> {
         ]),
         Err(error) => checks.push(Check::of("server", &Err(error))),
     }
-    checks.extend(Agent::BUILT_IN.into_iter().filter_map(|name| {
+    checks.extend(Agent::built_in_names().filter_map(|name| {
         Some(Check::optional(name, &Agent::built_in(name)?.program, "tasks for this agent"))
     }));
     if context.json {

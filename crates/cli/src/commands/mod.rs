@@ -15,6 +15,7 @@ mod list;
 mod logs;
 mod skip;
 pub mod start;
+mod stats;
 mod status;
 mod steer;
 mod subagents;
@@ -48,6 +49,8 @@ pub enum ClientCommand {
     List(list::ListArgs),
     /// Show a run's tree, what was rejected and what it waits for
     Status(status::StatusArgs),
+    /// Compare agents, evaluators and checks over your runs
+    Stats(stats::StatsArgs),
     /// Show everything that happened to a run
     Events(events::EventsArgs),
     /// Show what a run's agents and checks printed
@@ -138,6 +141,7 @@ impl ClientCommand {
             Self::Gc(args) => return tidy::gc(context, args).await,
             Self::List(args) => list::list(context, args).await,
             Self::Status(args) => status::status(context, args).await,
+            Self::Stats(args) => stats::stats(context, args).await,
             Self::Events(args) => events::events(context, args).await,
             Self::Logs(args) => logs::logs(context, args).await,
             Self::Diff(args) => diff::diff(context, args).await,

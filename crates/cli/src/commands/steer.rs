@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::Args;
 use retake_home::Home;
-use retake_proto::v1::{Budget, CancelTaskRequest, RetryTaskRequest, Task, TaskState};
+use retake_home::environment::credentials_id;
+use retake_proto::v1::{Budget, CancelTaskRequest, RetryTaskRequest, Task, TaskState, WaitReason};
 use retake_rpc::{Backoff, RunClient};
 
 use super::{RunName, start, word};
@@ -62,19 +63,24 @@ pub async fn retry(context: &Context, args: RetryArgs) -> Result<Exit> {
     let home = api.data_dir().map(|dir| Home::new(dir.executor())).transpose()?;
     let earlier =
         home.as_ref().map(|home| home.left_environment(&before.id)).transpose()?.flatten();
-    // A run with nothing to reopen keeps the environment that it is using.
-    if before.tasks.iter().any(has_stopped) {
-        start::leave_environment(&api, &before.id)?;
-    }
     let budget = Budget { usd: args.budget, tokens: args.budget_tokens, jobs: args.budget_jobs };
+    let budget = Some(budget).filter(|budget| *budget != Budget::default());
+    let is_paused =
+        |task: &Task| task.waiting.as_ref().is_some_and(|it| it.reason() == WaitReason::RateLimit);
+    // A run with nothing to reopen keeps the environment that it is using, unless new keys are all
+    // that the retry can be about.
+    let takes_environment = before.tasks.iter().any(has_stopped)
+        || (budget.is_none() && before.tasks.iter().any(is_paused));
+    let has_new_keys = takes_environment && start::leave_environment(&api, &before.id)?.is_some();
     let request = RetryTaskRequest {
         run_id: before.id.clone(),
         path: args.path.unwrap_or_default(),
         request_id: request_id(),
         person: person(),
         feedback: args.feedback.unwrap_or_default(),
-        budget: Some(budget).filter(|budget| *budget != Budget::default()),
+        budget,
         agent: args.agent.unwrap_or_default(),
+        credentials_id: has_new_keys.then(|| credentials_id(std::env::vars_os())),
     };
     let reply = api.call(request, RunClient::retry_task).await;
     // So does one that refuses.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use retake_core::plan::{Agent, AgentKind, Arbiter, EnvValue, Plan, Review, Settings, TaskSpec};
+use retake_core::plan::{Agent, AgentKind, EnvValue, Plan, Review, Settings, TaskSpec};
 
 use crate::programs;
 
@@ -28,7 +28,7 @@ pub fn unbounded(plan: &Plan) -> Option<String> {
     let name = only_under_dollars(plan, &plan.root, &Settings::default(), false)?;
     Some(format!(
         "the agent `{name}` reports no cost, so a budget in dollars does not limit it; \
-         give the budget `tokens` or `jobs` too"
+         give the budget `tokens` or `jobs` too, or the agent a `price`"
     ))
 }
 
@@ -44,41 +44,42 @@ fn only_under_dollars(
     let settings = inherited.with(&task.overrides);
     let has_dollars = has_dollars || task.budget.usd.is_some();
     let is_unpriced =
-        |name: &&String| has_dollars && plan.agent(name).is_some_and(|it| has_no_cost(&it));
-    let own = agents_of(task, &settings).find(is_unpriced).cloned();
+        |name: &&str| has_dollars && plan.agent(name).is_some_and(|it| has_no_cost(&it));
+    let own = agents_of(task, &settings).into_iter().find(is_unpriced).map(str::to_owned);
     own.or_else(|| {
         task.tasks.iter().find_map(|it| only_under_dollars(plan, it, &settings, has_dollars))
     })
 }
 
-/// Whether it is known to report none. Other ACP agents, and commands, may.
+/// Whether it is known to report none, and has no price. Other ACP agents, and commands, may report one.
 fn has_no_cost(agent: &Agent) -> bool {
-    agent.kind == AgentKind::Codex || Path::new(&agent.program).ends_with("gemini")
+    let is_program = |name| Path::new(&agent.program).ends_with(name);
+    let reports_none = agent.kind == AgentKind::Codex
+        || ["codex-acp", "copilot", "gemini", "qwen"].into_iter().any(is_program);
+    reports_none && agent.price.is_none()
 }
 
 fn collect(task: &TaskSpec, inherited: &Settings, names: &mut BTreeSet<String>) {
     let settings = inherited.with(&task.overrides);
     // A task that asks for labels may be meant for another machine.
     if settings.runs_on.is_empty() {
-        names.extend(agents_of(task, &settings).cloned());
+        names.extend(agents_of(task, &settings).into_iter().map(str::to_owned));
     }
     task.tasks.iter().for_each(|subtask| collect(subtask, &settings, names));
 }
 
-/// The agents that build and review a task, and that review its conflicts' resolutions.
-fn agents_of<'a>(task: &TaskSpec, settings: &'a Settings) -> impl Iterator<Item = &'a String> {
-    let builder = (!task.prompt.is_empty()).then_some(&None);
-    let reviewers = [&*settings.review, settings.review_of_resolution()].map(reviewers);
-    let agents = reviewers.into_iter().flatten().chain(builder);
-    agents.map(|agent| agent.as_ref().unwrap_or(&settings.agent))
-}
-
-fn reviewers(review: &Review) -> impl Iterator<Item = &Option<String>> {
-    let arbiter = match &review.arbiter {
-        Arbiter::Agent { agent, .. } if !review.evaluators.is_empty() => Some(agent),
-        _ => None,
-    };
-    review.evaluators.iter().map(|it| &it.agent).chain(arbiter)
+/// The agents that may build and review a task, or review its conflicts' resolutions.
+fn agents_of<'a>(task: &TaskSpec, settings: &'a Settings) -> Vec<&'a str> {
+    let reviews = [&*settings.review, settings.review_of_resolution()];
+    let reviewers = reviews.into_iter().flat_map(Review::agents);
+    let mut agents: Vec<_> = reviewers.map(|agent| agent.unwrap_or(&settings.agent)).collect();
+    if !task.prompt.is_empty() {
+        agents.extend([&settings.agent].into_iter().chain(&*settings.escalate).map(String::as_str));
+    }
+    if !agents.is_empty() {
+        agents.extend(settings.fallback.iter().map(String::as_str));
+    }
+    agents
 }
 
 fn is_missing(agent: &Agent) -> bool {

@@ -33,9 +33,15 @@ pub struct Flags {
 /// The flags that any task can be given, also later.
 #[derive(Debug, Default, Args)]
 pub struct SettingFlags {
-    /// The agent: claude, codex, gemini, or one from the plan or .retake.yaml. A new run's default: claude
+    /// The agent: claude, codex, gemini, opencode, copilot, qwen, or one from the plan or .retake.yaml. A new run's default: claude
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// The builder after the first rejection. Repeat it for the second, and so on
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    escalate: Vec<String>,
+    /// Who takes a job while its own agent is paused by a limit or an outage. May be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    fallback: Vec<String>,
     /// A shell command that must succeed before review. May be repeated
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
@@ -106,6 +112,8 @@ impl SettingFlags {
         let list = |items: &[String]| (!items.is_empty()).then(|| items.into());
         let overrides = Overrides {
             agent: self.agent.clone(),
+            escalate: list(&self.escalate),
+            fallback: list(&self.fallback),
             checks: (!self.checks.is_empty())
                 .then(|| self.checks.iter().map(|command| command.as_str().into()).collect()),
             format: list(&self.format),

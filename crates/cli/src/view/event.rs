@@ -170,7 +170,10 @@ fn task_moved(moved: &TaskMoved) -> (Weight, Line) {
 fn job_assigned(assigned: &JobAssigned, task: Option<&Task>) -> Line {
     let evaluator = job(task, assigned.job_id).map_or("", |job| &job.evaluator);
     let line = quoting(Line::of(Tone::Busy, words::doing(assigned.phase())), evaluator);
-    line.faint(format!(" (job {})", assigned.job_id))
+    match assigned.agent.as_str() {
+        "" => line.faint(format!(" (job {})", assigned.job_id)),
+        agent => line.faint(format!(" (job {}, {agent})", assigned.job_id)),
+    }
 }
 
 fn job_ended(ended: &JobEnded, task: Option<&Task>) -> (Weight, Line) {

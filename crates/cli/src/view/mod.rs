@@ -12,6 +12,7 @@ pub mod model;
 pub mod plan;
 pub mod report;
 pub mod section;
+pub mod stats;
 pub mod table;
 pub mod tree;
 pub mod warnings;

@@ -29,7 +29,7 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
             repository(plan).unwrap_or_else(|| "none, so nothing lands".into()),
             String::new(),
         ),
-        ("Agent", settings.agent.clone(), own(|task| task.overrides.agent.is_some())),
+        ("Agent", agents(&settings), own(names_agents)),
         ("Setup", settings.setup.to_string(), own(|task| task.overrides.setup.is_some())),
         rare(
             "Directory",
@@ -91,6 +91,19 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
     table.lines()
 }
 
+/// As in `small, then big; if paused, codex or gemini`.
+fn agents(settings: &Settings) -> String {
+    let builders = [std::slice::from_ref(&settings.agent), &settings.escalate].concat();
+    match &*settings.fallback {
+        [] => builders.join(", then "),
+        others => format!("{}; if paused, {}", builders.join(", then "), others.join(" or ")),
+    }
+}
+
+fn names_agents(TaskSpec { overrides: own, .. }: &TaskSpec) -> bool {
+    own.agent.is_some() || own.escalate.is_some() || own.fallback.is_some()
+}
+
 /// Not its URL, which may be a secret.
 fn told(notify: &Notify) -> String {
     match &notify.target {
@@ -136,6 +149,8 @@ fn particulars(task: &TaskSpec, is_root: bool) -> Vec<String> {
     let own = &task.overrides;
     let settings = [
         own.agent.as_ref().map(|agent| format!("agent: {agent}")),
+        own.escalate.as_ref().map(|agents| format!("escalate: [{}]", agents.join(", "))),
+        own.fallback.as_ref().map(|agents| format!("fallback: [{}]", agents.join(", "))),
         own.workdir.as_ref().map(|dir| format!("workdir: {dir}")),
         own.format.is_some().then(|| format!("format: {}", quoted(own.format_commands()))),
         own.protect.is_some().then(|| format!("protect: {}", quoted(own.protect_patterns()))),

@@ -201,7 +201,10 @@ fn spending(run: &Run) -> Line {
         all if all == progress.agent_jobs => format!("{jobs} reported none"),
         some => format!("{jobs}, of which {some} reported none"),
     };
-    let facts = [tokens.map(|tokens| words::tokens(tokens.total())), Some(jobs)];
+    let usage = run.usage.unwrap_or_default();
+    let bound = if usage.incomplete { "at least " } else { "" };
+    let tokens = tokens.map(|tokens| format!("{bound}{}", words::tokens(tokens.total())));
+    let facts = [usage.estimated.then(|| "estimated from prices".to_owned()), tokens, Some(jobs)];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     Line::of(Tone::Plain, format!("Cost: {}", words::cost(run)))
         .faint(format!(" ({})", facts.join(", ")))

@@ -91,8 +91,7 @@ fn row(view: &RunView, task: &Task, branch: &str, canvas: &Canvas) -> [Line; 6] 
     let end = task.end_time.or(end_time(view.run()));
     let elapsed = start.map(|start| words::between(&start, &end.unwrap_or(canvas.now)));
     let attempt = (task.attempt > 1).then(|| format!("attempt {}", task.attempt));
-    let bound = if task.unpriced_jobs > 0 { "≥" } else { "" };
-    let cost = words::dollars(task.total_usage.as_ref()).map(|money| format!("{bound}{money}"));
+    let cost = words::dollars_so_far(task.total_usage.as_ref(), task.unpriced_jobs);
     let faint = |text: Option<String>| Line::of(Tone::Faint, text.unwrap_or_default());
     [
         name.with(Tone::Strong, key),
@@ -253,7 +252,7 @@ mod tests {
     #[test]
     fn a_cost_is_a_lower_bound_only_where_a_job_reported_none() {
         let priced = |id, unpriced_jobs| Task {
-            total_usage: Some(Usage { cost_usd: Some(1.0), tokens: None }),
+            total_usage: Some(Usage { cost_usd: Some(1.0), ..Usage::default() }),
             unpriced_jobs,
             ..task(id, id - 1, "t", TaskState::Completed)
         };

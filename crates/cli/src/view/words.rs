@@ -92,17 +92,29 @@ pub fn run_state(state: RunState) -> Line {
     Line::of(tone, word)
 }
 
-/// The dollars in `usage`, if any were reported.
-pub fn dollars(usage: Option<&Usage>) -> Option<Money> {
-    usage?.cost_usd.map(Money::from_usd)
+/// The dollars in `usage`, if it has any. An estimate has `~` before it.
+pub fn dollars(usage: Option<&Usage>) -> Option<String> {
+    let mark = if usage?.estimated { "~" } else { "" };
+    Some(format!("{mark}{}", Money::from_usd(usage?.cost_usd?)))
+}
+
+/// The same, with `≥` before it if more was spent than is known.
+pub fn dollars_so_far(usage: Option<&Usage>, unpriced_jobs: u64) -> Option<String> {
+    let bound = if lacks_dollars(usage?, unpriced_jobs) { "≥" } else { "" };
+    Some(format!("{bound}{}", dollars(usage)?))
+}
+
+fn lacks_dollars(usage: &Usage, unpriced_jobs: u64) -> bool {
+    unpriced_jobs > 0 || (usage.estimated && usage.incomplete)
 }
 
 /// What a run cost. What was not reported is never shown as zero.
 pub fn cost(run: &Run) -> String {
-    match (dollars(run.usage.as_ref()), run.progress.unwrap_or_default().unpriced_jobs) {
-        (None, _) => "unknown".to_owned(),
-        (Some(money), 0) => money.to_string(),
-        (Some(money), _) => format!("at least {money}"),
+    let unpriced_jobs = run.progress.unwrap_or_default().unpriced_jobs;
+    match dollars(run.usage.as_ref()).zip(run.usage) {
+        None => "unknown".to_owned(),
+        Some((money, usage)) if lacks_dollars(&usage, unpriced_jobs) => format!("at least {money}"),
+        Some((money, _)) => money,
     }
 }
 
@@ -154,13 +166,21 @@ mod tests {
     #[test]
     fn a_cost_that_was_not_reported_is_never_zero() {
         let run = |cost_usd, unpriced_jobs| Run {
-            usage: Some(Usage { cost_usd, tokens: None }),
+            usage: Some(Usage { cost_usd, ..Usage::default() }),
             progress: Some(Progress { unpriced_jobs, ..Progress::default() }),
             ..Run::default()
         };
         assert_eq!(cost(&run(None, 3)), "unknown");
         assert_eq!(cost(&run(Some(1.5), 1)), "at least $1.50");
         assert_eq!(cost(&run(Some(0.0), 0)), "$0.00");
+    }
+
+    #[test]
+    fn an_estimate_is_marked_and_from_too_few_tokens_is_a_lower_bound() {
+        let usage = Usage { cost_usd: Some(1.5), estimated: true, ..Usage::default() };
+        assert_eq!(dollars_so_far(Some(&usage), 0).unwrap(), "~$1.50");
+        let usage = Some(Usage { incomplete: true, ..usage });
+        assert_eq!(cost(&Run { usage, ..Run::default() }), "at least ~$1.50");
     }
 
     #[test]

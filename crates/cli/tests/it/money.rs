@@ -166,7 +166,7 @@ fi
 result"#;
 
 /// Installs it, and gives the end of its limit in seconds since the epoch.
-fn limit_for(sandbox: &Sandbox, time: Duration) -> i64 {
+pub fn limit_for(sandbox: &Sandbox, time: Duration) -> i64 {
     let end = (SystemTime::now() + time).duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs();
     sandbox.write("resets-at", end.to_string());
     sandbox.set_env("ANTHROPIC_API_KEY", "the-usual-key");
@@ -180,7 +180,7 @@ fn twenty_tasks() -> String {
     format!("{{retries: 0, max_attempts: 1, budget: {{jobs: 20}}, tasks: [{}]}}", tasks.join(", "))
 }
 
-fn paused(run: &Run) -> Vec<i64> {
+pub fn paused(run: &Run) -> Vec<i64> {
     let waits = run.tasks.iter().filter_map(|task| task.waiting.as_ref());
     let limited = waits.filter(|waiting| waiting.reason() == WaitReason::RateLimit);
     limited.map(|waiting| waiting.end_time.unwrap().seconds).collect()

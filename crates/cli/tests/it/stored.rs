@@ -8,6 +8,7 @@ use std::process::Command;
 use retake_proto::v1::{ListRunsResponse, RunState};
 
 use crate::harness::{RunExt, Sandbox, Setup};
+use crate::stats::stats;
 
 #[test]
 fn the_data_of_every_release_is_read_whole_and_its_runs_go_on() {
@@ -34,6 +35,11 @@ fn carry_on(release: &Path) {
     let _servers = Setup::one_process().start(&sandbox);
     let runs = sandbox.retake(&["list", "--json"]).ok().json::<ListRunsResponse>().runs;
     let id = |title| &*runs.iter().find(|run| run.title == title).expect(title).id;
+
+    // The first call counts from the log, and the second from what that has stored.
+    let [counted, stored] = [(); 2].map(|()| stats(&sandbox, &["--label=team=search"]));
+    assert_eq!((counted.runs, &counted), (1, &stored));
+    assert!(counted.agents[0].landed > counted.agents[0].landed_first, "{counted:?}");
 
     let reviewed = sandbox.wait(id("reviewed")).completed();
     assert_eq!(reviewed.labels["team"], "search");

@@ -12,8 +12,8 @@ pub trait Slots {
     /// Takes a free slot that meets `need`: on `prefer`, if it has one.
     fn take(&mut self, need: &Need, prefer: Option<&ExecutorId>) -> Option<Slot>;
 
-    /// Until when a rate limit or an outage holds back the jobs that have this need, if one does.
-    fn pause_end(&self, need: &Need) -> Option<Time>;
+    /// Until when a rate limit or an outage holds back a program and credential, if one does.
+    fn pause_end(&self, key: &str) -> Option<Time>;
 
     /// How many slots there are, free or not.
     fn total(&self) -> usize;
@@ -57,6 +57,8 @@ impl Decider {
     fn assignment(&self, step: Step, slot: Slot, slots: &dyn Slots) -> Assignment {
         let is_recent = slot.format >= format::BATCHES;
         let takes_batch = is_recent && step.phase() == Phase::Land;
+        let agent = self.agent_for(step, slots);
+        let share = agent.and_then(|agent| self.run.share_for(step, agent, || slots.total()));
         Assignment {
             job: self.run.next_job_id(),
             phase: step.phase(),
@@ -64,14 +66,21 @@ impl Decider {
             executor: slot.executor,
             format: slot.format.min(format::NEWEST),
             companions: if takes_batch { self.run.companions(step.task) } else { Vec::new() },
-            share: self.run.share_for(step, || slots.total()).filter(|_| is_recent),
+            share: share.filter(|_| is_recent),
+            agent: agent.map(str::to_owned),
         }
+    }
+
+    /// The best agent that is not paused. Another run may just have paused the last such one.
+    fn agent_for(&self, step: Step, slots: &dyn Slots) -> Option<&str> {
+        let pause_end = |agent: &&str| slots.pause_end(&self.run.pause_key(agent)?);
+        self.run.agents_for(step).min_by_key(pause_end)
     }
 
     fn give_up_paused_places(&mut self, slots: &dyn Slots) -> Decided {
         let holders = self.run.place_holders().filter_map(|anchor| self.run.current(anchor).ok());
-        let paused =
-            holders.filter(|task| task.needs().any(|need| slots.pause_end(need).is_some()));
+        let is_paused = |need: &Need| need.pause_end(|key| slots.pause_end(key)).is_some();
+        let paused = holders.filter(|task| task.needs().any(is_paused));
         let paused: Vec<_> = paused.map(|task| task.id).collect();
         paused.into_iter().try_for_each(|task| self.give_up_place(task))
     }

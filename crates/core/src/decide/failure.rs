@@ -41,7 +41,9 @@ impl Decider {
     ) -> Decided {
         let earlier = || self.tries(step).rev().filter(|job| job.id != result.job);
         let is_alike = |it: &Failure| (it.kind, it.cause) == (failure.kind, failure.cause);
-        let in_a_row = 1 + earlier().take_while(|job| job.failure().is_some_and(is_alike)).count();
+        // A fallback's failures say nothing of the agent that it stands in for.
+        let agents_own = earlier().filter(|job| job.agent() == self.run[result.job].agent());
+        let in_a_row = 1 + agents_own.take_while(|job| job.failure().is_some_and(is_alike)).count();
         let charged =
             earlier().filter(|job| job.disposition() == Some(Disposition::Charged)).count();
         let job = &self.run[result.job];

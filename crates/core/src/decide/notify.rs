@@ -52,7 +52,8 @@ impl Decider {
         if self.run.plan().notify.is_empty() || is_told {
             return Ok(());
         }
-        let end = self.run.needs().filter_map(|need| slots.pause_end(need)).max();
+        let end =
+            self.run.needs().filter_map(|need| need.pause_end(|key| slots.pause_end(key))).max();
         let Some(end) = end.filter(|&end| end >= self.now + LONG_PAUSE) else { return Ok(()) };
         let minutes = (end.0 - self.now.0).unsigned_abs().div_ceil(60_000_000);
         let length = humantime::format_duration(Duration::from_secs(minutes * 60));

@@ -53,6 +53,8 @@ pub enum Action {
         agent: Option<String>,
         /// New limits.
         budget: Budget,
+        /// What tells the keys that its jobs now have from others, if they were given any.
+        credentials_id: Option<String>,
     },
     /// Cancel a subtree.
     Cancel,
@@ -103,8 +105,12 @@ impl Decider {
             Action::Tell { text, interrupt } => {
                 self.tell(task, word(WordKind::Tell, required(&text)?), interrupt)
             }
-            Action::Retry { feedback, agent, budget } => self
-                .retry(task, Word { agent, budget, ..word(WordKind::Retry, bounded(&feedback)?) }),
+            Action::Retry { feedback, agent, budget, credentials_id } => {
+                validate_name("credentials_id", credentials_id.as_deref().unwrap_or_default())?;
+                let credentials_id = credentials_id.filter(|id| **id != *self.run.credentials_id);
+                let word = word(WordKind::Retry, bounded(&feedback)?);
+                self.retry(task, Word { agent, budget, credentials_id, ..word })
+            }
             Action::Cancel => self.cancel(task, word(WordKind::Cancel, "")),
             Action::Skip { reason, keep_dependents } => {
                 self.skip(task, word(WordKind::Skip, bounded(&reason)?), keep_dependents)

@@ -20,6 +20,9 @@ impl Decider {
             return self.move_to(task, Stage::Waiting(Ask::Answer));
         }
         if let Some(cause) = self.unfixed(task) {
+            if cause == RejectionCause::Review && self.run.can_escalate(task) {
+                return self.reject_again(task);
+            }
             // A check may have failed by chance, and costs nothing to run once more.
             let by_check = matches!(cause, RejectionCause::Check | RejectionCause::MergedCheck);
             if !by_check || !built.unresolved_files.is_empty() {

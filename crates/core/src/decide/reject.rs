@@ -17,6 +17,14 @@ impl Decider {
         self.reject_from(task, Rejected { rejection, restart: self.run[task].draft.clone() })
     }
 
+    /// Rejects a fix attempt that has changed nothing, for the findings that it was to mend.
+    pub(super) fn reject_again(&mut self, task: TaskId) -> Decided {
+        let earlier = self.run[task].supersedes.and_then(|it| self.run[it].rejected.as_ref());
+        let findings = earlier.map(|it| it.rejection.findings.clone()).unwrap_or_default();
+        let reason = format!("rejected again, as {UNFIXED}");
+        self.reject(task, Rejection { cause: RejectionCause::Review, findings, reason })
+    }
+
     pub(super) fn reject_from(&mut self, task: TaskId, rejected: Rejected) -> Decided {
         let rejected = Arc::new(rejected);
         self.emit(task, EventKind::TaskRejected(rejected.clone()))?;
@@ -43,7 +51,8 @@ impl Decider {
             return Some((MaxAttempts, format!("the limit on attempts ({MAX_LINKS}) is spent")));
         }
         let bound = bound_of(position.setbacks.last()?)?;
-        if cause == RejectionCause::Check && self.repeats_its_rejection(task) {
+        let is_stuck = cause == RejectionCause::Check && self.repeats_its_rejection(task);
+        if is_stuck && !self.run.can_escalate(task) {
             return Some((Unchanged, UNFIXED.into()));
         }
         let (name, max) = match bound {

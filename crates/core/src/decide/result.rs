@@ -16,6 +16,7 @@ impl Decider {
             return Ok(());
         };
         let step = job.step;
+        result.usage = self.run.priced(job, result.usage);
         if job.end.is_some() {
             // A job that was given up may still report, and what it cost was spent all the same.
             let brings_usage = job.usage.is_unknown() && !result.usage.is_unknown();

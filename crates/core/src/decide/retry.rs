@@ -21,8 +21,9 @@ impl Decider {
                 text::head(agent, 200)
             )));
         }
-        // A budget may also be changed while there is nothing to reopen.
-        if word.budget.is_unlimited() || self.run[target].stage.has_ended() {
+        // A budget or the keys may also be changed while there is nothing to reopen.
+        let changes_terms = !word.budget.is_unlimited() || word.credentials_id.is_some();
+        if !changes_terms || self.run[target].stage.has_ended() {
             self.allow(target, TaskAction::Retry)?;
         }
         let mut halted: Vec<_> = (self.run.halted_tasks().map(|task| task.id))

@@ -6,6 +6,18 @@ use std::str::FromStr;
 
 use super::PlanError;
 use super::error::choose;
+use crate::{Price, format};
+
+/// The agents that every plan has: each one's name, which is also its program, its kind and arguments,
+/// and the [format](crate::format) that brought it.
+const BUILT_IN: [(&str, AgentKind, &[&str], u32); 6] = [
+    ("claude", AgentKind::Claude, &[], format::FIRST),
+    ("codex", AgentKind::Codex, &[], format::FIRST),
+    ("gemini", AgentKind::Acp, &["--acp"], format::FIRST),
+    ("opencode", AgentKind::Acp, &["acp"], format::BATCHES),
+    ("copilot", AgentKind::Acp, &["--acp"], format::BATCHES),
+    ("qwen", AgentKind::Acp, &["--acp"], format::BATCHES),
+];
 
 /// How to start an agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,15 +32,20 @@ pub struct Agent {
     pub model: Option<String>,
     /// More environment variables.
     pub env: BTreeMap<String, EnvValue>,
+    /// For estimating the cost of a job that reports only tokens.
+    pub price: Option<Price>,
 }
 
 impl Agent {
     /// The names of the agents that every plan has.
-    pub const BUILT_IN: [&str; 3] = ["claude", "codex", "gemini"];
+    pub fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {
+        BUILT_IN.into_iter().map(|(name, ..)| name)
+    }
 
     /// An agent with nothing but its program.
     pub fn new(kind: AgentKind, program: impl Into<String>) -> Self {
-        Self { kind, program: program.into(), args: Vec::new(), model: None, env: BTreeMap::new() }
+        let (args, model, env, price) = Default::default();
+        Self { kind, program: program.into(), args, model, env, price }
     }
 
     /// An agent from the fields `kind`, `command` and `program`, with their defaults. Text that is
@@ -58,16 +75,15 @@ impl Agent {
         }
     }
 
-    /// One of [`Self::BUILT_IN`].
+    /// One of [`Self::built_in_names`].
     pub fn built_in(name: &str) -> Option<Self> {
-        match name {
-            "claude" => Some(Self::new(AgentKind::Claude, name)),
-            "codex" => Some(Self::new(AgentKind::Codex, name)),
-            "gemini" => {
-                Some(Self { args: vec!["--acp".into()], ..Self::new(AgentKind::Acp, name) })
-            }
-            _ => None,
-        }
+        let (_, kind, args, _) = BUILT_IN.into_iter().find(|(known, ..)| *known == name)?;
+        Some(Self { args: args.iter().map(|&arg| arg.into()).collect(), ..Self::new(kind, name) })
+    }
+
+    /// Whether it is built in, and was not in the first release.
+    pub(crate) fn is_newly_built_in(name: &str) -> bool {
+        BUILT_IN.into_iter().any(|(known, .., since)| known == name && since > format::FIRST)
     }
 }
 

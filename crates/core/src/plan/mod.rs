@@ -73,6 +73,11 @@ impl Plan {
         self.agents.get(name).cloned().or_else(|| Agent::built_in(name))
     }
 
+    /// The model that it names for an agent, or nothing.
+    pub fn model_of(&self, agent: &str) -> &str {
+        self.agents.get(agent).and_then(|agent| agent.model.as_deref()).unwrap_or_default()
+    }
+
     /// The branch that its base was taken from, as far as the plan tells.
     pub fn followed_branch(&self) -> &str {
         let named = self.base.as_deref().filter(|base| !is_commit_id(base));

@@ -34,6 +34,15 @@ impl Review {
         };
         Ok(Self { arbiter: arbiter.unwrap_or(review.arbiter), ..review })
     }
+
+    /// The agent of each evaluator, and of an arbiter that has one. `None` stands for the task's.
+    pub fn agents(&self) -> impl Iterator<Item = Option<&str>> {
+        let arbiter = match &self.arbiter {
+            Arbiter::Agent { agent, .. } if !self.evaluators.is_empty() => Some(agent),
+            _ => None,
+        };
+        self.evaluators.iter().map(|it| &it.agent).chain(arbiter).map(Option::as_deref)
+    }
 }
 
 /// One reviewer.

@@ -86,8 +86,15 @@ macro_rules! settings {
 // Long values are shared, because a hundred thousand tasks may inherit them. Editors show these
 // comments to whoever writes a plan.
 settings! {
-    /// The agent that builds: claude, codex, gemini, or one of `agents`. Default: claude.
+    /// The agent that builds: claude, codex, gemini, opencode, copilot, qwen, or one of `agents`.
+    /// Default: claude.
     agent: String = "claude".into();
+    /// The builder after the first rejection, after the second, and so on. The last one stays.
+    /// Conflicts do not count.
+    escalate: Arc<[String]> = Arc::default();
+    /// Who takes a job while its own agent is paused by a rate limit or an outage: the first of these
+    /// that is not paused too.
+    fallback: Arc<[String]> = Arc::default();
     /// A shell command that prepares a checkout.
     setup: Arc<str> = "".into();
     /// The files that `setup` depends on, as lines of .gitignore. While they are unchanged, a warm
@@ -200,6 +207,8 @@ impl Overrides {
         // Left out, these mean the same, also to an older Retake.
         Self {
             conflict_review: all.conflict_review.filter(Option::is_some),
+            escalate: all.escalate.filter(|it| !it.is_empty()),
+            fallback: all.fallback.filter(|it| !it.is_empty()),
             format: all.format.filter(|it| !it.is_empty()),
             protect: all.protect.filter(|it| !it.is_empty()),
             setup_inputs: all.setup_inputs.filter(|it| !it.is_empty()),

@@ -56,6 +56,9 @@ impl Run {
         if !(same_checks && same_reviews) {
             position.setbacks.clear();
         }
+        if changes.agent.is_some() {
+            position.rejections = 0;
+        }
         let current = self.current(task).ok().filter(|it| !it.stage.is_done());
         let Some((id, anchor)) = current.map(|it| (it.id, it.anchor)) else { return };
         let task = self.task_mut(id);

@@ -202,7 +202,11 @@ impl Run {
         let merges =
             new.phase == Phase::Land || (new.phase == Phase::Check && self[task].is_catching_up);
         let onto = self.parent_head(task).filter(|_| merges).cloned();
-        let agent = self.agent_name(step).map(str::to_owned);
+        let agent = new.agent.as_deref().or(self.own_agent(step)).map(str::to_owned);
+        let pause_key = agent.as_ref().and_then(|agent| self.pause_key(agent));
+        // A conversation belongs to the agent that began it.
+        let began = self[task].session.as_ref().and_then(|it| self[it.turn.session].agent());
+        let is_same_agent = began == agent.as_deref();
         let review = evaluator.is_some().then(|| self.review(task).clone());
         let task = self.task_mut(step.task);
         task.jobs.push(id);
@@ -210,6 +214,7 @@ impl Run {
         let mut turn = Turn { session: id, number: 1 };
         if step.phase() == Phase::Build && agent.is_some() {
             let fresh = TaskSession { turn: Turn { number: 0, ..turn }, kept: None };
+            task.session.take_if(|_| !is_same_agent);
             let session = task.session.get_or_insert(fresh);
             session.turn.number += 1;
             turn = session.turn;
@@ -234,6 +239,7 @@ impl Run {
             companions: new.companions.clone(),
             share: new.share,
             call: agent.map(|agent| (agent, turn)),
+            pause_key,
             start_time: time,
             stopping: false,
             usage: Usage::default(),
@@ -373,7 +379,9 @@ impl Run {
     fn record_rejection(&mut self, id: TaskId, rejected: &Arc<Rejected>) {
         self.task_mut(id).rejected = Some(rejected.clone());
         let (cause, was_rechecked) = (rejected.rejection.cause, self[id].is_rechecked);
-        self.position_mut(id).setbacks.push(Setback { cause, was_rechecked });
+        let position = self.position_mut(id);
+        position.setbacks.push(Setback { cause, was_rechecked });
+        position.rejections += usize::from(!cause.is_conflict() && !was_rechecked);
     }
 
     fn move_head(&mut self, id: TaskId, head: Option<&Commit>) {
@@ -395,7 +403,13 @@ impl Run {
         task.turn += u32::from(!word.text.is_empty());
         if let Some(agent) = &word.agent {
             task.session = None;
-            Arc::make_mut(&mut self.position_mut(id).settings).agent.clone_from(agent);
+            let settings = Arc::make_mut(&mut self.position_mut(id).settings);
+            (settings.agent, settings.escalate) = (agent.clone(), Arc::default());
+        }
+        if let Some(credentials_id) = &word.credentials_id {
+            self.credentials_id = credentials_id.as_str().into();
+            let ready: Vec<_> = self.queue.values().flatten().map(|step| step.task).collect();
+            ready.into_iter().for_each(|task| self.requeue(task));
         }
         if !word.budget.is_unlimited() {
             let position = self.position_mut(id);

@@ -13,7 +13,7 @@ impl Run {
     /// Which budget keeps a step from starting. Checks, merges and publishing cost nothing, so work
     /// that is paid for still lands.
     pub(crate) fn over_budget(&self, step: Step) -> Option<Halt> {
-        self.agent_name(step)?;
+        self.own_agent(step)?;
         self.lineage(step.task).find_map(|position| {
             let (cause, spent) = position.exhausted_budget()?;
             let message = match position.parent {
@@ -35,13 +35,19 @@ impl Run {
             position.spent.reserved > Money(0)
                 && position.usd_free().is_some_and(|free| free < self.smallest_share(step))
         };
-        self.lineage(step.task).any(is_taken) && self.can_be_capped(step)
+        self.lineage(step.task).any(is_taken)
+            && self.agents_for(step).any(|agent| self.can_be_capped(agent))
     }
 
     /// What to set aside for a step: an even part of what is free, among the jobs that may come to
     /// run beside it on that many `slots`.
-    pub(crate) fn share_for(&self, step: Step, slots: impl Fn() -> usize) -> Option<Money> {
-        self.usd_left(step.task).filter(|_| self.can_be_capped(step))?;
+    pub(crate) fn share_for(
+        &self,
+        step: Step,
+        agent: &str,
+        slots: impl Fn() -> usize,
+    ) -> Option<Money> {
+        self.usd_left(step.task).filter(|_| self.can_be_capped(agent))?;
         let holders = self.jobs_in_flight().filter(|job| job.share.is_some()).count();
         let others = self.jobs_in_flight().len() - holders + self.waiting_tasks().len();
         let share = |position: &Position| {
@@ -66,9 +72,8 @@ impl Run {
     }
 
     /// Only Claude Code can be told to stop at an amount.
-    fn can_be_capped(&self, step: Step) -> bool {
-        let agent = self.agent_name(step).and_then(|name| self.plan().agent(name));
-        agent.is_some_and(|agent| agent.kind == AgentKind::Claude)
+    fn can_be_capped(&self, agent: &str) -> bool {
+        self.plan().agent(agent).is_some_and(|agent| agent.kind == AgentKind::Claude)
     }
 }
 
@@ -82,7 +87,8 @@ impl Position {
         let usd = budget.usd.filter(|&max| cost >= max);
         let max_tokens = budget.tokens.filter(|&max| tokens >= max);
         let max_jobs = budget.jobs.filter(|&max| jobs >= max);
-        (usd.map(|max| (BudgetUsd, format!("{cost} of {max}"))))
+        let about = if self.spent.usage.estimated { "~" } else { "" };
+        (usd.map(|max| (BudgetUsd, format!("{about}{cost} of {max}"))))
             .or(max_tokens.map(|max| (BudgetTokens, format!("{tokens} of {max} tokens"))))
             .or(max_jobs.map(|max| (BudgetJobs, format!("{jobs} of {max} jobs"))))
     }

@@ -18,6 +18,7 @@ impl Run {
         };
         let mut run = Self {
             submission: Arc::new(without_tasks(submission)),
+            credentials_id: submission.credentials_id.as_str().into(),
             version: 1,
             format: event.format(),
             reopenings: 0,
@@ -126,6 +127,7 @@ impl Run {
             budget: spec.budget,
             spent: Spent::default(),
             setbacks: Vec::new(),
+            rejections: 0,
             allowed_paths: Vec::new(),
         };
         self.positions.insert(anchor, Arc::new(position));

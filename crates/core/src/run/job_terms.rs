@@ -1,12 +1,11 @@
-//! The terms on which a job runs: its agent, its time and its room to grow the tree.
+//! The terms on which a job runs: its time and its room to grow the tree.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Job, Phase, Run, Step};
 use crate::outcome::FailureCause;
-use crate::plan::{AgentKind, Arbiter, EnvValue, MAX_DEPTH, MAX_TASKS, SubtaskLimits};
-use crate::{Commit, ExecutorId, JobId, TaskId, format, text};
+use crate::plan::{MAX_DEPTH, MAX_TASKS, SubtaskLimits};
+use crate::{Commit, ExecutorId, JobId, TaskId, format};
 
 /// How long after its time allowance a job with no result is given up.
 pub const RESULT_GRACE: Duration = Duration::from_secs(100);
@@ -17,7 +16,6 @@ const PRUNE_EVERY: usize = 16;
 /// A job waits for its executor's other checks for as long as this many of its own may take.
 const CHECKS_AHEAD: u32 = 16;
 const SHORTEST_CHECK_WAIT: Duration = Duration::from_secs(600);
-const MAX_PROGRAM_IN_KEY: usize = 300;
 const LONGEST_DEADLINE: Duration = Duration::from_secs(365 * 24 * 3_600);
 
 /// The time that a job has for its checks.
@@ -31,19 +29,6 @@ pub struct CheckTerms {
 }
 
 impl Run {
-    /// The name of the agent that a step starts, if it starts one.
-    pub fn agent_name(&self, step: Step) -> Option<&str> {
-        let review = self.review(step.task);
-        let own = match (step.phase(), &review.arbiter) {
-            (phase, _) if !phase.has_agent() => return None,
-            (Phase::Build, _) if self[step.task].work_to_take().is_none() => None,
-            (Phase::Evaluate, _) => review.evaluators.get(step.evaluator)?.agent.as_ref(),
-            (Phase::Arbitrate, Arbiter::Agent { agent, .. }) => agent.as_ref(),
-            _ => return None,
-        };
-        Some(own.unwrap_or(&self.settings(step.task).agent))
-    }
-
     /// The executor that has files which would help a step: its agent's conversation, or else the
     /// whole output of the check that it is to mend.
     pub(crate) fn preferred_executor(&self, step: Step) -> Option<&ExecutorId> {
@@ -65,21 +50,6 @@ impl Run {
         let mut jobs = self[step.task].stage_jobs().iter().map(|&job| &self[job]);
         let last = jobs.rfind(|job| job.step == step && job.end.is_some())?;
         (last.failure()?.cause == Some(FailureCause::ShareSpent)).then_some(last)
-    }
-
-    /// Names the program and credential behind an agent, which one rate limit pauses together. A
-    /// shell command has neither.
-    pub fn pause_key(&self, agent: &str) -> Option<Arc<str>> {
-        let agent = self.plan().agent(agent).filter(|agent| agent.kind != AgentKind::Command)?;
-        let env = agent.env.iter().flat_map(|(name, value)| {
-            let (EnvValue::Text(value) | EnvValue::Secret(value)) = value;
-            [name, value]
-        });
-        // The store takes keys of a bounded length, so only the fingerprint has all of a long name.
-        let program = text::tail(&agent.program, MAX_PROGRAM_IN_KEY);
-        let long_name = Some(&agent.program).filter(|&name| *name != program);
-        let credential = fingerprint(env.chain([&self.submission.credentials_id]).chain(long_name));
-        Some(format!("{}/{program}/{credential:08x}", self.namespace()).into())
     }
 
     /// How long after its assignment a job with no result is given up.
@@ -157,10 +127,4 @@ impl Run {
             tasks_left: if self[task].turn < MAX_TURNS { room } else { 0 },
         }
     }
-}
-
-/// FNV-1a. Pauses are stored under it, and the standard hasher may change between releases.
-fn fingerprint<'a>(parts: impl Iterator<Item = &'a String>) -> u32 {
-    let bytes = parts.flat_map(|part| part.bytes().chain([0]));
-    bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }

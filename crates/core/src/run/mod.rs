@@ -4,6 +4,7 @@
 //! That is what lets a decision be a pure function, and readers hold a snapshot without a lock.
 
 mod account;
+mod agents;
 mod allowed;
 mod amend;
 mod apply;
@@ -50,6 +51,8 @@ use crate::{Commit, JobId, RunId, TaskId, Time, text};
 pub struct Run {
     /// With a plan whose tasks have been moved into `positions`.
     submission: Arc<Submission>,
+    /// Tells the keys that its jobs now have from others.
+    pub(crate) credentials_id: Arc<str>,
     /// How many events it has.
     pub version: u64,
     /// The lowest [format](crate::format) whose readers understand them all.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use imbl::OrdSet;
 
 use super::{Phase, Run, RunState, Stage};
-use crate::{ExecutorId, TaskId, format};
+use crate::{ExecutorId, TaskId, Time, format};
 
 /// What one job executes. Steps sort as they are served: later phases first, then in plan order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,10 +36,18 @@ pub struct Need {
     pub labels: Arc<[String]>,
     /// It must be this one, for as long as this one is available.
     pub home: Option<ExecutorId>,
-    /// No rate limit on this program and credential may be in force.
-    pub pause_key: Option<Arc<str>>,
+    /// One of these programs and credentials must be free of a pause. Empty: no pause holds it back.
+    pub pause_keys: Vec<Arc<str>>,
     /// It must know this [format](crate::format).
     pub format: u32,
+}
+
+impl Need {
+    /// Until when it is held back, given when the pause under each key ends.
+    pub fn pause_end(&self, end_of: impl Fn(&str) -> Option<Time>) -> Option<Time> {
+        // A key with no pause sorts first.
+        self.pause_keys.iter().map(|key| end_of(key)).min()?
+    }
 }
 
 impl Run {
@@ -136,10 +144,12 @@ impl Run {
             Phase::Build => settings.format_for_builds(),
             _ => format::FIRST,
         };
+        let pause_keys: Option<_> =
+            self.agents_for(step).map(|agent| self.pause_key(agent)).collect();
         Need {
             labels: settings.runs_on.clone(),
             home: self[step.task].home.clone().filter(|_| needs_files),
-            pause_key: self.agent_name(step).and_then(|agent| self.pause_key(agent)),
+            pause_keys: pause_keys.unwrap_or_default(),
             format: format.max(settings.format_for_checkouts()),
         }
     }

@@ -35,6 +35,8 @@ pub struct Position {
     pub spent: Spent,
     /// Its attempts' rejections since a person last reopened it. Decisions say which of them count.
     pub setbacks: Vec<Setback>,
+    /// How often its builders' work was rejected since it was given its `agent`, conflicts aside.
+    pub(super) rejections: usize,
     /// The protected paths that a person has let it change.
     pub allowed_paths: Vec<String>,
 }
@@ -288,6 +290,8 @@ pub struct Job {
     pub share: Option<Money>,
     /// If its phase has an agent, that agent's name and the turn.
     pub call: Option<(String, Turn)>,
+    /// What a rate limit that it meets pauses: that agent, with the keys of when it was assigned.
+    pub pause_key: Option<Arc<str>>,
     /// When it was assigned.
     pub start_time: Time,
     /// Whether its task moved on without it.
@@ -310,6 +314,11 @@ pub struct JobEnd {
 }
 
 impl Job {
+    /// The name of the agent that it starts, if any.
+    pub fn agent(&self) -> Option<&str> {
+        self.call.as_ref().map(|(name, _)| name.as_str())
+    }
+
     /// Its task, and then its companions.
     pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
         [self.step.task].into_iter().chain(self.companions.iter().copied())

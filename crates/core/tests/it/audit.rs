@@ -34,6 +34,7 @@ fn it_notices_an_agent_that_is_started_twice() {
     let story = Story::new("prompt: P");
     let job = story.run.next_job_id();
     let again = EventKind::JobAssigned(retake_core::event::Assignment {
+        agent: None,
         job,
         phase: Phase::Build,
         evaluator: 0,

@@ -107,8 +107,12 @@ fn a_failed_publish_is_retried_without_building_again() {
     let mut story = Story::new("prompt: P");
     story.build(".", "r1");
     story.finish(".", failed(FailureKind::Permanent));
-    let feedback =
-        Action::Retry { feedback: "now".into(), agent: None, budget: Default::default() };
+    let feedback = Action::Retry {
+        feedback: "now".into(),
+        agent: None,
+        budget: Default::default(),
+        credentials_id: None,
+    };
     story.say(".", feedback).unwrap();
     assert_eq!(story.stage("."), Stage::Ready(Phase::Publish));
 }

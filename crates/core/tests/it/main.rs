@@ -1,6 +1,7 @@
 //! What `decide` makes of each thing that can happen to a run.
 #![cfg(test)]
 
+mod agents;
 mod audit;
 mod base;
 mod bounds;

@@ -13,7 +13,12 @@ fn failed_jobs_spend_a_budget_and_retry_can_raise_it() {
     assert_eq!(story.failure("a"), "the run's budget is spent ($5.00 of $5.00)");
 
     let budget = Budget { usd: Some(Money::from_usd(7.0)), ..Budget::default() };
-    story.say("a", Action::Retry { feedback: String::new(), agent: None, budget }).unwrap();
+    story
+        .say(
+            "a",
+            Action::Retry { feedback: String::new(), agent: None, budget, credentials_id: None },
+        )
+        .unwrap();
     assert_eq!(story.run.usd_left(story.task("a").id), Some(Money::from_usd(2.0)));
     assert_eq!(story.jobs("a").len(), 1);
 }

@@ -104,6 +104,7 @@ fn retry_can_change_the_agent_to_one_that_the_plan_has() {
     let mut story = Story::new("tasks: [{key: a, prompt: A}]");
     story.finish("a", failed(FailureKind::Permanent));
     let with = |agent: &str| Action::Retry {
+        credentials_id: None,
         feedback: String::new(),
         agent: Some(agent.into()),
         budget: Default::default(),
@@ -143,7 +144,7 @@ fn a_new_agent_reaches_the_pending_tasks_that_had_the_old_one() {
     let mut story = Story::new(&format!("tasks: [{{key: a, prompt: A}}, {later}]"));
     story.finish("a", failed(FailureKind::Permanent));
     let (feedback, agent, budget) = (String::new(), Some("codex".into()), Default::default());
-    story.say("", Action::Retry { feedback, agent, budget }).unwrap();
+    story.say("", Action::Retry { feedback, agent, budget, credentials_id: None }).unwrap();
     let agents = ["a", "b", "c"].map(|path| &story.run.settings(story.task(path).id).agent);
     assert_eq!(agents, ["codex", "codex", "gemini"]);
 }

@@ -1,10 +1,13 @@
 //! A run that a test plays the executors and people of. Every commit is audited.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use retake_core::audit::Audit;
 use retake_core::decide::{
     Action, Command, Decision, Input, Refusal, Remark, Slot, Slots, decide, submit,
 };
-use retake_core::event::{Event, Submission};
+use retake_core::event::{Event, EventKind, Submission};
 use retake_core::outcome::*;
 use retake_core::plan::{self, Budget, SubtaskLimits};
 use retake_core::run::{Need, Phase, Run, Stage, Task};
@@ -20,6 +23,8 @@ pub struct Story {
     pub format: u32,
     /// Whether a rate limit holds back every agent.
     pub paused: bool,
+    /// The pauses that the run's own jobs have brought about, if the test heeds those.
+    pub pauses: Option<BTreeSet<Arc<str>>>,
     audit: Audit,
 }
 
@@ -28,19 +33,19 @@ struct Free {
     total: usize,
     format: u32,
     paused: bool,
+    pauses: BTreeSet<Arc<str>>,
 }
 
 impl Slots for Free {
     fn take(&mut self, need: &Need, _: Option<&ExecutorId>) -> Option<Slot> {
-        self.left = self
-            .left
-            .checked_sub(1)
-            .filter(|_| self.pause_end(need).is_none() && need.format <= self.format)?;
+        let is_paused = need.pause_end(|key| self.pause_end(key)).is_some();
+        self.left =
+            self.left.checked_sub(1).filter(|_| !is_paused && need.format <= self.format)?;
         Some(Slot { executor: need.home.clone().unwrap_or("e".into()), format: self.format })
     }
 
-    fn pause_end(&self, need: &Need) -> Option<Time> {
-        (self.paused && need.pause_key.is_some()).then_some(Time(NOW.0 + 3_600_000_000))
+    fn pause_end(&self, key: &str) -> Option<Time> {
+        (self.paused || self.pauses.contains(key)).then_some(Time(NOW.0 + 3_600_000_000))
     }
 
     fn total(&self) -> usize {
@@ -76,6 +81,7 @@ impl Story {
             slots: usize::MAX,
             format: format::NEWEST,
             paused: false,
+            pauses: None,
             audit: Audit::default(),
         };
         story.commit(decision);
@@ -87,6 +93,13 @@ impl Story {
         self.audit.commit(&decision.events).unwrap();
         assert_eq!(self.audit.violations(), [""; 0]);
         self.run = decision.run;
+        for event in &decision.events {
+            if let EventKind::JobEnded { result, pause_until: Some(_), .. } = &event.kind
+                && let Some(pauses) = &mut self.pauses
+            {
+                pauses.extend(self.run[result.job].pause_key.clone());
+            }
+        }
         self.remarks = decision.remarks;
         self.commits.push(decision.events);
     }
@@ -97,6 +110,7 @@ impl Story {
             total: self.slots,
             format: self.format,
             paused: self.paused,
+            pauses: self.pauses.clone().unwrap_or_default(),
         };
         let remarks = std::mem::take(&mut self.remarks);
         self.commit(decide(&self.run, Input::Assign(&mut free), NOW).unwrap());
@@ -169,7 +183,7 @@ pub fn commit(name: &str) -> Option<Commit> {
 }
 
 pub fn dollars(usd: f64) -> Usage {
-    Usage { cost: Some(Money::from_usd(usd)), tokens: None }
+    Usage { cost: Some(Money::from_usd(usd)), ..Usage::default() }
 }
 
 pub fn built(name: &str) -> Built {
@@ -225,7 +239,12 @@ pub fn merged(name: &str, conflicts: &[&str]) -> Outcome {
 }
 
 pub fn retry() -> Action {
-    Action::Retry { feedback: String::new(), agent: None, budget: Budget::default() }
+    Action::Retry {
+        feedback: String::new(),
+        agent: None,
+        budget: Budget::default(),
+        credentials_id: None,
+    }
 }
 
 pub fn approve(override_rejection: bool) -> Action {

@@ -6,6 +6,7 @@ mod errors;
 mod executors;
 mod logs;
 mod read;
+mod stats;
 mod verify;
 mod watch;
 
@@ -100,6 +101,11 @@ impl RunService for Front {
         api.reply(api.runs_page(request)).await
     }
 
+    async fn get_stats(&self, request: Request<GetStatsRequest>) -> Reply<GetStatsResponse> {
+        let (api, request) = self.open(request)?;
+        api.reply(api.stats(request)).await
+    }
+
     async fn watch_run(&self, request: Request<WatchRunRequest>) -> Reply<Self::WatchRunStream> {
         let (api, request) = self.open(request)?;
         api.reply(async {
@@ -164,13 +170,21 @@ impl RunService for Front {
 
     async fn retry_task(&self, request: Request<RetryTaskRequest>) -> Reply<RetryTaskResponse> {
         let (api, request) = self.open(request)?;
-        let RetryTaskRequest { run_id, path, request_id, person, feedback, budget, agent } =
-            request;
+        let RetryTaskRequest {
+            run_id,
+            path,
+            request_id,
+            person,
+            feedback,
+            budget,
+            agent,
+            credentials_id,
+        } = request;
         let budget = budget.unwrap_or_default().try_into().map_err(errors::bad_plan)?;
         let agent = Some(agent).filter(|agent| !agent.is_empty());
         let to = Address { run_id, path, request_id, person, wait_id: String::new() };
-        api.command(to, Action::Retry { feedback, agent, budget }, |run| RetryTaskResponse { run })
-            .await
+        let action = Action::Retry { feedback, agent, budget, credentials_id };
+        api.command(to, action, |run| RetryTaskResponse { run }).await
     }
 
     async fn answer_task(&self, request: Request<AnswerTaskRequest>) -> Reply<AnswerTaskResponse> {

@@ -315,8 +315,8 @@ impl Slots for Reservation<'_> {
         Some(Slot { executor: id, format })
     }
 
-    fn pause_end(&self, need: &Need) -> Option<Time> {
-        lock(&self.fleet.0).pause_end(need.pause_key.as_ref()?)
+    fn pause_end(&self, key: &str) -> Option<Time> {
+        lock(&self.fleet.0).pause_end(key)
     }
 
     fn total(&self) -> usize {

@@ -68,7 +68,7 @@ impl State {
 
     /// Whether a rate limit holds back the jobs that have this need.
     pub(super) fn is_paused(&self, need: &Need) -> bool {
-        need.pause_key.as_ref().is_some_and(|key| self.pause_end(key).is_some())
+        need.pause_end(|key| self.pause_end(key)).is_some()
     }
 }
 

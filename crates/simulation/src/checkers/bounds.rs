@@ -105,7 +105,8 @@ fn is_within_budget(records: &Records, commit: &Committed<'_>, task: TaskId, key
         let (budget, anchor) = (position.budget, position.anchor);
         let spent = once::spent(records, key.run, commit.run, anchor);
         let jobs = records.jobs_of(key.run).map(|(_, job)| job).filter(|job| {
-            job.has_agent && commit.run.lineage(job.step.task).any(|above| above.anchor == anchor)
+            job.agent.is_some()
+                && commit.run.lineage(job.step.task).any(|above| above.anchor == anchor)
         });
         let shares = jobs.clone().filter(|job| job.end.is_none()).filter_map(|job| job.share);
         let promised = shares.map(|share| share.0).sum::<u64>() + spent.cost.unwrap_or_default().0;

@@ -46,7 +46,13 @@ pub(super) fn happened(records: &mut Records, commit: &Committed<'_>, event: &Ev
         }
         _ => None,
     });
-    let owed = by_person.unwrap_or_else(|| by_jobs(records, commit, task.id));
+    let mut owed = by_person.unwrap_or_else(|| by_jobs(records, commit, task.id));
+    // A fix attempt that changed nothing leaves its findings to the next builder.
+    let before = task.supersedes.and_then(|earlier| commit.run[earlier].rejected.as_ref());
+    if owed.is_empty() && before.is_some_and(|it| it.restart.commit == task.draft.commit) {
+        let unmended = records.run(commit.number).findings.get(&(task.anchor.0, task.attempt));
+        owed = unmended.cloned().unwrap_or_default();
+    }
     ensure!(!owed.is_empty(), "task {} was rejected, though nobody found fault with it", task.id);
     records.runs[commit.number.0].findings.insert((task.anchor.0, task.attempt + 1), owed);
     Ok(())

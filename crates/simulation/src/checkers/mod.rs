@@ -23,6 +23,7 @@ macro_rules! ensure {
 
 pub(crate) mod agents;
 pub(crate) mod bounds;
+mod choice;
 pub(crate) mod durable;
 pub(crate) mod findings;
 pub(crate) mod landing;
@@ -89,6 +90,7 @@ pub(crate) fn committed(world: &mut World, request: &CommitRequest) -> Checked {
         findings::happened(&mut world.records, &commit, event)?;
         landing::happened(world, &commit, event)?;
         line::happened(world, &commit, event)?;
+        choice::happened(world, &commit, event)?;
         bounds::happened(&mut world.records, &commit, event)?;
     }
     bounds::committed(&commit)?;
@@ -105,7 +107,7 @@ fn record(world: &mut World, commit: &Committed<'_>, event: &Event) {
             let record = JobRecord {
                 step: commit.run[*job].step,
                 companions: companions.clone(),
-                has_agent: commit.run[*job].call.is_some(),
+                agent: commit.run[*job].agent().map(str::to_owned),
                 share: *share,
                 executor: executor.clone(),
                 connection: row.map_or(0, |row| row.connection),

@@ -31,8 +31,11 @@ impl World {
     pub(super) fn spend(&mut self, result: &mut JobResult) {
         let cost = self.dice.percent(85).then(|| Money(self.dice.u64(1..1_000_000)));
         let input = self.dice.percent(70).then(|| self.dice.u64(1..1_000));
-        result.usage =
-            Usage { cost, tokens: input.map(|input| Tokens { input, ..Tokens::default() }) };
+        result.usage = Usage {
+            cost,
+            tokens: input.map(|input| Tokens { input, ..Tokens::default() }),
+            ..Usage::default()
+        };
         let session = AgentSession { id: format!("session-{}", result.job), total: result.usage };
         result.session = self.dice.bool().then_some(session);
     }

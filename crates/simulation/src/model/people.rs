@@ -62,7 +62,15 @@ impl World {
         } else if let Some(task) = waiting.filter(|_| self.dice.percent(70)) {
             (task.id, self.oblige(task, text))
         } else if self.is_calm() && self.would_retry(run, &state) {
-            (TaskId::ROOT, Action::Retry { feedback: String::new(), agent: None, budget: AMPLE })
+            (
+                TaskId::ROOT,
+                Action::Retry {
+                    feedback: String::new(),
+                    agent: None,
+                    budget: AMPLE,
+                    credentials_id: None,
+                },
+            )
         } else {
             return;
         };
@@ -101,6 +109,7 @@ impl World {
         let retry = Action::Retry {
             feedback: if self.dice.percent(30) { text.clone() } else { String::new() },
             agent: self.dice.percent(15).then(|| "codex".into()),
+            credentials_id: self.dice.percent(15).then(|| format!("key-{}", self.dice.u32(..2))),
             budget: match self.dice.u32(..4) {
                 0 => plans::budget(&mut self.dice),
                 1 => AMPLE,

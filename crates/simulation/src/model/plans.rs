@@ -92,6 +92,8 @@ pub(super) fn budget(dice: &mut Dice) -> Budget {
 fn overrides(dice: &mut Dice, own: u32) -> Overrides {
     Overrides {
         agent: dice.percent(own).then(|| dice.pick(["claude", "codex"]).into()),
+        escalate: dice.percent(own / 2).then(|| agents(dice)),
+        fallback: dice.percent(own).then(|| agents(dice)),
         retries: dice.percent(own).then(|| dice.u32(0..=3)),
         max_attempts: dice.percent(own).then(|| dice.u32(1..=3)),
         max_conflicts: dice.percent(own).then(|| dice.u32(1..=2)),
@@ -103,6 +105,10 @@ fn overrides(dice: &mut Dice, own: u32) -> Overrides {
         approve_subtasks: dice.percent(own).then(|| dice.bool()),
         ..Overrides::default()
     }
+}
+
+fn agents(dice: &mut Dice) -> Arc<[String]> {
+    (0..dice.u32(..=2)).map(|_| dice.pick(["claude", "codex", "gemini"]).into()).collect()
 }
 
 fn checks(dice: &mut Dice) -> Arc<[Check]> {

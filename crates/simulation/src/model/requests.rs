@@ -91,9 +91,9 @@ async fn command(
         Action::Tell { text, interrupt } => {
             call!(tell_task, TellTaskRequest { path, text, interrupt })
         }
-        Action::Retry { feedback, agent, budget } => {
+        Action::Retry { feedback, agent, budget, credentials_id } => {
             let (agent, budget) = (agent.unwrap_or_default(), Some((&budget).into()));
-            call!(retry_task, RetryTaskRequest { path, feedback, agent, budget })
+            call!(retry_task, RetryTaskRequest { path, feedback, agent, budget, credentials_id })
         }
         Action::Cancel => call!(cancel_task, CancelTaskRequest { path }),
         Action::Skip { reason, keep_dependents } => {

@@ -169,6 +169,7 @@ store_service! {
     plain {
         read_events(ReadEventsRequest) -> ReadEventsResponse;
         query_runs(QueryRunsRequest) -> QueryRunsResponse;
+        sum_stats(SumStatsRequest) -> SumStatsResponse;
         get_answer(GetAnswerRequest) -> GetAnswerResponse;
         read_backlog(ReadBacklogRequest) -> ReadBacklogResponse, now;
         query_jobs(QueryJobsRequest) -> QueryJobsResponse;

@@ -22,7 +22,7 @@ const REACHED: &[(&str, &str)] = &[
     ("results", "Accepted Charged Dropped Excused"),
     ("runs", "Cancelled Completed Deleted Failed"),
     ("task directories found", "Abandoned Acknowledged Done Running"),
-    ("terms of jobs", "Batch OldFormat Share"),
+    ("terms of jobs", "Batch Escalated Fallback OldFormat Share"),
     ("waits", "Answer Approval SubtaskApproval"),
     ("words", "Add Amend Answer Approve Cancel Delete HandBack Reject Retry Skip Tell Update"),
 ];

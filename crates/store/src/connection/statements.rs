@@ -86,24 +86,29 @@ impl Connection {
         Ok(())
     }
 
-    pub(crate) fn all<Row>(&mut self, query: impl Select<Row>) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        let mut keep = |row| {
-            rows.push(row);
+    /// Shows `visit` each row of a query, without keeping any.
+    pub(crate) fn each<Row>(
+        &mut self,
+        query: impl Select<Row>,
+        mut visit: impl FnMut(Row),
+    ) -> Result<()> {
+        let mut go_on = |row| {
+            visit(row);
             ControlFlow::Continue(())
         };
-        self.drive(|driver| query.for_each(driver, &mut keep))?;
+        self.drive(|driver| query.for_each(driver, &mut go_on))
+    }
+
+    pub(crate) fn all<Row>(&mut self, query: impl Select<Row>) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        self.each(query, |row| rows.push(row))?;
         Ok(rows)
     }
 
     /// The row of a query that has at most one.
     pub(crate) fn one<Row>(&mut self, query: impl Select<Row>) -> Result<Option<Row>> {
         let mut found = None;
-        let mut keep = |row| {
-            found = Some(row);
-            ControlFlow::Continue(())
-        };
-        self.drive(|driver| query.for_each(driver, &mut keep))?;
+        self.each(query, |row| found = Some(row))?;
         Ok(found)
     }
 

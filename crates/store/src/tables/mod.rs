@@ -10,4 +10,5 @@ pub(crate) mod pauses;
 pub(crate) mod results;
 pub(crate) mod run_search;
 pub(crate) mod runs;
+pub(crate) mod stats;
 pub(crate) mod subagents;

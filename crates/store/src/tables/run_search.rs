@@ -45,12 +45,22 @@ impl<'a> Filter<'a> {
             Self::Unordered(condition) | Self::Ordered(condition) => {
                 only(coalesce(condition, false))
             }
-            Self::Label(key, value) => {
-                let label = labels::table.filter(labels::run_id.eq(id).and(labels::key.eq(key)));
-                only(label.select(labels::value).single_value().assume_not_null().eq(value))
-            }
+            Self::Label(key, value) => has_label(key, value),
         }
     }
+}
+
+/// Looks at each run's label in turn.
+pub(super) fn has_label<'a>(key: Text<&'a str>, value: Text<&'a str>) -> Condition<'a> {
+    let label = labels::table.filter(labels::run_id.eq(id).and(labels::key.eq(key)));
+    only(label.select(labels::value).single_value().assume_not_null().eq(value))
+}
+
+pub(super) fn check_label_count(count: usize) -> Result<()> {
+    if count > MAX_LABELS {
+        return Err(Error::Invalid(format!("filter by at most {MAX_LABELS} labels")));
+    }
+    Ok(())
 }
 
 fn only<'a>(
@@ -103,9 +113,7 @@ fn filters<'a>(
     query: &'a ListRunsRequest,
     QueryRunsRequest { id_prefix, namespaces, .. }: &'a QueryRunsRequest,
 ) -> Result<Vec<Filter<'a>>> {
-    if query.labels.len() > MAX_LABELS {
-        return Err(Error::Invalid(format!("filter by at most {MAX_LABELS} labels")));
-    }
+    check_label_count(query.labels.len())?;
     let (mut narrow, mut wide) = (Vec::new(), Vec::new());
     if !id_prefix.is_empty() {
         // Or else a deleted run's id would come to mean a run whose id is longer.
@@ -162,11 +170,23 @@ fn matches_few(db: &mut Connection, condition: Condition<'_>) -> Result<bool> {
 }
 
 /// The columns of `runs`, in their order.
-type Row = (String, Number<u64>, Number<u32>, String, Number<i32>, bool, bool, i64, i64, Vec<u8>);
+type Row = (
+    String,
+    Number<u64>,
+    Number<u32>,
+    String,
+    Number<i32>,
+    bool,
+    bool,
+    i64,
+    i64,
+    Vec<u8>,
+    Option<Vec<u8>>,
+);
 
 fn run(row: Row) -> RunRow {
     let (run_id, Number(version), Number(format), namespace, Number(state), ..) = row;
-    let (.., needs_person, has_ready_jobs, created, updated, summary) = row;
+    let (.., needs_person, has_ready_jobs, created, updated, summary, _) = row;
     RunRow {
         run_id,
         version,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use diesel::dsl::{exists, not, row_number};
 use diesel::insert_into;
 use diesel::prelude::*;
+use prost::Message;
 use retake_proto::time::to_micros;
 use retake_proto::v1::{CommitRequest, RunRow};
 
@@ -17,11 +18,7 @@ use crate::values::{Number, Text, number};
 const MAX_BACKLOG: usize = 10_000;
 
 /// Whether the id was free. If not, nothing was changed.
-pub(crate) fn create(
-    db: &mut Connection,
-    run: &RunRow,
-    labels: &BTreeMap<String, String>,
-) -> Result<bool> {
+pub(crate) fn create(db: &mut Connection, run: &RunRow, commit: &CommitRequest) -> Result<bool> {
     let id = Text(&run.run_id);
     let claim = insert_into(run_ids::table).values(run_ids::id.eq(id)).on_conflict_do_nothing();
     if db.execute(claim)? == 0 {
@@ -39,8 +36,9 @@ pub(crate) fn create(
         runs::create_time.eq(create_time),
         runs::update_time.eq(to_micros(&run.update_time.unwrap_or_default())),
         runs::summary.eq(&run.summary),
+        runs::stats.eq(commit.stats.as_ref().map(Message::encode_to_vec)),
     )))?;
-    for (key, value) in labels {
+    for (key, value) in &commit.labels {
         db.execute(insert_into(labels::table).values((
             labels::run_id.eq(id),
             labels::key.eq(Text(key)),
@@ -64,6 +62,7 @@ pub(crate) fn update(db: &mut Connection, run: &RunRow, commit: &CommitRequest) 
         runs::has_ready_jobs.eq(run.has_ready_jobs),
         runs::update_time.eq(to_micros(&run.update_time.unwrap_or_default())),
         runs::summary.eq(&run.summary),
+        runs::stats.eq(commit.stats.as_ref().map(Message::encode_to_vec)),
     );
     let updated = match commit.expected_update_time.as_ref().map(to_micros) {
         Some(time) => db.execute(clauses::update(row.filter(runs::update_time.eq(time)), changes)),

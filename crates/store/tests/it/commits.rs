@@ -219,7 +219,8 @@ fn namespaces_take_turns_in_a_backlog_that_is_full(place: &Place) {
             "WITH RECURSIVE numbers (n) AS
                  (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {runs})
              INSERT INTO runs
-             SELECT '{namespace}' || n, 7, 1, '{namespace}', 1, FALSE, TRUE, {start} + n, 0, {no_bytes}
+             SELECT '{namespace}' || n, 7, 1, '{namespace}', 1, FALSE, TRUE, {start} + n, 0, {no_bytes},
+                    NULL
              FROM numbers"
         ));
     }

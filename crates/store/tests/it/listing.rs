@@ -109,7 +109,7 @@ fn pages_hold_100_runs_by_default_and_1000_at_most(place: &Place) {
     place.run(&format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 2500)
          INSERT INTO runs
-         SELECT 'run' || n, 1, 1, 'default', 3, FALSE, FALSE, n, n * 1000, {no_bytes} FROM numbers"
+         SELECT 'run' || n, 1, 1, 'default', 3, FALSE, FALSE, n, n * 1000, {no_bytes}, NULL FROM numbers"
     ));
     let mut sizes = |query| pages(&mut db, query, "").iter().map(Vec::len).collect::<Vec<_>>();
     assert_eq!(sizes(ListRunsRequest::default()), [100; 25]);

@@ -35,6 +35,7 @@ mod recovery;
 mod schema;
 mod service;
 mod shrinking;
+mod stats;
 mod subagent_model;
 mod subagents;
 mod support;

@@ -144,7 +144,11 @@ impl UsageArgs {
             output: output.unwrap_or_default(),
             ..Tokens::default()
         });
-        Ok(Usage { cost: self.usd.map(Budget::dollars).transpose().map_err(refused)?, tokens })
+        Ok(Usage {
+            cost: self.usd.map(Budget::dollars).transpose().map_err(refused)?,
+            tokens,
+            ..Usage::default()
+        })
     }
 }
 

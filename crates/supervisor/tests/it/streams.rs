@@ -22,7 +22,10 @@ fn result(cost: f64) -> String {
 }
 
 fn session(id: &str, cost: f64) -> Option<AgentSession> {
-    Some(AgentSession { id: id.into(), total: Some(Usage { cost_usd: Some(cost), tokens: None }) })
+    Some(AgentSession {
+        id: id.into(),
+        total: Some(Usage { cost_usd: Some(cost), ..Usage::default() }),
+    })
 }
 
 fn claude(world: &World, script: &str, session: Option<AgentSession>) -> Job {

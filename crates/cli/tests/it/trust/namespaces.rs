@@ -10,6 +10,7 @@ use tonic::Code;
 
 use super::site::{Node, act_as, site};
 use crate::harness::{RunExt, Sandbox, block_on, eventually, eventually_some};
+use crate::stats::stats;
 
 const PLAN: &str = "{agent: builder, prompt: Work.}";
 
@@ -35,6 +36,7 @@ fn a_token_sees_the_runs_of_its_namespaces_and_the_flag_narrows_them() {
     act_as(&sandbox, "both");
     assert_eq!(listed(&sandbox, &[]), [&*ads.id, &search.id]);
     assert_eq!(listed(&sandbox, &["--namespace=search"]), [&*search.id]);
+    assert_eq!([&[][..], &["--namespace=search"]].map(|flags| stats(&sandbox, flags).runs), [2, 1]);
     sandbox.retake(&["submit", &sandbox.plan(PLAN)]).exits(2).complains(&["one of search, ads"]);
     act_as(&sandbox, "vera");
     assert_eq!(sandbox.status("last").id, search.id);

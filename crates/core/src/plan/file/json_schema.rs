@@ -12,7 +12,8 @@ const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../schema/plan.schem
 
 #[test]
 fn the_committed_file_is_up_to_date() {
-    let schema = plan();
+    let mut schema = plan();
+    schema.sort_all_objects();
     if env::var_os("RETAKE_RENEW_SCHEMA").is_some() {
         fs::write(FILE, format!("{schema:#}\n")).unwrap();
     }

@@ -6,13 +6,13 @@ use super::fields::{Mapping, mapping};
 use super::node::{Entry, Node, Value};
 use super::shape::Shape;
 use super::values::{FromNode, Read, named};
-use crate::Money;
 use crate::plan::error::{Under, choose};
 use crate::plan::validate::MAX_EVALUATORS;
 use crate::plan::{
     Agent, AgentKind, Arbiter, Author, Budget, Check, EnvValue, Evaluator, PlanError, Preset,
     Review,
 };
+use crate::{Money, Price};
 
 /// The shape of a mapping with the fields of `M`.
 pub const fn shape_of<M: Mapping>(required: &'static [&'static str]) -> Shape {
@@ -186,6 +186,32 @@ mapping! {
         model: String,
         /// Variables. Text is stored with the run.
         env: BTreeMap<String, EnvValue>,
+        /// US dollars for a million tokens, to estimate the cost of a job that reports none.
+        price: Price,
+    }
+}
+
+mapping! {
+    struct PriceFields {
+        /// Input that was not cached.
+        input: Money,
+        /// Output, reasoning included.
+        output: Money,
+        /// Input read from a cache. Default: as `input`.
+        cache_read: Money,
+        /// Input written to a cache. Default: as `input`.
+        cache_write: Money,
+    }
+}
+
+impl FromNode for Price {
+    const SHAPE: Shape = Shape::Defined("price", &shape_of::<PriceFields>(&["input", "output"]));
+
+    fn from_node(node: &Node) -> Read<Self> {
+        let PriceFields { input, output, cache_read, cache_write } = PriceFields::read(node)?;
+        let missing = "give `input` and `output`, each in dollars for a million tokens";
+        let (input, output) = input.zip(output).ok_or_else(|| PlanError::new(missing))?;
+        Ok(Self { input, output, cache_read, cache_write })
     }
 }
 
@@ -199,7 +225,7 @@ impl FromNode for BTreeMap<String, Agent> {
 }
 
 fn agent(name: &str, node: &Node) -> Read<Agent> {
-    let AgentFields { kind, command, program, args, model, env } = AgentFields::read(node)?;
+    let AgentFields { kind, command, program, args, model, env, price } = AgentFields::read(node)?;
     let command = command.unwrap_or_default();
     let mut agent = match Agent::built_in(name) {
         // `claude: { model: opus }` adjusts the agent that is built in.
@@ -209,7 +235,7 @@ fn agent(name: &str, node: &Node) -> Read<Agent> {
         _ => Agent::from_fields(kind, command, program.unwrap_or_default())?,
     };
     agent.args.extend(args.unwrap_or_default());
-    Ok(Agent { model, env: env.unwrap_or_default(), ..agent })
+    Ok(Agent { model, price, env: env.unwrap_or_default(), ..agent })
 }
 
 impl FromNode for AgentKind {

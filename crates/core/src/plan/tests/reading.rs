@@ -64,6 +64,8 @@ fn full_settings() -> Settings {
     };
     Settings {
         agent: "script".into(),
+        escalate: [].into(),
+        fallback: [].into(),
         setup: "npm ci".into(),
         timeout: Duration::from_secs(3_600),
         idle_timeout: Duration::ZERO,

@@ -158,7 +158,7 @@ fn a_password_is_not_repeated_in_its_refusal() {
 fn agents_that_cannot_start_are_refused() {
     refuses(&[
         ("agent: claud", "agent", "did you mean `claude`?"),
-        ("agent: other", "agent", "claude, codex, gemini"),
+        ("agent: other", "agent", "claude, codex, copilot, gemini, opencode, qwen"),
         ("agents: {a: {model: m}}", "agents.a.kind", "give a `command`"),
         ("agents: {a: {kind: gpt}}", "agents.a.kind", "command, claude, codex, acp"),
         ("agents: {a: {kind: command}}", "agents.a.command", "empty"),

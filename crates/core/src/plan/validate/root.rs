@@ -8,9 +8,11 @@ use super::values::{
 use super::{Checked, NO_REPO};
 use crate::plan::error::Under;
 use crate::plan::{Agent, AgentKind, Author, EnvValue, Notify, Plan, Target, is_local_path, repo};
+use crate::{Money, Price};
 
 const MAX_LABELS: usize = 64;
 const MAX_NOTIFIED: usize = 16;
+const MAX_PRICE: Money = Money(1_000_000 * 1_000_000);
 const MAX_LINE_BYTES: usize = 256;
 const MAX_PATH_BYTES: usize = 4 << 10;
 
@@ -127,7 +129,17 @@ fn agent(agent: &Agent) -> Checked {
         each(&agent.args, |arg| argument(arg, "the argument")).under("args")?;
         agent.model.as_deref().map_or(Ok(()), model).under("model")?;
     }
+    agent.price.map_or(Ok(()), price).under("price")?;
     agent.env.iter().try_for_each(|(key, value)| variable(key, value).under(key)).under("env")
+}
+
+fn price(Price { input, output, cache_read, cache_write }: Price) -> Checked {
+    require(
+        [Some(input), Some(output), cache_read, cache_write]
+            .iter()
+            .all(|it| *it <= Some(MAX_PRICE)),
+        "this is over a dollar for one token; give dollars for a million tokens, such as 1.25",
+    )
 }
 
 fn model(model: &str) -> Checked {

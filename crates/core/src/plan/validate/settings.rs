@@ -13,6 +13,7 @@ use crate::plan::{Agent, Arbiter, Budget, Check, MAX_PROMPT_BYTES, Overrides, Pl
 const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3_600);
 pub const MAX_EVALUATORS: usize = 16;
 const MAX_RUNS_ON: usize = 64;
+const MAX_AGENTS_IN_LIST: usize = 16;
 /// Limits of `format`, `protect` and `setup_inputs`. Every task that has settings of its own holds a copy of each.
 const MAX_LIST_ITEMS: usize = 256;
 const MAX_LIST_BYTES: usize = 16 << 10;
@@ -25,15 +26,26 @@ pub struct Agents<'a>(BTreeSet<&'a str>);
 impl<'a> Agents<'a> {
     /// The built-in ones and a plan's `own`.
     pub fn with(own: impl IntoIterator<Item = &'a String>) -> Self {
-        Self(own.into_iter().map(String::as_str).chain(Agent::BUILT_IN).collect())
+        Self(own.into_iter().map(String::as_str).chain(Agent::built_in_names()).collect())
     }
 
     fn know(&self, name: Option<&str>) -> Checked {
-        let Some(name) = name.filter(|name| !self.0.contains(name)) else { return Ok(()) };
+        name.map_or(Ok(()), |name| self.have(name)).under("agent")
+    }
+
+    fn have_all(&self, names: &[String]) -> Checked {
+        at_most(names.len(), MAX_AGENTS_IN_LIST, "agents")?;
+        each(names, |name| self.have(name))
+    }
+
+    fn have(&self, name: &str) -> Checked {
+        if self.0.contains(name) {
+            return Ok(());
+        }
         let some: Vec<_> = self.0.iter().take(12).copied().collect();
         let more = if some.len() < self.0.len() { ", …" } else { "" };
         let otherwise = format!("the plan's `agents` are {}{more}", some.join(", "));
-        Err(PlanError::unknown("agent", name, self.0.iter().copied(), &otherwise).under("agent"))
+        Err(PlanError::unknown("agent", name, self.0.iter().copied(), &otherwise))
     }
 }
 
@@ -48,6 +60,8 @@ pub fn budget(budget: &Budget) -> Checked {
 
 pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
     agents.know(set.agent.as_deref())?;
+    given(&set.escalate, |names| agents.have_all(names)).under("escalate")?;
+    given(&set.fallback, |names| agents.have_all(names)).under("fallback")?;
     given(&set.setup, |setup| argument(setup, "the command")).under("setup")?;
     given(&set.timeout, timeout).under("timeout")?;
     given(&set.idle_timeout.filter(|idle| !idle.is_zero()), timeout).under("idle_timeout")?;

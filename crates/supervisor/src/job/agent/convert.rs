@@ -54,17 +54,20 @@ pub(super) fn to_usage(usage: Usage) -> Option<v1::Usage> {
     v1::Usage::known(retake_core::Usage {
         cost: usage.cost_micro_usd.map(Money),
         tokens: counts.iter().any(Option::is_some).then_some(tokens),
+        estimated: false,
+        incomplete: usage.is_incomplete,
     })
 }
 
 pub(super) fn from_usage(usage: Option<v1::Usage>) -> Usage {
-    let retake_core::Usage { cost, tokens } = usage.unwrap_or_default().into();
+    let retake_core::Usage { cost, tokens, incomplete, .. } = usage.unwrap_or_default().into();
     Usage {
         cost_micro_usd: cost.map(|cost| cost.0),
         input_tokens: tokens.map(|tokens| tokens.input),
         output_tokens: tokens.map(|tokens| tokens.output),
         cache_read_tokens: tokens.map(|tokens| tokens.cache_read),
         cache_write_tokens: tokens.map(|tokens| tokens.cache_write),
+        is_incomplete: incomplete,
     }
 }
 
