@@ -147,6 +147,10 @@ impl Failure {
         Self::new(Cause::BadCredentials, "the agent has no valid credentials", detail, fix)
     }
 
+    pub(crate) fn no_credit(detail: &str) -> Self {
+        Self::bad_credentials(detail, "Add credit to the account, then retry the task.")
+    }
+
     pub(crate) fn cap_reached(detail: &str) -> Self {
         let fix = "Raise the cap in the agent's `args` or settings, or split the task.";
         Self::new(Cause::CapReached, "the agent stopped at a cap", detail, fix)

@@ -1,5 +1,6 @@
 //! What is asked of an agent, and the process that this comes to.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::{Kind, Usage};
@@ -27,6 +28,9 @@ pub struct Invocation {
     pub resume: Option<Resume>,
     /// What this job may spend, in millionths of a dollar, for programs that can stop themselves.
     pub budget_micro_usd: Option<u64>,
+    /// The names of the process's variables that are neither empty nor `false`. They tell which way
+    /// of logging in its user means.
+    pub set_variables: BTreeSet<String>,
 }
 
 impl Invocation {
@@ -43,6 +47,7 @@ impl Invocation {
             mcp_server: None,
             resume: None,
             budget_micro_usd: None,
+            set_variables: BTreeSet::new(),
         }
     }
 }
@@ -93,6 +98,17 @@ pub enum InvalidInvocation {
         kind: Kind,
         /// The plan's field that is missing.
         field: &'static str,
+    },
+    /// The program would refuse the prompt.
+    #[error(
+        "the prompt has {length} characters, and this agent takes at most {most}: move some of it \
+         into a file of the repository, or use another agent"
+    )]
+    PromptTooLong {
+        /// How many characters it has.
+        length: usize,
+        /// How many it may have.
+        most: usize,
     },
     /// Agent programs take their paths as JSON or TOML, which can only carry Unicode.
     #[error("the path {0:?} is not UTF-8, which agent programs need: use another data directory")]

@@ -1,6 +1,7 @@
 //! Lenient reading of JSON. Programs change their output between releases, and a field of an
 //! unexpected shape must cost no more than that field.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// The object on a line, if there is one.
@@ -39,6 +40,8 @@ pub(crate) trait Lenient {
     fn string(&self) -> Option<String>;
     /// The array's elements, or none.
     fn items(&self) -> &[Value];
+    /// The value as a `T`, if it is one.
+    fn read<T: DeserializeOwned>(&self) -> Option<T>;
 }
 
 impl Lenient for Value {
@@ -52,6 +55,10 @@ impl Lenient for Value {
 
     fn items(&self) -> &[Value] {
         self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        T::deserialize(self).ok()
     }
 }
 

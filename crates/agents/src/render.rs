@@ -81,12 +81,14 @@ pub struct Renderer {
     kind: Kind,
     /// The start of a line that the agent is sending in pieces.
     held: String,
+    /// The last line, if that was a call. Some ACP agents name a call again with each update to it.
+    last_call: Option<String>,
 }
 
 impl Renderer {
     /// A renderer for the output of an agent of this kind.
     pub fn new(kind: Kind) -> Self {
-        Self { kind, held: String::new() }
+        Self { kind, held: String::new(), last_call: None }
     }
 
     /// The lines to show for the log's next line, all without line breaks. Bookkeeping gives none.
@@ -106,6 +108,11 @@ impl Renderer {
     }
 
     fn show(&mut self, entry: &Entry) -> Vec<String> {
+        let is_call = self.kind == Kind::Acp && matches!(entry, Entry::Call { .. });
+        let call = is_call.then(|| entry.lines().concat());
+        if std::mem::replace(&mut self.last_call, call) == self.last_call && is_call {
+            return Vec::new();
+        }
         let Entry::Fragment(piece) = entry else {
             return [self.finish(), entry.lines()].concat();
         };

@@ -65,7 +65,7 @@ pub struct Usage {
 impl Usage {
     /// Whether nothing was reported.
     pub fn is_unknown(&self) -> bool {
-        self.cost.is_none() && self.tokens.is_none()
+        *self == Self::default()
     }
 
     /// With the cost of its tokens at `price`, unless it has a cost. Programs report zero for a

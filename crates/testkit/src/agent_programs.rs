@@ -1,19 +1,21 @@
-//! The real Claude Code, Codex and Gemini CLI, cut off from the network and from the machine's own
-//! logins.
+//! The real agent programs, cut off from the network and from the machine's own logins.
 //!
 //! Only the copies in the npm prefix that `RETAKE_TEST_AGENTS` names are ever run. To make one,
 //! copy `.ci/package.json` into a directory and run `npm install` there.
 
+mod settings;
+
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs, io, thread};
 
-use serde_json::json;
-
+use self::settings::Settings;
 use crate::model_api::ModelApi;
 use crate::{find_program, skip};
 
+const PROGRAMS: [&str; 7] =
+    ["claude", "codex", "codex-acp", "copilot", "gemini", "opencode", "qwen"];
 const PREFIX: &str = "RETAKE_TEST_AGENTS";
 /// Marks the copy of a test that runs inside the namespace.
 const INSIDE: &str = "RETAKE_TEST_INSIDE_NAMESPACE";
@@ -50,7 +52,10 @@ pub(crate) fn rerun(what: &str, in_namespace: fn(&Path) -> Command, test: impl F
     }
     let name = thread::current().name().unwrap_or_default().to_owned();
     let output = env::current_exe().and_then(|tests| {
-        in_namespace(&tests).args(["--exact", &name, "--nocapture"]).env(INSIDE, "1").output()
+        in_namespace(&tests)
+            .args(["--exact", &name, "--include-ignored", "--nocapture"])
+            .env(INSIDE, "1")
+            .output()
     });
     let (passed, report) = match output {
         Ok(output) => {
@@ -73,82 +78,54 @@ fn in_namespace(program: &Path) -> Command {
     command
 }
 
-/// The installed copies of `claude`, `codex` and `gemini`.
+/// The installed copies of the [`PROGRAMS`].
 pub struct AgentPrograms {
-    /// Their directory comes first, so that no other copy can be found.
+    /// Their directories come first, so that no other copy can be found.
     path: OsString,
 }
 
 impl AgentPrograms {
     fn find() -> Option<Self> {
-        let bin = fs::canonicalize(env::var_os(PREFIX)?).ok()?.join("node_modules/.bin");
-        if !["claude", "codex", "gemini"].iter().all(|name| bin.join(name).is_file()) {
+        let modules = fs::canonicalize(env::var_os(PREFIX)?).ok()?.join("node_modules");
+        // opencode's main package would run the program as it is installed, outside any namespace.
+        let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+        let own = [modules.join(format!("opencode-linux-{arch}/bin")), modules.join(".bin")];
+        if !PROGRAMS.iter().all(|name| own.iter().any(|dir| dir.join(name).is_file())) {
             return None;
         }
         let node = find_program("node")?.parent()?.to_owned();
-        let path = env::join_paths([bin, node, "/usr/bin".into(), "/bin".into()]).ok()?;
-        Some(Self { path })
+        let dirs = own.into_iter().chain([node, "/usr/bin".into(), "/bin".into()]);
+        Some(Self { path: env::join_paths(dirs).ok()? })
     }
 
-    /// The whole environment in which all three programs are on `PATH` and talk to `api` with a
-    /// dummy key: clear a command's own before setting it. Their home is made inside `dir`.
+    /// The whole environment in which the programs are on `PATH` and talk to `api` with a dummy key:
+    /// clear a command's own before setting it. Their home is made inside `dir`.
     pub fn environment(&self, api: &ModelApi, dir: &Path) -> io::Result<Vec<(String, OsString)>> {
+        self.set_up(&Settings { url: api.url(), retries: true }, dir)
+    }
+
+    /// The same, with settings under which a failed request is not tried again, where there are any.
+    pub fn environment_without_retries(
+        &self,
+        api: &ModelApi,
+        dir: &Path,
+    ) -> io::Result<Vec<(String, OsString)>> {
+        self.set_up(&Settings { url: api.url(), retries: false }, dir)
+    }
+
+    fn set_up(&self, settings: &Settings, dir: &Path) -> io::Result<Vec<(String, OsString)>> {
         // Codex will not install its helpers in a home that is inside the temporary directory.
         let (home, tmp) = (dir.join("home"), dir.join("tmp"));
         fs::create_dir_all(&tmp)?;
-        let url = api.url();
-        write(home.join(".codex/config.toml"), &codex_config(&url))?;
-        write(home.join(".gemini/settings.json"), &gemini_settings())?;
+        for (name, content) in settings.files() {
+            let file = home.join(name);
+            file.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::write(file, content)?;
+        }
         let places = [("PATH", self.path.clone()), ("HOME", home.into()), ("TMPDIR", tmp.into())];
-        let settings = [
-            ("LANG", "C.UTF-8"),
-            ("SHELL", "/bin/bash"),
-            ("ANTHROPIC_BASE_URL", &url),
-            ("ANTHROPIC_API_KEY", "dummy"),
-            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-            ("DISABLE_AUTOUPDATER", "1"),
-            ("SCRIPTED_API_KEY", "dummy"),
-            ("GOOGLE_GEMINI_BASE_URL", &url),
-            ("GEMINI_API_KEY", "dummy"),
-            // With no model named, Gemini CLI first asks one which to use.
-            ("GEMINI_MODEL", "gemini-2.5-pro"),
-            // It would start twice, to give itself more memory.
-            ("GEMINI_CLI_NO_RELAUNCH", "1"),
-        ];
-        let all = places.into_iter().chain(settings.map(|(name, value)| (name, value.into())));
-        Ok(all.map(|(name, value)| (name.to_owned(), value)).collect())
+        let others = settings.variables().into_iter().map(|(name, value)| (name, value.into()));
+        Ok(places.into_iter().chain(others).map(|(name, value)| (name.to_owned(), value)).collect())
     }
-}
-
-fn write(file: PathBuf, content: &str) -> io::Result<()> {
-    file.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(file, content)
-}
-
-fn codex_config(url: &str) -> String {
-    format!(
-        r#"model_provider = "scripted"
-
-[model_providers.scripted]
-name = "Scripted"
-base_url = "{url}/v1"
-env_key = "SCRIPTED_API_KEY"
-wire_api = "responses"
-
-[features]
-apps = false
-plugins = false
-"#
-    )
-}
-
-fn gemini_settings() -> String {
-    let settings = json!({
-        "general": {"enableAutoUpdate": false},
-        "privacy": {"usageStatisticsEnabled": false},
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
-    });
-    settings.to_string()
 }
 
 #[cfg(test)]

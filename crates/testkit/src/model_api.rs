@@ -1,9 +1,11 @@
 //! A scripted model API on loopback, for real agent programs to talk to.
 //!
-//! It serves Anthropic's Messages, OpenAI's Responses and Gemini's API. A script sees each of them
-//! as the same [`Request`], and its [`Reply`] is put in the tools of whichever program asked.
+//! It serves Anthropic's Messages, OpenAI's Responses and Chat Completions, and Gemini's API. A script
+//! sees each of them as the same [`Request`], and its [`Reply`] is put in the tools of whichever
+//! program asked.
 
 mod anthropic;
+mod chat;
 mod gemini;
 mod http;
 mod openai;
@@ -32,6 +34,8 @@ pub enum Protocol {
     Anthropic,
     /// Responses, which Codex calls.
     OpenAi,
+    /// Chat Completions, which opencode, Copilot and Qwen Code call.
+    Chat,
     /// What Gemini CLI calls.
     Gemini,
 }
@@ -62,7 +66,7 @@ pub enum Call {
     Shell(String),
     /// Creates a file with the program's editing tool.
     Write {
-        /// Absolute, or relative to the agent's directory.
+        /// Absolute. Claude Code, Codex and Gemini CLI also take one relative to their directory.
         path: String,
         /// Whole lines.
         content: String,
@@ -213,11 +217,14 @@ impl Shared {
         let dialect = match path.rsplit(['/', ':']).next() {
             Some("messages") => Some(&anthropic::DIALECT),
             Some("responses") => Some(&openai::DIALECT),
+            Some("completions") => Some(&chat::DIALECT),
             Some("streamGenerateContent" | "generateContent") => Some(&gemini::DIALECT),
             _ => None,
         };
         let (Some(dialect), Ok(body)) = (dialect, serde_json::from_slice(body)) else {
-            return Response::json(404, &json!({}));
+            // At this status Codex gives up on WebSockets at once.
+            let status = if dialect.is_some() { 426 } else { 404 };
+            return Response::json(status, &json!({}));
         };
         let request = (dialect.read)(path, body);
         let reply = self.reply_to(&request);

@@ -3,6 +3,7 @@
 mod sandbox;
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -22,7 +23,9 @@ use crate::{
 pub(super) const ADAPTER: Adapter =
     Adapter { cumulative: Cumulative::CostAndTokens, launch, open, render };
 
-const LOG_IN: &str = "Set CODEX_API_KEY, or run `codex login`, then retry the task.";
+/// Codex refuses a longer prompt.
+const MAX_PROMPT_CHARS: usize = 1 << 20;
+pub(super) const LOG_IN: &str = "Set CODEX_API_KEY, or run `codex login`, then retry the task.";
 const WITHOUT_SANDBOX: &str = "`args: [--sandbox, danger-full-access]`";
 /// How Codex says that it cannot connect. It would go on trying for ever, ever more slowly.
 pub(super) const NO_NETWORK: &str = "Reconnecting... waiting for network";
@@ -41,6 +44,10 @@ const OUTAGES: [&str; 7] = [
 ];
 
 fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
+    let length = String::from_utf8_lossy(&invocation.prompt).chars().count();
+    if length > MAX_PROMPT_CHARS {
+        return Err(InvalidInvocation::PromptTooLong { length, most: MAX_PROMPT_CHARS });
+    }
     let mut settings = vec![
         // Not `--sandbox`, which Codex would refuse to see twice if the user chose another.
         r#"sandbox_mode="workspace-write""#.to_owned(),
@@ -53,7 +60,7 @@ fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
 
     let mut args = ["exec", "--json", "--skip-git-repo-check"].map(String::from).to_vec();
     args.extend(settings.iter().map(|setting| format!("--config={setting}")));
-    for dir in &invocation.writable_dirs {
+    for dir in invocation.writable_dirs.iter().filter(|dir| needs_adding(dir)) {
         args.push(format!("--add-dir={}", unicode(dir)?));
     }
     args.extend(invocation.model.iter().map(|model| format!("--model={model}")));
@@ -64,6 +71,12 @@ fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
     args.push("-".to_owned());
     let program = invocation.program.as_deref().unwrap_or("codex").to_owned();
     Ok(Launch { program, args, env: Vec::new() })
+}
+
+/// Whether Codex must be told that it may write in `dir`. In `/tmp` it may anyway. It also remembers
+/// a session's first directories, and its sandbox does not start once one in `/tmp` is gone.
+pub(super) fn needs_adding(dir: &Path) -> bool {
+    !dir.starts_with("/tmp")
 }
 
 fn mcp_setting(server: &McpServer) -> Result<String, InvalidInvocation> {
@@ -256,7 +269,7 @@ pub(super) fn failure(error: &str, ending: &Ending<'_>) -> Failure {
     if is_unauthorized(error) || mentions(&["missing environment variable", "sign in again"]) {
         Failure::bad_credentials(error, LOG_IN)
     } else if mentions(&["quota exceeded"]) {
-        Failure::bad_credentials(error, "Add credit to the account, then retry the task.")
+        Failure::no_credit(error)
     } else if mentions(&["usage limit", "rate limit", "429 too many requests"]) {
         Failure::rate_limited(error, None, ending.now)
     } else if mentions(&["context window"]) {

@@ -14,7 +14,7 @@ impl Replay {
         request["params"].clone()
     }
 
-    fn refuse(&mut self, error: Value) -> Vec<Action> {
+    pub fn refuse(&mut self, error: Value) -> Vec<Action> {
         self.feed([json!({"jsonrpc": "2.0", "id": self.last_sent()["id"], "error": error})])
     }
 

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod acp;
+mod acp_programs;
 mod any_kind;
 mod captures;
 mod claude;

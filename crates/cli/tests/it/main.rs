@@ -20,6 +20,7 @@ mod dashboard;
 mod demo;
 mod disks;
 mod environment;
+mod every_agent;
 mod export;
 mod failover;
 mod formats;

@@ -114,6 +114,7 @@ impl<'a> Supervisor<'a> {
                 earlier_usage: convert::from_usage(session.total),
             }),
             budget_micro_usd: call.usd_left.map(|usd| Money::from_usd(usd).0),
+            set_variables: convert::set_variables(&agent.variables),
             ..Invocation::new(kind, &self.workdir(dir)?, prompt)
         })
     }

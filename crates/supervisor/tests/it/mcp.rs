@@ -3,7 +3,7 @@
 use std::fs;
 
 use retake_proto::v1::job::Work;
-use retake_proto::v1::{Job, Severity};
+use retake_proto::v1::{Decision, Job, Severity};
 use serde_json::{Value, json};
 
 use crate::world::*;
@@ -34,7 +34,7 @@ fn tool_names(reply: &Value) -> Vec<&str> {
 fn the_server_shakes_hands_and_survives_what_it_does_not_know() {
     let world = World::new();
     let requests = [
-        request("server/discover", json!({})),
+        request("resources/list", json!({})),
         request("initialize", json!({"protocolVersion": "2025-06-18"})),
         json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string(),
         "not JSON".to_owned(),
@@ -47,6 +47,56 @@ fn the_server_shakes_hands_and_survives_what_it_does_not_know() {
     assert_eq!(codes, [Some(-32601), None, Some(-32700), Some(-32600), Some(-32602), None]);
     assert_eq!(replies[1]["id"], "initialize");
     assert_eq!(replies[1]["result"]["protocolVersion"], "2025-06-18");
+}
+
+#[test]
+fn a_batch_is_answered_as_one_and_its_calls_count() {
+    let world = World::new();
+    let notification = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    let summary = call("report_summary", json!({"summary": "Come in a batch"}));
+    let requests = [
+        request("initialize", json!({"protocolVersion": "2025-03-26"})),
+        format!("[{notification}]"),
+        format!("[{}, {notification}, {summary}, 7]", request("ping", json!({}))),
+        "[]".to_owned(),
+    ];
+    let (ended, replies) = exchange(&world, &world.build(&format!("touch x; {SERVE}")), &requests);
+    let [hello, batch, empty] = &replies[..] else { panic!("{replies:?}") };
+    assert_eq!(hello["result"]["protocolVersion"], "2025-03-26");
+    let ids: Value = batch.as_array().unwrap().iter().map(|reply| reply["id"].clone()).collect();
+    assert_eq!(ids, json!(["ping", "tools/call", null]));
+    assert_eq!(empty["error"]["code"], -32600);
+    assert_eq!(ended.built().summary, "Come in a batch");
+}
+
+#[test]
+fn a_request_that_names_its_revision_needs_no_handshake() {
+    let world = World::new();
+    let in_revision = |version: &str, method, mut params: Value| {
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": version,
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        request(method, params)
+    };
+    let verdict = json!({"name": "report_verdict", "arguments": {"decision": "approve"}});
+    let requests = [
+        in_revision("2026-07-28", "server/discover", json!({})),
+        in_revision("2026-07-28", "tools/list", json!({})),
+        in_revision("2026-07-28", "tools/call", verdict),
+        in_revision("2099-01-01", "tools/list", json!({})),
+        request("initialize", json!({"protocolVersion": "2026-07-28"})),
+    ];
+    let (ended, replies) = exchange(&world, &world.evaluate(SERVE), &requests);
+    let [found, tools, called, refused, hello] = &replies[..] else { panic!("{replies:?}") };
+    assert_eq!(found["result"]["supportedVersions"][0], "2026-07-28");
+    assert_eq!([found, tools, called].map(|reply| &reply["result"]["resultType"]), ["complete"; 3]);
+    assert_eq!([found, tools].map(|reply| &reply["result"]["ttlMs"]), [0; 2]);
+    assert_eq!(tool_names(tools), ["report_verdict"]);
+    assert_eq!(ended.verdict().decision(), Decision::Approve);
+    assert_eq!(refused["error"]["code"], -32022);
+    assert_eq!(refused["error"]["data"]["supported"], found["result"]["supportedVersions"]);
+    assert_eq!(hello["result"]["protocolVersion"], "2025-11-25");
 }
 
 #[test]

@@ -91,8 +91,9 @@ fn call_item(request: &Request, call: &Call) -> Value {
     json!({"type": kind, "namespace": namespace, "name": name, field: input})
 }
 
-fn error(status: u16) -> Value {
+pub(super) fn error(status: u16) -> Value {
     let (code, message) = match status {
+        400 => ("invalid_value", "The request is not valid"),
         401 => ("invalid_api_key", "Incorrect API key provided"),
         429 => ("rate_limit_exceeded", "Too many requests"),
         _ => ("server_error", "Something went wrong"),

@@ -29,6 +29,10 @@ struct Call {
 }
 
 impl ToolCalls {
+    pub(super) fn has_any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     /// Takes a `tool_call` or a `tool_call_update`. A call that is refused may begin with either.
     pub(super) fn update(&mut self, update: &Value, progress: &mut Progress) {
         let (id, claude) = (update["toolCallId"].text(), &update["_meta"]["claudeCode"]);
@@ -68,7 +72,10 @@ impl Call {
     fn new(id: &str, update: &Value) -> Self {
         let claudes = update["_meta"]["claudeCode"]["toolName"].as_str();
         let geminis = id.split_once("__").map(|(tool, _)| tool);
-        let tool = claudes.or(geminis).unwrap_or(update["title"].text());
+        let tool = claudes
+            .or(update["_meta"]["toolName"].as_str())
+            .or(geminis)
+            .unwrap_or(update["title"].text());
         let effect = match update["kind"].text() {
             _ if SUBAGENT_TOOLS.contains(&tool) => Effect::Accompanies,
             "edit" | "delete" | "move" | "execute" => Effect::Changes,

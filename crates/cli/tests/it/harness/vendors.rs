@@ -1,6 +1,7 @@
 //! Vendors' agent programs: the real ones with a scripted model, and a stand-in for Claude Code.
 
 use std::env;
+use std::ffi::OsString;
 
 use retake_testkit::AgentPrograms;
 use retake_testkit::model_api::{ModelApi, Reply, Request};
@@ -19,14 +20,20 @@ result() {
 }"#;
 
 impl Sandbox {
-    /// Puts the real `claude`, `codex` and `gemini` on the `PATH`, with `model` behind them.
+    /// Puts the real agent programs on the `PATH`, with `model` behind them.
     pub fn real_agents(
         &self,
         programs: &AgentPrograms,
         model: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> ModelApi {
         let api = ModelApi::start(model).unwrap();
-        for (name, mut value) in programs.environment(&api, self.root()).unwrap() {
+        self.give_agents(programs.environment(&api, self.root()).unwrap());
+        api
+    }
+
+    /// Sets the variables that [`AgentPrograms`] has made for this sandbox's directory.
+    pub fn give_agents(&self, environment: Vec<(String, OsString)>) {
+        for (name, mut value) in environment {
             if name == "PATH" {
                 let dirs = [self.path("bin")].into_iter().chain(env::split_paths(&value));
                 value = env::join_paths(dirs).unwrap();
@@ -35,7 +42,6 @@ impl Sandbox {
         }
         // They need their usual time to save a session and leave.
         self.set_env("RETAKE_GRACE_MS", "5000");
-        api
     }
 
     /// Makes a script the program of the built-in agent `claude`. Its starts are `stand-in`'s.

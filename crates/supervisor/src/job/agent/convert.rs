@@ -1,5 +1,6 @@
 //! Between the adapters' words and the contract's.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use retake_agents::{Cause, Kind, SubagentFrame, Usage};
@@ -7,6 +8,7 @@ use retake_core::outcome::{Failure, FailureCause, FailureKind};
 use retake_core::{Money, Time, Tokens, text};
 use retake_proto::v1::{self, AgentKind};
 
+use crate::environment::Variables;
 use crate::job::{Step, permanent};
 use crate::mask::Mask;
 
@@ -18,6 +20,13 @@ pub(super) fn kind(agent: &v1::Agent) -> Step<Kind> {
         Ok(kind) => Ok(kind.try_into().unwrap_or_default()),
         Err(_) => Err(permanent("this executor does not know this kind of agent: upgrade it")),
     }
+}
+
+/// For [`retake_agents::Invocation::set_variables`]: the job's variables, and then the agent's `own`.
+pub(super) fn set_variables(own: &Variables) -> BTreeSet<String> {
+    let all: BTreeMap<_, _> = std::env::vars_os().chain(own.iter().cloned()).collect();
+    let set = all.into_iter().filter(|(_, value)| !value.is_empty() && value != "false");
+    set.filter_map(|(name, _)| name.into_string().ok()).collect()
 }
 
 pub(super) fn failure(failure: retake_agents::Failure) -> Failure {
