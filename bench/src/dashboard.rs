@@ -4,23 +4,93 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use retake_proto::v1::{AppendOutputRequest, JobKey, LogStream};
+use retake_proto::v1::{
+    AppendOutputRequest, JobKey, ListChangedFilesRequest, ListRunsRequest, LogStream,
+};
 use retake_rpc::Channel;
-use retake_testkit::Browser;
+use retake_testkit::{Browser, Repo};
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Process, until};
-use crate::load::{complete, plan, submit};
+use crate::lab::{Lab, Process, median_of, millis, until};
+use crate::load::{complete, many, plan, submit};
 
 /// With their root, 10,000 tasks: 99 roll-ups of 100.
 const GROUPS: usize = 99;
 const LEAVES: usize = 100;
 const LOG_BYTES: u64 = 30_000_000;
 
-pub async fn measure() -> Result<()> {
+const FILES: usize = 1_000;
+const LOCK_LINES: usize = 130_000;
+const RUNS: usize = 100_000;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Part {
+    /// A run of 10,000 tasks
+    Tree,
+    /// A log of 30 MB
+    Log,
+    /// A change of 1,000 files, one of them a lock file of 130,000 lines
+    Change,
+    /// A search of 100,000 runs
+    Search,
+}
+
+pub async fn measure(part: Part) -> Result<()> {
     let browser = Browser::find().with_context(|| format!("this needs {}", Browser::NEEDS))?;
-    tree(&browser).await?;
-    log(&browser).await
+    match part {
+        Part::Tree => tree(&browser).await,
+        Part::Log => log(&browser).await,
+        Part::Change => change(&browser).await,
+        Part::Search => search(&browser).await,
+    }
+}
+
+async fn change(browser: &Browser) -> Result<()> {
+    let lab = Lab::new()?;
+    let _server = lab.serve(&[])?;
+    let repo = Repo::new(lab.path().join("repo"));
+    let script = format!(
+        "seq -f 'checksum = \"%060g\"' {LOCK_LINES} >Cargo.lock; mkdir src
+         for n in $(seq 2 {FILES}); do seq -f \"let x$n = %g;\" 30 >src/file$n.rs; done"
+    );
+    let agents = json!({ "script": { "command": script } });
+    let text =
+        json!({ "repo": repo.path(), "prompt": "Write.", "agent": "script", "agents": agents });
+    let mut client = lab.client().await?;
+    let run = complete(&mut client, (&retake_core::plan::parse(&text.to_string())?).into()).await?;
+    let request = ListChangedFilesRequest { run_id: run.id.clone(), ..Default::default() };
+    let call = median_of(7, async || {
+        let files = client.list_changed_files(request.clone()).await?.into_inner().files;
+        ensure!(files.len() == FILES, "{} files were listed", files.len());
+        Ok(())
+    });
+    let call = millis(call.await?);
+    let sights = json!({ "files_ms": ".file", "first_lines_ms": ".line" });
+    let times = open(browser, &lab, &format!("/runs/{}?tab=changes", run.id), &sights)?;
+    println!("{}", json!({ "open": "change", "files": FILES, "call_ms": call, "times": times }));
+    Ok(())
+}
+
+/// The oldest run alone matches, so that every other is looked through.
+async fn search(browser: &Browser) -> Result<()> {
+    let lab = Lab::new()?;
+    let _server = lab.serve(&["--slots", "0"])?;
+    let _executor = lab.stand_in(&lab, &[]).await?;
+    let mut client = lab.client().await?;
+    let titled = |title, week| plan(&format!("prompt: {title}\nlabels: {{sprint: week {week}}}"));
+    complete(&mut client, titled("Find the needle", 42)?).await?;
+    let usual = titled("Add a --json flag to the commands that print a table", 41)?;
+    many(&[client.clone()], (&usual, 1), RUNS - 1, 64).await?;
+    for words in ["needle", "\"sprint=week 42\"", "the week needle", "json"] {
+        let request = ListRunsRequest { search: words.into(), ..Default::default() };
+        let found = client.list_runs(request.clone()).await?.into_inner().runs.len();
+        let call = median_of(7, async || Ok(client.list_runs(request.clone()).await?)).await?;
+        let call = millis(call);
+        println!("{}", json!({ "search": words, "runs": RUNS, "found": found, "call_ms": call }));
+    }
+    let times = open(browser, &lab, "/?q=needle", &json!({ "found_ms": ".rows .run-row" }))?;
+    println!("{}", json!({ "open": "search", "runs": RUNS, "times": times }));
+    Ok(())
 }
 
 async fn tree(browser: &Browser) -> Result<()> {

@@ -49,8 +49,11 @@ enum Benchmark {
     },
     /// What a person at a terminal waits for
     Feel,
-    /// Opening a large run and a long log in a browser
-    Dashboard,
+    /// Opening what is large in a browser, and searching many runs
+    Dashboard {
+        /// Default: all
+        parts: Vec<dashboard::Part>,
+    },
     /// Picking up 100 jobs after all four services were killed
     Restart,
     /// `retake stats` over a store full of stories
@@ -93,7 +96,11 @@ async fn main() -> Result<()> {
         }
         Benchmark::Jobs => jobs::measure().await?,
         Benchmark::Feel => feel::measure().await?,
-        Benchmark::Dashboard => dashboard::measure().await?,
+        Benchmark::Dashboard { parts } => {
+            for part in or_all(parts) {
+                dashboard::measure(part).await?;
+            }
+        }
         Benchmark::Restart => restart::measure().await?,
         Benchmark::Stats { runs } => stats::measure(runs).await?,
         Benchmark::Mission => mission::measure().await?,

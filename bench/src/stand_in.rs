@@ -63,6 +63,7 @@ impl StandIn {
         let mut heartbeat = Heartbeat { slots: self.slots, ..Heartbeat::default() };
         let labels = self.label.clone();
         send(Up::Hello(Hello {
+            reads_diffs: false,
             executor_id,
             connection,
             labels,

@@ -26,6 +26,7 @@ from retake.v1.result_pb2 import (
     FAILURE_CAUSE_PROTECTED,
     WARNING_KIND_CI_SETTINGS,
     WARNING_KIND_PROTECTED,
+    Finding,
 )
 from retake.v1.run_pb2 import TASK_ACTION_SKIP, Task
 from retake.v1.run_service_pb2 import CancelTaskRequest, GetStatsRequest, ListRunsRequest
@@ -238,6 +239,10 @@ class Blocking(unittest.TestCase):
         task = self.halted(run_id)
         self.assertEqual((task.state, task.summary), (TASK_STATE_COMPLETED, "Mend it."))
         self.assertTrue(task.handed_back_by)
+        self.assertEqual([file.path for file in self.client.changed_files(run_id)], ["mended"])
+        self.assertIn(b"diff --git a/mended", self.client.patch(run_id, task_id=task.id))
+        with self.assertRaisesRegex(retake.RetakeError, "names no file"):
+            self.client.reject(run_id, ".", "", comments=[Finding(line=1, text="Where?")])
 
         moved = repo.commit("moved", "refs/heads/main")
         self.client.update(run_id)
@@ -383,6 +388,8 @@ class Async(unittest.IsolatedAsyncioTestCase):
         commit = repo.commit("mended", f"refs/retake/{run_id}/by-hand")
         await client.hand_back(run_id, ".", commit, summary="Mend it.")
         self.assertEqual((await self.halted(client, run_id)).summary, "Mend it.")
+        self.assertEqual([file.path async for file in client.changed_files(run_id)], ["mended"])
+        self.assertIn(b"diff --git a/mended", await client.patch(run_id))
         repo.commit("other", "refs/heads/other")
         await client.update(run_id, onto="other")
         later = await client.wait((await client.submit(repo.plan("later"), after=run_id)).id)

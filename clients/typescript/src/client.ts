@@ -2,13 +2,15 @@ import { randomUUID } from "node:crypto";
 
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import type { DescMethod, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
-import type * as grpc from "@grpc/grpc-js";
+import * as grpc from "@grpc/grpc-js";
 
 import { Backoff } from "./backoff.js";
 import { connect, headers, type ClientOptions } from "./connection.js";
-import { explain } from "./errors.js";
+import { explain, RetakeError } from "./errors.js";
+import type { ChangedFile } from "./gen/retake/v1/diff_pb.js";
 import type { Event } from "./gen/retake/v1/event_pb.js";
 import type { PlanSchema, TaskSpecSchema } from "./gen/retake/v1/plan_pb.js";
+import type { FindingSchema } from "./gen/retake/v1/result_pb.js";
 import type { Run, Task } from "./gen/retake/v1/run_pb.js";
 import { RunService } from "./gen/retake/v1/run_service_pb.js";
 
@@ -124,15 +126,23 @@ export class Client {
     return runOf(await this.call("approveTask", { runId, path, waitId, commit, overrideRejection, requestId }, options));
   }
 
-  /** Sends a task back to its agent. With `waitId`, only if that is still its `waiting.id`. */
+  /**
+   * Sends a task back to its agent, with any `comments` on files and lines.
+   * With `waitId` or `commit`, only if that is still its `waiting.id` or its `commit`.
+   */
   async reject(
     runId: string,
     path: string,
     feedback: string,
-    options: { waitId?: string; requestId?: string } & Abortable = {},
+    options: {
+      comments?: MessageInitShape<typeof FindingSchema>[];
+      commit?: string;
+      waitId?: string;
+      requestId?: string;
+    } & Abortable = {},
   ): Promise<Run> {
-    const { waitId, requestId } = options;
-    return runOf(await this.call("rejectTask", { runId, path, feedback, waitId, requestId }, options));
+    const { comments, commit, waitId, requestId } = options;
+    return runOf(await this.call("rejectTask", { runId, path, feedback, comments, commit, waitId, requestId }, options));
   }
 
   /** Drops a task for good, and unless `keepDependents`, those that need it. */
@@ -218,6 +228,29 @@ export class Client {
     return this.call("getStats", filters, options);
   }
 
+  /** The files of an attempt's change, or else of the whole run's. */
+  async *changedFiles(runId: string, options: { taskId?: number } & Abortable = {}): AsyncGenerator<ChangedFile, void> {
+    const diff = { taskId: options.taskId };
+    let pageToken = "";
+    do {
+      const reply = whole(await this.call("listChangedFiles", { runId, diff, pageToken }, options));
+      yield* reply.files;
+      pageToken = reply.nextPageToken;
+    } while (pageToken);
+  }
+
+  /** The same change as `retake diff` prints it. */
+  async patch(runId: string, options: { taskId?: number } & Abortable = {}): Promise<Buffer> {
+    const request = { runId, diff: { taskId: options.taskId }, commit: "", offset: 0n };
+    const pages: Uint8Array[] = [];
+    for (;;) {
+      const { data, hasMore, commit } = whole(await this.call("getPatch", request, options));
+      pages.push(data);
+      if (!hasMore) return Buffer.concat(pages);
+      [request.commit, request.offset] = [commit, request.offset + BigInt(data.length)];
+    }
+  }
+
   /** The run, once it has ended or can only go on with a person's word. */
   async wait(runId: string, options: Abortable = {}): Promise<Run> {
     for (;;) {
@@ -264,4 +297,10 @@ export class Client {
 function runOf({ run }: { run?: Run }): Run {
   if (!run) throw new Error("the server's reply has no run");
   return run;
+}
+
+/** Part of a change must not pass for all of it. */
+function whole<T extends { shortfall: string }>(reply: T): T {
+  if (!reply.shortfall) return reply;
+  throw new RetakeError({ code: grpc.status.FAILED_PRECONDITION, details: `the change is incomplete: ${reply.shortfall}` });
 }

@@ -6,7 +6,7 @@ export class RetakeError extends Error {
   override name = "RetakeError";
   readonly code: status;
 
-  constructor(cause: ServiceError) {
+  constructor(cause: Pick<ServiceError, "code" | "details">) {
     super(`${status[cause.code]}: ${cause.details}`, { cause });
     this.code = cause.code;
   }

@@ -3,6 +3,7 @@ export type { ClientOptions, Tls } from "./connection.js";
 export { InvalidRequestError, RetakeError } from "./errors.js";
 export { status as Code } from "@grpc/grpc-js";
 
+export * from "./gen/retake/v1/diff_pb.js";
 export * from "./gen/retake/v1/event_pb.js";
 export { LogStream } from "./gen/retake/v1/job_pb.js";
 export * from "./gen/retake/v1/plan_pb.js";

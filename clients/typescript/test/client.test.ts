@@ -231,6 +231,9 @@ test("a run is finished by hand, updated and followed", async (t) => {
   const { state, summary, handedBackBy } = await halted(client, id);
   assert.deepEqual([state, summary], [TaskState.COMPLETED, "Mend it."]);
   assert.ok(handedBackBy);
+  assert.equal((await client.changedFiles(id).next()).value?.path, "mended");
+  assert.match(`${await client.patch(id)}`, /^diff --git a\/mended/);
+  await assert.rejects(client.reject(id, ".", "", { comments: [{ line: 1, text: "Where?" }] }), /names no file/);
 
   const moved = repo.commit("moved", "refs/heads/main");
   await client.update(id);

@@ -45,6 +45,9 @@ pub enum Command {
     /// End what a killed supervisor left running. A job's watchdog starts this
     #[command(hide = true)]
     EndLeftovers { task_dir: PathBuf },
+    /// Read part of a run's change. An executor starts this
+    #[command(hide = true)]
+    ReadDiff { caches: PathBuf },
 }
 
 #[derive(Debug, Args)]

@@ -41,7 +41,14 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("handback", &["retake handback last api --from ../mend -m 'Handle an empty list'"]),
     ("update", &["retake update last", "retake update last --onto origin/main"]),
     ("wait", &["retake wait last", "retake wait 6b89 --json"]),
-    ("list", &["retake list", "retake list --label team=search --json"]),
+    (
+        "list",
+        &[
+            "retake list",
+            "retake list --search 'json flag'",
+            "retake list --label team=search --json",
+        ],
+    ),
     (
         "logs",
         &["retake logs last --follow", "retake logs last api/tests --attempt 2 --phase build"],
@@ -50,7 +57,13 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("diff", &["retake diff last", "retake diff last api/tests"]),
     ("answer", &["retake answer last api 'Keep the old name'"]),
     ("approve", &["retake approve last", "retake approve last api"]),
-    ("reject", &["retake reject last api --feedback 'Handle an empty list too'"]),
+    (
+        "reject",
+        &[
+            "retake reject last api --feedback 'Handle an empty list too'",
+            "retake reject last --comment 'src/list.rs:12:This panics on an empty list'",
+        ],
+    ),
     ("tell", &["retake tell last api 'Leave the schema alone' --interrupt"]),
     ("retry", &["retake retry last --budget 30", "retake retry last api --agent codex"]),
     (

@@ -48,6 +48,7 @@ fn main() -> ExitCode {
         Command::EndLeftovers { task_dir } => {
             return retake_home::watchdog::end_leftovers(&task_dir);
         }
+        Command::ReadDiff { caches } => return retake_supervisor::read_diff(&caches),
         Command::Mcp => return retake_supervisor::serve_mcp(),
         Command::Report(args) => return retake_supervisor::report(args),
         Command::Completions { shell } => help::completions(shell),

@@ -269,7 +269,7 @@ pub struct Word {
     /// Their answer, guidance or feedback.
     pub text: String,
     /// With an answer, the question. With an approval or a rejection, the commit that they saw. With a
-    /// change to the run, what it changed.
+    /// retry, the new budget in words. With a change to the run, what it changed.
     pub subject: String,
     /// With a retry, the agent to use from now on.
     pub agent: Option<String>,
@@ -277,6 +277,10 @@ pub struct Word {
     pub budget: Budget,
     /// With a retry that brought other keys, the run's [`Submission::credentials_id`] from now on.
     pub credentials_id: Option<String>,
+    /// With an approval, whether it was in spite of the checks and the review.
+    pub overrode: bool,
+    /// With guidance, whether it began the task's next turn.
+    pub interrupted: bool,
 }
 
 impl Word {
@@ -290,6 +294,8 @@ impl Word {
             agent: None,
             budget: Budget::default(),
             credentials_id: None,
+            overrode: false,
+            interrupted: false,
         }
     }
 }

@@ -1,10 +1,10 @@
 // Looks at every place where an agent's or a plan's text is shown.
 
-const { assert, browse, sees, SHOWN, tab } = require("./browser.cjs");
+const { assert, browse, isAccessible, PAINTED, sees, SHOWN, tab } = require("./browser.cjs");
 
 browse(async (page, address) => {
   const showsAsText = async (selector, place) => {
-    await sees(page, selector, `${place} ${SHOWN}`);
+    await sees(page, selector, `${place} ${selector === ".terminal" ? PAINTED : SHOWN}`);
     assert.equal(await page.locator("main img, main script").count(), 0);
     assert.doesNotMatch(await page.innerText("body"), /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/u);
   };
@@ -23,11 +23,14 @@ browse(async (page, address) => {
   await tab(page, "Checks");
   await showsAsText(".terminal", "check");
   await tab(page, "Changes");
-  await showsAsText(".file summary", "file");
+  await showsAsText(".file h3", "file");
+  await showsAsText(".index", "file");
+  await showsAsText(".note", "finding");
   await showsAsText(".line.added", "diff");
   await tab(page, "Review");
   await showsAsText(".judged .finding", "finding");
   await showsAsText(".judged:has-text('Upheld') .ruling", "ruling");
+  await isAccessible(page);
 
   // Even a mistake in the page's own code could not make markup of a string.
   const unwatched = await page.context().browser().newPage();

@@ -11,8 +11,13 @@ browse(async (page, address) => {
   await sees(page, ".tab [role=alert]", "prompt is incomplete");
 
   await tab(page, "Changes");
-  await sees(page, ".tab .notice", /This patch is incomplete.*the last 8 bytes/);
-  assert.deepEqual(await page.locator(".line.added > :last-child").allInnerTexts(), ["+ first"]);
+  await sees(
+    page,
+    ".tab .notice",
+    /This change is incomplete.*its last 8 bytes.*cannot see a git repository/,
+  );
+  await sees(page, ".line.added", "first");
+  assert.deepEqual(await page.locator(".line.added .code").allInnerTexts(), ["first"]);
   await hold("arrive");
   await sees(page, ".line.added", "second");
   assert.equal(await page.locator(".tab .notice").count(), 0);

@@ -15,7 +15,7 @@ browse(async (page, address) => {
   await page.keyboard.type("task 1234");
   await page.getByRole("treeitem").nth(2).waitFor({ state: "detached" });
   await sees(page, "[role=treeitem]", /Task 1234.*Needs first/);
-  await page.getByRole("searchbox").fill("");
+  await page.getByRole("searchbox", { name: "Find", exact: true }).fill("");
   await page.getByRole("treeitem").nth(2).waitFor();
   await page.getByRole("tree").press("Home");
   await sees(page, "#attempt h2", "Everything");

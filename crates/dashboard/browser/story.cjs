@@ -1,6 +1,6 @@
 // Follows a run from its first line of output to its branch, without ever loading the page again.
 
-const { act, assert, browse, openGate, sees, tab } = require("./browser.cjs");
+const { act, assert, browse, isAccessible, openGate, sees, tab } = require("./browser.cjs");
 
 browse(async (page, address) => {
   await page.goto(address);
@@ -24,19 +24,21 @@ browse(async (page, address) => {
 
   await sees(page, "[role=treeitem]", "Needs approval");
   await tab(page, "Changes");
+  await page.getByRole("link", { name: "Show tasks" }).click();
   await sees(page, ".line.added", "bonjour");
   await act(page, "Reject", "Be more formal");
 
   await row.getByRole("img", { name: "2 attempts" }).waitFor();
   await tab(page, "Prompt");
   await sees(page, ".tab pre", "Be more formal");
+  await isAccessible(page);
   openGate("fix");
   await sees(page, "[role=treeitem]", "Needs approval");
   await tab(page, "Changes");
   await sees(page, ".file", "untouched");
   await page.getByRole("link", { name: "Since attempt 1" }).click();
   await sees(page, ".line.removed", "bonjour");
-  assert.deepEqual(await page.locator(".line.added > :last-child").allInnerTexts(), ["+ salutations"]);
+  assert.deepEqual(await page.locator(".line.added .code").allInnerTexts(), ["salutations"]);
   await act(page, "Approve");
 
   await row.filter({ hasText: "Landed" }).waitFor();

@@ -1,6 +1,6 @@
 // Reads a change's warnings, all as text, before approving it and after it has landed.
 
-const { assert, browse, choose, sees, SHOWN, tab } = require("./browser.cjs");
+const { assert, browse, choose, isAccessible, sees, SHOWN, tab } = require("./browser.cjs");
 
 browse(async (page, address) => {
   const warns = async (place) => {
@@ -16,10 +16,12 @@ browse(async (page, address) => {
 
   await choose(page, "Risky");
   await tab(page, "Changes");
+  await page.getByRole("link", { name: "Show tasks" }).click();
   await sees(page, ".callout h3", "Before you decide: 2 warnings");
   await warns(".callout");
   await page.locator("#attempt").getByRole("button", { name: "Approve" }).click();
   await warns("dialog");
+  await isAccessible(page);
   await page.getByRole("dialog").getByRole("button", { name: "Approve" }).click();
 
   await row("Risky").filter({ hasText: "Landed, 2 warnings" }).locator(".icon-warning").waitFor();

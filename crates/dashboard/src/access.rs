@@ -1,10 +1,13 @@
 //! Who may use the dashboard, and in whose name it then acts.
 
+use std::sync::Arc;
+
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use retake_rpc::RunClient;
 use subtle::ConstantTimeEq;
 use tonic::metadata::AsciiMetadataValue;
 
+use crate::Workplace;
 use crate::error::{Error, Result};
 use crate::guard::Origin;
 
@@ -23,6 +26,8 @@ pub enum Access {
     Owner {
         /// The name under which their word is recorded.
         person: String,
+        /// Where the plans that they start are completed, if anywhere.
+        workplace: Option<Arc<dyn Workplace>>,
     },
     /// People sign in with their tokens, which the scheduler judges. The client must therefore
     /// present no token itself, and must reach the scheduler where that asks for one.
@@ -31,7 +36,7 @@ pub enum Access {
 
 /// [`Access`], as it is enforced.
 pub(crate) enum Gate {
-    Secret { secret: String, person: String },
+    Secret { secret: String, person: String, workplace: Option<Arc<dyn Workplace>> },
     Tokens,
 }
 
@@ -40,27 +45,35 @@ pub(crate) struct Viewer {
     pub client: RunClient,
     /// A named token's own name overrides this.
     pub person: String,
+    pub workplace: Option<Arc<dyn Workplace>>,
     bearer: Option<AsciiMetadataValue>,
 }
 
 impl Gate {
     pub fn new(access: Access) -> Self {
         match access {
-            Access::Owner { person } => {
-                Self::Secret { secret: uuid::Uuid::new_v4().simple().to_string(), person }
-            }
+            Access::Owner { person, workplace } => Self::Secret {
+                secret: uuid::Uuid::new_v4().simple().to_string(),
+                person,
+                workplace,
+            },
             Access::Tokens => Self::Tokens,
         }
     }
 
     pub fn viewer(&self, client: RunClient, headers: &HeaderMap) -> Result<Viewer> {
         match self {
-            Self::Secret { secret, person } => {
+            Self::Secret { secret, person, workplace } => {
                 let given = headers.get(SECRET).map(HeaderValue::as_bytes).unwrap_or_default();
                 if !bool::from(given.ct_eq(secret.as_bytes())) {
                     return Err(unauthorized("open the whole address that `retake ui` printed"));
                 }
-                Ok(Viewer { client, person: person.clone(), bearer: None })
+                Ok(Viewer {
+                    client,
+                    person: person.clone(),
+                    workplace: workplace.clone(),
+                    bearer: None,
+                })
             }
             Self::Tokens => {
                 let token = token_in(headers).ok_or_else(|| unauthorized("sign in first"))?;
@@ -78,7 +91,7 @@ impl Viewer {
         let mut bearer = (bearer.filter(|_| is_token))
             .ok_or_else(|| unauthorized("a token is one word of printable ASCII"))?;
         bearer.set_sensitive(true);
-        Ok(Self { client, person: "dashboard".into(), bearer: Some(bearer) })
+        Ok(Self { client, person: "dashboard".into(), workplace: None, bearer: Some(bearer) })
     }
 
     /// A message, with the viewer's token.

@@ -19,8 +19,16 @@ impl Error {
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
         let code = match status.code() {
-            _ if is_transient(&status) => StatusCode::SERVICE_UNAVAILABLE,
-            Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+            // The words of these two are for whoever runs a server, or a command.
+            _ if is_transient(&status) => {
+                tracing::debug!("the dashboard's call failed: {}", describe(&status));
+                let why = "Retake's server does not answer: try again in a moment";
+                return Self::new(StatusCode::SERVICE_UNAVAILABLE, why);
+            }
+            Code::Unauthenticated => {
+                let why = "the server does not know this token: check it, or ask for a new one";
+                return Self::new(StatusCode::UNAUTHORIZED, why);
+            }
             Code::PermissionDenied => StatusCode::FORBIDDEN,
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::InvalidArgument | Code::OutOfRange => StatusCode::BAD_REQUEST,

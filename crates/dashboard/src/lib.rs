@@ -11,5 +11,6 @@ mod guard;
 mod serve;
 
 pub use access::Access;
+pub use api::start::{Draft, Workplace};
 pub use guard::{BadOrigin, Origin};
 pub use serve::{Config, Dashboard, StartError};

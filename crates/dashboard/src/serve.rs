@@ -12,7 +12,7 @@ use axum::routing::get;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use retake_rpc::RunClient;
+use retake_rpc::Channel;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
@@ -70,8 +70,8 @@ pub struct Dashboard {
 }
 
 impl Dashboard {
-    /// Takes the port. `client` is its way to the public API.
-    pub async fn bind(config: Config, client: RunClient) -> Result<Self, StartError> {
+    /// Takes the port. `scheduler` is its way to the public API.
+    pub async fn bind(config: Config, scheduler: Channel) -> Result<Self, StartError> {
         let Config { listen, access, plaintext, url } = config;
         let failed = |error| StartError::Io(listen.clone(), error);
         let candidates: Vec<SocketAddr> =
@@ -90,7 +90,7 @@ impl Dashboard {
             Gate::Secret { secret, .. } => format!("http://{bound}/#secret={secret}"),
             Gate::Tokens => format!("http://{bound}/"),
         };
-        Ok(Self { listener, address, router: router(hosts, gate, client) })
+        Ok(Self { listener, address, router: router(hosts, gate, scheduler) })
     }
 
     /// What to open in a browser. With [`Access::Owner`] it holds the secret.
@@ -128,13 +128,10 @@ async fn converse(stream: TcpStream, router: Router) {
     }
 }
 
-fn router(hosts: Hosts, gate: Gate, client: RunClient) -> Router {
+fn router(hosts: Hosts, gate: Gate, scheduler: Channel) -> Router {
     Router::new()
-        .route("/", get(assets::page))
-        .route("/executors", get(assets::page))
-        .route("/runs/{run}", get(assets::page))
-        .nest("/api", api::router(gate, client))
-        .fallback(get(assets::file))
+        .nest("/api", api::router(gate, scheduler))
+        .fallback(get(assets::asset))
         .layer(from_fn_with_state(Arc::new(hosts), guard::admit))
         // After the guard, so outside it: a probe knows no host name.
         .route("/healthz", get(async || "ok"))

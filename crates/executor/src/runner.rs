@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 
 use retake_proto::v1::job_result::Outcome;
-use retake_proto::v1::{Failure, FailureKind, Job, JobKey, JobResult};
+use retake_proto::v1::{DiffAnswer, DiffQuery, Failure, FailureKind, Job, JobKey, JobResult};
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
@@ -39,6 +39,11 @@ pub trait Runner: Send + Sync + 'static {
 
     /// Has the files of these runs removed, once their jobs have stopped.
     fn delete_runs(&self, run_ids: Vec<String>);
+
+    /// Reads part of a run's change. The answer need not have the query's id.
+    fn read_diff(&self, _: DiffQuery) -> impl Future<Output = io::Result<DiffAnswer>> + Send {
+        std::future::ready(Err(ErrorKind::Unsupported.into()))
+    }
 }
 
 /// One job that a [`Runner`] keeps.

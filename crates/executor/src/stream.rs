@@ -4,9 +4,11 @@ use std::convert::Infallible;
 
 use fail::fail_point;
 use retake_proto::v1::{
-    Directions, Heartbeat, Hello, JobResult, WorkRequest, WorkResponse, work_request, work_response,
+    DiffAnswer, DiffQuery, Directions, Heartbeat, Hello, JobResult, WorkRequest, WorkResponse,
+    work_request, work_response,
 };
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 use tokio::time::{self, Instant, MissedTickBehavior};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
@@ -18,7 +20,7 @@ use crate::status::Link;
 
 pub(crate) struct Stream<'a, R> {
     connection: &'a mut Connection<R>,
-    /// Bounded by one result for each job, and by the heartbeats that may go unanswered.
+    /// Bounded by one result for each job, one answer for each query, and the heartbeats that may go unanswered.
     requests: mpsc::UnboundedSender<WorkRequest>,
     responses: Streaming<WorkResponse>,
     /// The slots in the latest heartbeat.
@@ -26,6 +28,8 @@ pub(crate) struct Stream<'a, R> {
     /// The heartbeat intervals since the latest answer. They are counted, not timed, so that the time
     /// for which this process was suspended is not held against the scheduler.
     silent: u32,
+    /// The queries about changes that are being answered. They end with the stream.
+    readings: JoinSet<DiffAnswer>,
 }
 
 impl<'a, R: Runner> Stream<'a, R> {
@@ -38,6 +42,7 @@ impl<'a, R: Runner> Stream<'a, R> {
             labels: connection.offer.labels.clone(),
             heartbeat: Some(heartbeat),
             job_format: connection.runner.format(),
+            reads_diffs: true,
         };
         let (requests, outgoing) = mpsc::unbounded_channel();
         requests.send(WorkRequest { message: Some(work_request::Message::Hello(hello)) }).ok();
@@ -46,7 +51,7 @@ impl<'a, R: Runner> Stream<'a, R> {
         let responses = Peer::Scheduler.answer(connection.pace, call).await?;
         info!(executor = connection.offer.name, slots = offered, adopted, "connected");
         connection.status.send_modify(|status| status.link = link(offered));
-        Ok(Self { connection, requests, responses, offered, silent: 0 })
+        Ok(Self { connection, requests, responses, offered, silent: 0, readings: JoinSet::new() })
     }
 
     /// Handles it until it breaks. Nothing here waits for the disk.
@@ -77,6 +82,9 @@ impl<'a, R: Runner> Stream<'a, R> {
                     End::Newer => return Err(Break::Unreadable),
                 },
                 true = slots_changed => self.beat(),
+                Some(Ok(answer)) = self.readings.join_next() => {
+                    self.send(work_request::Message::DiffAnswer(answer));
+                }
             }
         }
     }
@@ -88,8 +96,19 @@ impl<'a, R: Runner> Stream<'a, R> {
                 self.connection.jobs.acknowledge(&key);
             }
             Some(work_response::Message::Directions(directions)) => self.follow(directions),
+            Some(work_response::Message::DiffQuery(query)) => self.read_diff(query),
             None => debug!("skipped a message from a newer scheduler"),
         }
+    }
+
+    fn read_diff(&mut self, query: DiffQuery) {
+        let (runner, id) = (self.connection.runner.clone(), query.id);
+        self.readings.spawn(async move {
+            match runner.read_diff(query).await {
+                Ok(answer) => DiffAnswer { id, ..answer },
+                Err(error) => DiffAnswer { id, excerpt: None, error: error.to_string() },
+            }
+        });
     }
 
     fn follow(&mut self, Directions { unwanted_jobs, deleted_run_ids, heard_slots }: Directions) {

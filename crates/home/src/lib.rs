@@ -5,6 +5,7 @@
 //!
 //! Everything here blocks. Nothing here talks to a service, or knows how a job is done.
 
+mod diff_reader;
 pub mod environment;
 pub mod files;
 pub mod git_credentials;

@@ -29,12 +29,7 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
         anchor_id: task.anchor.0,
         task_path: run.position(task.id).path.to_string(),
         attempt: task.attempt,
-        repository: plan.repo.as_ref().map(|url| v1::Repository {
-            url: url.clone(),
-            exchange: plan.exchange.as_ref().unwrap_or(url).clone(),
-            copy: plan.copy.clone(),
-            author: (plan.author.clone()).map(|by| v1::Author { name: by.name, email: by.email }),
-        }),
+        repository: repository(plan),
         base_commit: commit_text(run.base_of(job)),
         setup: settings.setup.to_string(),
         timeout: Some(from_duration(terms.map_or(settings.timeout, |terms| terms.timeout))),
@@ -196,4 +191,14 @@ fn call(run: &Run, job: &Job, prompt: String) -> AgentCall {
         usd_left: job.share.or(run.usd_left(job.step.task)).map(Money::usd),
         ..AgentCall::default()
     }
+}
+
+/// A plan's repository, as an executor is told of it.
+pub fn repository(plan: &retake_core::plan::Plan) -> Option<v1::Repository> {
+    plan.repo.as_ref().map(|url| v1::Repository {
+        url: url.clone(),
+        exchange: plan.exchange.as_ref().unwrap_or(url).clone(),
+        copy: plan.copy.clone(),
+        author: (plan.author.clone()).map(|by| v1::Author { name: by.name, email: by.email }),
+    })
 }

@@ -8,6 +8,7 @@ mod convert;
 mod event;
 mod keys;
 mod notify;
+pub mod patch;
 mod plan;
 mod result;
 pub mod stats;
@@ -23,7 +24,7 @@ pub mod v1 {
     include!(concat!(env!("OUT_DIR"), "/retake.v1.serde.rs"));
 }
 
-pub use assignment::assignment;
+pub use assignment::{assignment, repository};
 pub use convert::Malformed;
 pub use event::{decode_events, encode_events};
 pub use pbjson_types::{Duration, Timestamp};

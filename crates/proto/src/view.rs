@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use retake_core::outcome::FailureCause;
 use retake_core::plan::AgentKind;
-use retake_core::run::{Ask, Job, Need, Run, Stage, Task, TaskAction, Wait};
+use retake_core::run::{Ask, Hearers, Job, Need, Run, Stage, Task, TaskAction, Wait};
 use retake_core::{TaskId, Time, Usage, text};
 
 use crate::convert::{all, commit_text, enums};
@@ -18,8 +18,12 @@ const MAX_FAILURE: usize = 1_024;
 
 /// The most open findings that a task shows.
 const MAX_OPEN_FINDINGS: usize = 20;
+/// The most sets of labels that a run shows.
+const MAX_WANTED_LABELS: usize = 8;
 
 enums!(@to TaskAction: Answer, Approve, Override, Reject, Tell, Retry, Cancel, Skip, Add, Amend, HandBack, Update);
+
+enums!(@to Hearers: Nobody, Reviewers, Builder);
 
 /// What a scheduler knows of why a step gets no slot.
 pub trait Executors {
@@ -58,6 +62,7 @@ pub fn run(run: &Run) -> v1::Run {
             agent_jobs: top.spent.jobs,
             unpriced_jobs: top.spent.unpriced_jobs,
             skipped_positions: run.skipped_count() as u32,
+            stopped_positions: run.halted_tasks().len() as u32,
         }),
         needs_person: run.waiting_tasks().len() > 0,
         create_time: Some(from_time(run.create_time)),
@@ -71,7 +76,13 @@ pub fn run(run: &Run) -> v1::Run {
         after_run_id: run.predecessor().map(ToString::to_string).unwrap_or_default(),
         notify_error: run.notify_error().unwrap_or_default().to_owned(),
         base_drift: None,
+        wanted_labels: wanted_labels(run),
     }
+}
+
+fn wanted_labels(run: &Run) -> Vec<v1::Strings> {
+    let sets: BTreeSet<_> = run.needs().map(|it| &it.labels).filter(|it| !it.is_empty()).collect();
+    sets.into_iter().take(MAX_WANTED_LABELS).map(|it| v1::Strings { values: it.to_vec() }).collect()
 }
 
 /// A task, without its prompt.
@@ -136,13 +147,24 @@ pub fn task(run: &Run, task: &Task, executors: &dyn Executors) -> v1::Task {
         total_usage: v1::Usage::known(position.spent.usage),
         budget: (!position.budget.is_unlimited()).then(|| (&position.budget).into()),
         jobs: last(&task.jobs, MAX_JOBS).iter().map(|&id| job(run, &run[id])).collect(),
-        words: last(&task.words, MAX_WORDS).iter().map(|word| word.as_ref().into()).collect(),
+        words: words(run, task),
+        interruptible: task.stage.can_take_a_turn(),
         start_time: task.start_time.map(from_time),
         end_time: task.end_time.map(from_time),
         prompt: String::new(),
         proposed_subtasks: Vec::new(),
         abridged: task.jobs.len() > MAX_JOBS || task.words.len() > MAX_WORDS,
     }
+}
+
+fn words(run: &Run, task: &Task) -> Vec<v1::Word> {
+    let shown = task.words.iter().enumerate().skip(task.words.len().saturating_sub(MAX_WORDS));
+    shown
+        .map(|(index, word)| {
+            let hearers = run.hearers(task.id, index).map_or(v1::Hearers::Unspecified, Into::into);
+            v1::Word { heard_by: hearers.into(), ..word.as_ref().into() }
+        })
+        .collect()
 }
 
 fn last<T>(items: &[T], count: usize) -> &[T] {
@@ -225,7 +247,10 @@ fn waiting(run: &Run, task: &Task, wait: Wait, executors: &dyn Executors) -> v1:
                     "a newer executor, which knows all of its settings: upgrade one".into();
                 because(WaitCause::NewerExecutor, said(WaitReason::Executor, detail))
             }
-            None => said(WaitReason::Executor, slot(&need)),
+            None => v1::Waiting {
+                labels: need.labels.to_vec(),
+                ..said(WaitReason::Executor, slot(&need))
+            },
         },
     }
 }
@@ -281,6 +306,8 @@ fn outline(specs: &[retake_core::plan::TaskSpec], depth: usize, lines: &mut Vec<
         let checks = spec.overrides.checks.iter().flat_map(|checks| checks.iter());
         let details = (spec.prompt.lines().map(str::to_owned))
             .chain(agent)
+            .chain((!spec.budget.is_unlimited()).then(|| format!("budget: {}", spec.budget)))
+            .chain(spec.approval.then(|| "approval: true".to_owned()))
             .chain(checks.map(|check| format!("check: {}", check.command)));
         lines.extend(details.map(|line| format!("{indent}  | {line}")));
         outline(&spec.tasks, depth + 1, lines);

@@ -37,6 +37,9 @@ impl From<&Word> for v1::Word {
             agent: word.agent.clone().unwrap_or_default(),
             budget: (!word.budget.is_unlimited()).then(|| (&word.budget).into()),
             credentials_id: word.credentials_id.clone(),
+            overrode: word.overrode,
+            interrupted: word.interrupted,
+            heard_by: v1::Hearers::Unspecified.into(),
         }
     }
 }
@@ -56,6 +59,8 @@ impl TryFrom<v1::Word> for Word {
             agent: given(word.agent),
             budget: word.budget.unwrap_or_default().try_into()?,
             credentials_id: word.credentials_id,
+            overrode: word.overrode,
+            interrupted: word.interrupted,
         })
     }
 }

@@ -32,6 +32,7 @@ pub(crate) fn request(
             EventKind::JobAssigned(Assignment { job, executor, .. }) => {
                 commit.started_jobs.push(started(run, *job, connection(executor)));
             }
+            EventKind::TaskAmended(_) => commit.retitled = true,
             EventKind::JobStopRequested(job) => commit.stopping_job_ids.push(job.0),
             EventKind::JobEnded { result, .. } => commit.ended_job_ids.push(result.job.0),
             _ => {}

@@ -70,6 +70,7 @@ pub(crate) async fn serve(
                     let applied = runs.apply(link.executor.to_string(), result);
                     results.push(async { applied.await.map(|()| job) });
                 }
+                Some(Some(Incoming::DiffAnswer(answer))) => link.hear_diff(answer),
                 Some(Some(Incoming::Hello(_)) | None) => {}
                 None => return Err(Status::cancelled("the executor left")),
             },

@@ -36,7 +36,7 @@ impl WorkService for Work {
             // Until then, a job might be assigned in spite of a rate limit from before a restart.
             runs.poll().await.map_err(relayed)?;
         }
-        let (link, outgoing) = Link::new(caller, &hello.executor_id, hello.connection);
+        let (link, outgoing) = Link::new(caller, &hello);
         tokio::spawn(async move {
             let link = Arc::new(link);
             let Err(why) = stream::serve(&runs, &link, hello, incoming).await;

@@ -9,9 +9,23 @@ use crate::error::{Result, required};
 use crate::group::write_alone;
 use crate::location::{Location, Place};
 use crate::tables::{
-    answers, clock, events, executors, jobs, logs, pauses, results, run_search, runs, stats,
-    subagents,
+    answers, clock, events, executors, jobs, logs, pauses, results, run_search, run_texts, runs,
+    stats, subagents,
 };
+
+/// Connects, and brings the tables up to date, also where a migration's SQL cannot.
+pub(crate) fn open_connection(location: Location) -> Result<Connection> {
+    let mut db = Connection::open(location)?;
+    loop {
+        let runs = run_texts::unfilled(&mut db)?;
+        if runs.is_empty() {
+            return Ok(db);
+        }
+        write_alone(&mut db, |db| {
+            runs.iter().try_for_each(|(id, summary)| run_texts::rewrite(db, id, summary))
+        })?;
+    }
+}
 
 /// One connection to a database, with a method for each call of `StoreService`.
 ///
@@ -25,7 +39,7 @@ pub struct Database {
 impl Database {
     /// Opens a database, and creates or migrates its tables.
     pub fn open(location: impl Into<Location>) -> Result<Self> {
-        Ok(Self { connection: Connection::open(location.into())? })
+        Ok(Self { connection: open_connection(location.into())? })
     }
 
     /// Opens an empty SQLite database that lasts as long as the value.

@@ -38,6 +38,15 @@ table! {
 
 table! {
     use crate::values::sql_types::*;
+    run_texts (run_create_time, run_id) {
+        run_create_time -> BigInt,
+        run_id -> Escaped,
+        text -> Escaped,
+    }
+}
+
+table! {
+    use crate::values::sql_types::*;
     event_batches (run_id, version) {
         run_id -> Escaped,
         version -> BigInt,
@@ -165,4 +174,4 @@ table! {
 }
 
 allow_tables_to_appear_in_same_query!(executors, jobs, pending_results);
-allow_tables_to_appear_in_same_query!(labels, run_ids, runs);
+allow_tables_to_appear_in_same_query!(labels, run_ids, run_texts, runs);

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::commit::Commits;
 use crate::connection::Connection;
-use crate::database::Database;
+use crate::database::{Database, open_connection};
 use crate::error::{Error, Result};
 use crate::group::{Write, write_together};
 use crate::location::Location;
@@ -51,7 +51,7 @@ impl Workers {
         let (writes, write_queue) = channel();
         let (opened, opening) = oneshot::channel();
         let writer_location = location.clone();
-        spawn("store-writer", move || match Connection::open(writer_location) {
+        spawn("store-writer", move || match open_connection(writer_location) {
             Ok(db) => {
                 let _ = opened.send(Ok(()));
                 serve_writes(db, &write_queue);

@@ -7,6 +7,7 @@ mod copy;
 mod git;
 mod land;
 mod ports;
+mod read_diff;
 mod redact;
 mod refs;
 mod repair;
@@ -37,6 +38,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::copy::copy_files;
 use self::ports::Ports;
+pub use self::read_diff::read_diff;
 use self::secrets::Secrets;
 use crate::log::Log;
 use crate::mask::Mask;

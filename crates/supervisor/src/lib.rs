@@ -14,6 +14,6 @@ mod report;
 mod scrutiny;
 mod watch;
 
-pub use job::{copy_files, supervise};
+pub use job::{copy_files, read_diff, supervise};
 pub use report::{ReportArgs, report, serve_mcp};
 use retake_home::{TaskDir, environment, files, git_credentials, processes, sealed, watchdog};

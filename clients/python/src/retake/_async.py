@@ -9,11 +9,13 @@ from typing import Self
 
 import grpc
 
-from retake._calls import Backoff, Reply, Request, addition, repeatable, submission
+from retake._calls import Backoff, Reply, Request, addition, repeatable, submission, whole
 from retake._connection import Connection, Tls
 from retake.v1 import run_service_pb2 as api
+from retake.v1.diff_pb2 import ChangedFile, DiffName
 from retake.v1.event_pb2 import Event
 from retake.v1.plan_pb2 import Plan, TaskSpec
+from retake.v1.result_pb2 import Finding
 from retake.v1.run_pb2 import Run, Task
 from retake.v1.run_service_pb2_grpc import RunServiceStub
 
@@ -108,11 +110,28 @@ class AsyncClient:
         return (await self.call(self.stub.ApproveTask, request)).run
 
     async def reject(
-        self, run_id: str, path: str, feedback: str, *, wait_id: str = "", request_id: str = ""
+        self,
+        run_id: str,
+        path: str,
+        feedback: str,
+        *,
+        comments: Iterable[Finding] = (),
+        commit: str = "",
+        wait_id: str = "",
+        request_id: str = "",
     ) -> Run:
-        """Sends a task back to its agent. With `wait_id`, only if that is its `waiting.id`."""
+        """Sends a task back to its agent, with any `comments` on files and lines.
+
+        With `wait_id` or `commit`, only if that is still its `waiting.id` or its `commit`.
+        """
         request = api.RejectTaskRequest(
-            run_id=run_id, path=path, feedback=feedback, wait_id=wait_id, request_id=request_id
+            run_id=run_id,
+            path=path,
+            feedback=feedback,
+            comments=comments,
+            commit=commit,
+            wait_id=wait_id,
+            request_id=request_id,
         )
         return (await self.call(self.stub.RejectTask, request)).run
 
@@ -202,6 +221,28 @@ class AsyncClient:
     async def stats(self, filters: api.GetStatsRequest | None = None) -> api.GetStatsResponse:
         """How agents, evaluators and checks have done in the runs that match."""
         return await self.call(self.stub.GetStats, filters or api.GetStatsRequest())
+
+    async def changed_files(self, run_id: str, *, task_id: int = 0) -> AsyncIterator[ChangedFile]:
+        """The files of an attempt's change, or else of the whole run's."""
+        request = api.ListChangedFilesRequest(run_id=run_id, diff=DiffName(task_id=task_id))
+        while True:
+            reply = whole(await self.call(self.stub.ListChangedFiles, request))
+            for file in reply.files:
+                yield file
+            if not reply.next_page_token:
+                return
+            request.page_token = reply.next_page_token
+
+    async def patch(self, run_id: str, *, task_id: int = 0) -> bytes:
+        """The same change as `retake diff` prints it."""
+        request = api.GetPatchRequest(run_id=run_id, diff=DiffName(task_id=task_id))
+        patch = bytearray()
+        while True:
+            reply = whole(await self.call(self.stub.GetPatch, request))
+            patch += reply.data
+            if not reply.has_more:
+                return bytes(patch)
+            request.commit, request.offset = reply.commit, len(patch)
 
     async def wait(self, run_id: str) -> Run:
         """The run, once it has ended or can only go on with a person's word."""

@@ -10,12 +10,18 @@ from typing import TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from retake._errors import explain
+from retake._errors import RetakeError, explain
 from retake.v1.plan_pb2 import Plan, TaskSpec
-from retake.v1.run_service_pb2 import AddTasksRequest, SubmitRunRequest
+from retake.v1.run_service_pb2 import (
+    AddTasksRequest,
+    GetPatchResponse,
+    ListChangedFilesResponse,
+    SubmitRunRequest,
+)
 
 Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply", bound=Message)
+Excerpt = TypeVar("Excerpt", GetPatchResponse, ListChangedFilesResponse)
 
 _TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.ABORTED)
 _FIRST_PAUSE = 0.1
@@ -67,3 +73,11 @@ def addition(
     if isinstance(tasks, str):
         return AddTasksRequest(run_id=run_id, path=path, tasks_text=tasks, request_id=request_id)
     return AddTasksRequest(run_id=run_id, path=path, tasks=tasks, request_id=request_id)
+
+
+def whole(reply: Excerpt) -> Excerpt:
+    """Part of a change must not pass for all of it."""
+    if reply.shortfall:
+        message = f"the change is incomplete: {reply.shortfall}"
+        raise RetakeError(grpc.StatusCode.FAILED_PRECONDITION, message)
+    return reply

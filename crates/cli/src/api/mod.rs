@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use retake_proto::v1::{
-    GetCurrentAttemptRequest, GetRunRequest, GetTaskRequest, ListExecutorsRequest,
-    ListExecutorsResponse, ListRunsRequest, Run, Task, WaitReason,
+    GetCallerRequest, GetCurrentAttemptRequest, GetRunRequest, GetTaskRequest,
+    ListExecutorsRequest, ListExecutorsResponse, ListRunsRequest, Run, Task, WaitReason,
     get_current_attempt_request::Position,
 };
 use retake_rpc::{
@@ -37,7 +37,7 @@ pub const PAGE_SIZE: u32 = 1_000;
 /// A way to one server.
 #[derive(Clone)]
 pub struct Api {
-    client: RunClient,
+    channel: Channel,
     address: Address,
     /// Where to start a server if none answers.
     local: Option<DataDir>,
@@ -64,9 +64,8 @@ impl Outage {
 impl Api {
     /// The server at `address`.
     pub fn remote(address: Address, credentials: Credentials) -> Self {
-        let client = Channel::connect_with(&address, credentials).runs();
         Self {
-            client,
+            channel: Channel::connect_with(&address, credentials),
             address,
             local: None,
             reached: Cell::new(false),
@@ -100,7 +99,12 @@ impl Api {
 
     /// Its plain client, which repeats nothing and starts no server.
     pub fn client(&self) -> RunClient {
-        self.client.clone()
+        self.channel.runs()
+    }
+
+    /// The channel behind that client.
+    pub fn channel(&self) -> Channel {
+        self.channel.clone()
     }
 
     /// Where the server is.
@@ -116,7 +120,7 @@ impl Api {
     ) -> Result<Reply> {
         let mut outage = None;
         loop {
-            match self.warning_of_silence(method(&mut self.client.clone(), request.clone())).await {
+            match self.warning_of_silence(method(&mut self.client(), request.clone())).await {
                 Ok(reply) => {
                     self.reached.set(true);
                     return Ok(reply.into_inner());
@@ -166,6 +170,15 @@ impl Api {
     pub async fn greet(&self) -> Result<()> {
         let request = ListRunsRequest { page_size: 1, ..Default::default() };
         self.call(request, RunClient::list_runs).await.map(drop)
+    }
+
+    /// A server of the first release would overlook a request's newer fields, and so fail to do `what`
+    /// without a word. It is known by its lack of a call that came later.
+    pub async fn refuse_old_server(&self, what: &str) -> Result<()> {
+        let answer = self.client().get_caller(GetCallerRequest {}).await;
+        let is_old = answer.is_err_and(|status| status.code() == tonic::Code::Unimplemented);
+        anyhow::ensure!(!is_old, "the server is too old to {what}: upgrade it");
+        Ok(())
     }
 
     /// A run without its tasks. `name` may be a prefix of its id, or `last`.

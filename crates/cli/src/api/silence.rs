@@ -20,7 +20,7 @@ impl Api {
     /// Whether the server answers a call that takes no time.
     pub(super) async fn answers(&self) -> bool {
         let request = ListExecutorsRequest { page_size: 1, page_token: String::new() };
-        self.client.clone().list_executors(request).await.err().is_none_or(|it| is_answer(&it))
+        self.client().list_executors(request).await.err().is_none_or(|it| is_answer(&it))
     }
 
     /// Waits for `reply`, and warns once if the server falls silent meanwhile.

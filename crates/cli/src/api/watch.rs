@@ -128,7 +128,7 @@ impl Watch<'_> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,
             None => {
-                let client = self.api.client.clone();
+                let client = self.api.client();
                 let mut client = client.max_decoding_message_size(MAX_INTERNAL_MESSAGE);
                 client.watch_run(self.request.clone()).await?.into_inner()
             }

@@ -5,12 +5,13 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Result;
 use clap::Args;
 use retake_git::{Commit, DiffOptions};
-use retake_proto::v1::{LogStream, Phase, Run, StreamLogsRequest, Task};
+use retake_proto::v1::{DiffName, GetPatchRequest, Run, Task};
+use retake_rpc::RunClient;
 
 use super::RunName;
 use crate::api::Api;
 use crate::context::Context;
-use crate::exit::{bad_input, from_git, if_found};
+use crate::exit::{bad_input, from_git};
 use crate::lines::Splitter;
 use crate::view::line::{Line, Tone};
 use crate::view::words::task_name;
@@ -37,15 +38,15 @@ pub async fn diff(context: &Context, args: DiffArgs) -> Result<()> {
     if run.repo.is_empty() {
         return Err(bad_input(format!("run {} has no repository, so it has no diff", run.id)));
     }
-    let mut task = api.attempt(&run.id, args.path.as_deref().unwrap_or("."), args.attempt).await?;
-    if args.path.is_none() && args.attempt.is_none() {
-        // A later round's own change starts from the earlier round's result.
-        task.base_commit.clone_from(&run.base_commit);
-        if task.commit.is_empty() {
-            task.commit.clone_from(&run.head_commit);
-        }
+    let task = api.attempt(&run.id, args.path.as_deref().unwrap_or("."), args.attempt).await?;
+    if args.path.is_some() || args.attempt.is_some() {
+        return of_task(context, &api, &run, &task, args.stat).await;
     }
-    of_task(context, &api, &run, &task, args.stat).await
+    let (base_commit, commit) = run.whole_change(&task);
+    // To the server, task 0 is the whole run.
+    let whole =
+        Task { id: 0, base_commit: base_commit.into(), commit: commit.into(), ..task.clone() };
+    of_task(context, &api, &run, &whole, args.stat).await
 }
 
 /// Prints a task's change.
@@ -74,27 +75,30 @@ pub async fn of_task(
             written.map_err(from_git)?;
         }
         Err(error) if stat => return Err(from_git(error)),
-        Err(error) => stored(api, run, task, error, &mut patch).await?,
+        Err(error) => {
+            output::warn(format!("{error}; asking the server for the patch"));
+            from_server(api, run, task, &mut patch).await?;
+        }
     }
     patch.finish()
 }
 
-/// Falls back on the patch that the task's last build left with the server.
-async fn stored(
-    api: &Api,
-    run: &Run,
-    task: &Task,
-    why: retake_git::Error,
-    patch: &mut Patch,
-) -> Result<()> {
-    let mut builds = task.jobs.iter().filter(|job| job.phase() == Phase::Build);
-    let Some(job) = builds.rfind(|job| job.end_time.is_some() && job.failure.is_none()) else {
-        return Err(from_git(why));
+async fn from_server(api: &Api, run: &Run, task: &Task, patch: &mut Patch) -> Result<()> {
+    let mut request = GetPatchRequest {
+        run_id: run.id.clone(),
+        diff: Some(DiffName { task_id: task.id, since_attempt_before: false }),
+        commit: task.commit.clone(),
+        ..GetPatchRequest::default()
     };
-    let (run_id, stream) = (run.id.clone(), LogStream::Diff.into());
-    let request = StreamLogsRequest { run_id, job_id: job.id, stream, ..Default::default() };
-    output::warn(format!("{why}; this is the patch that job {} stored", job.id));
-    if_found(api.read_log(request, |data| patch.push(data)).await)?.ok_or_else(|| from_git(why))
+    loop {
+        let page = api.call(request.clone(), RunClient::get_patch).await?;
+        patch.push(&page.data)?;
+        request.offset += page.data.len() as u64;
+        anyhow::ensure!(page.shortfall.is_empty(), "the patch is incomplete: {}", page.shortfall);
+        if !page.has_more {
+            return Ok(());
+        }
+    }
 }
 
 /// A patch on its way out: exact for a pipe, harmless and coloured for a terminal.

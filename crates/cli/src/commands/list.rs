@@ -16,6 +16,9 @@ const GLANCE: usize = 30;
 
 #[derive(Debug, Args)]
 pub struct ListArgs {
+    /// Only runs with these words in their title, labels, repository, creator or namespace, or at the start of their id
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
+    search: Option<String>,
     /// Only runs in this state
     #[arg(long, value_delimiter = ',')]
     state: Vec<State>,
@@ -58,11 +61,16 @@ pub async fn list(context: &Context, args: ListArgs) -> Result<()> {
         states: args.state.into_iter().map(|state| RunState::from(state).into()).collect(),
         labels: args.label.into_iter().collect(),
         needs_person: args.needs_person,
+        search: args.search.unwrap_or_default(),
         ..Default::default()
     };
+    let api = context.api()?;
+    if !filter.search.is_empty() {
+        api.refuse_old_server("search").await?;
+    }
     let glance = (output::is_terminal() && !context.json).then_some(GLANCE);
     let limit = args.limit.or(glance).unwrap_or(usize::MAX);
-    let mut runs = context.api()?.runs(filter.clone(), limit.saturating_add(1)).await?;
+    let mut runs = api.runs(filter.clone(), limit.saturating_add(1)).await?;
     let has_more = runs.len() > limit;
     runs.truncate(limit);
     if context.json {
@@ -86,7 +94,11 @@ pub fn table(runs: &[Run], now: &Timestamp, width: Option<usize>) -> Vec<Line> {
     let mut table = Table::headed(["RUN", "STATE", "DONE", "COST", "CHANGED", "TITLE"]);
     for run in runs {
         let progress = run.progress.unwrap_or_default();
-        let attention = if run.needs_person { ", needs you" } else { "" };
+        let attention = match run.state() {
+            _ if run.needs_person => ", needs you",
+            RunState::Running if progress.stopped_positions > 0 => ", a task has stopped",
+            _ => "",
+        };
         table.row([
             Line::of(Tone::Strong, &run.id),
             words::run_state(run.state()).with(Tone::Attention, attention),

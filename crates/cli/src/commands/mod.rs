@@ -23,6 +23,7 @@ mod tidy;
 mod ui;
 mod update;
 mod verify;
+mod whoami;
 pub mod word;
 
 use anyhow::Result;
@@ -100,6 +101,8 @@ pub enum ClientCommand {
     /// Read or run a Spec Kitty mission
     #[command(subcommand)]
     Mission(crate::mission::MissionCommand),
+    /// Show who the server takes you for, and what you may do
+    Whoami,
     /// Check that this machine is ready
     Doctor,
     /// Check the store against its own log
@@ -161,6 +164,7 @@ impl ClientCommand {
             Self::Export(args) => export::export(context, args).await,
             Self::Delete(args) => tidy::delete(context, args).await,
             Self::Executors(args) => executors::executors(context, args).await,
+            Self::Whoami => whoami::whoami(context).await,
             Self::Validate(args) => start::validate(context, &args),
         }
         .map(|()| Exit::Success)

@@ -5,7 +5,6 @@ use clap::Args;
 use retake_core::plan::{Notify, Plan, Target};
 use retake_home::Home;
 use retake_home::environment::credentials_id;
-use retake_proto::v1::SkipTaskRequest;
 use retake_proto::v1::submit_run_request::Source;
 use retake_proto::v1::{self, SubmitRunRequest, SubmitRunResponse};
 use retake_rpc::RunClient;
@@ -101,7 +100,7 @@ pub async fn hand_in(
     // Only a server that has answered can have taken the run.
     api.greet().await?;
     if scope != Scope::Whole || !plan.notify.is_empty() {
-        refuse_old_server(&api).await?;
+        api.refuse_old_server("check a plan, queue a run or `notify`").await?;
     }
     let mut interrupt = Interrupt::catch()?;
     let in_doubt = || {
@@ -114,18 +113,6 @@ pub async fn hand_in(
         Some(Err(error)) => Err(error),
         None => Err(stop(Exit::Interrupted, in_doubt())),
     }
-}
-
-/// A server from before `check_only`, `after_run_id` and `notify` would overlook them. It is known by
-/// its lack of a call that came at the same time, and that does nothing when it names no run.
-async fn refuse_old_server(api: &Api) -> Result<()> {
-    let answer = api.client().skip_task(SkipTaskRequest::default()).await;
-    let is_old = answer.is_err_and(|status| status.code() == tonic::Code::Unimplemented);
-    anyhow::ensure!(
-        !is_old,
-        "the server is too old to check a plan, queue a run or `notify`: upgrade it"
-    );
-    Ok(())
 }
 
 async fn send(api: &Api, id: &str, plan: &Plan, scope: Scope<'_>) -> Result<SubmitRunResponse> {

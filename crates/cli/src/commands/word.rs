@@ -3,8 +3,8 @@
 use anyhow::Result;
 use clap::Args;
 use retake_proto::v1::{
-    AnswerTaskRequest, AnswerTaskResponse, ApproveTaskRequest, ApproveTaskResponse,
-    RejectTaskRequest, RejectTaskResponse, Task, TellTaskRequest, WaitReason,
+    AnswerTaskRequest, AnswerTaskResponse, ApproveTaskRequest, ApproveTaskResponse, Finding,
+    RejectTaskRequest, RejectTaskResponse, Task, TaskState, TellTaskRequest, WaitReason,
 };
 use retake_rpc::RunClient;
 use serde::Serialize;
@@ -74,9 +74,23 @@ pub struct RejectArgs {
     path: Option<String>,
     /// What must change
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    feedback: String,
+    #[arg(required_unless_present = "comments")]
+    feedback: Option<String>,
+    /// What must change at one line of the change. May be repeated
+    #[arg(long = "comment", value_name = "FILE:LINE:TEXT", value_parser = comment)]
+    comments: Vec<Finding>,
     #[command(flatten)]
     seen: WaitId,
+}
+
+/// The first number between colons is the line, so both the file and the text may have colons.
+fn comment(given: &str) -> Result<Finding, &'static str> {
+    let at = |(colon, _)| {
+        let (line, text) = given[colon + 1..].split_once(':')?;
+        let (file, text) = (given[..colon].to_owned(), text.trim().to_owned());
+        Some(Finding { file, line: line.parse().ok()?, text, ..Finding::default() })
+    };
+    given.match_indices(':').find_map(at).ok_or("write it as in 'src/lib.rs:12:Check the length'")
 }
 
 #[derive(Debug, Args)]
@@ -129,24 +143,46 @@ pub async fn reject(context: &Context, args: RejectArgs) -> Result<()> {
     let id = api.find(&args.name.run).await?.id;
     let path = args.path.as_deref().unwrap_or_default();
     let to = Addressee { run: &id, path, wait_id: &args.seen.wait_id };
-    let reply = send_rejection(&api, to, &args.feedback).await?;
+    if !args.comments.is_empty() {
+        api.refuse_old_server("take comments on lines").await?;
+    }
+    let reply = send_rejection(&api, to, &args.feedback.unwrap_or_default(), args.comments).await?;
     confirm(context, &id, &reply, "Sent back with your feedback.".into())
 }
 
 pub async fn tell(context: &Context, args: TellArgs) -> Result<()> {
     let api = context.api()?;
     let id = api.find(&args.name.run).await?.id;
-    let when = if args.interrupt { "now" } else { "at its next turn" };
-    let done = format!("{} gets your guidance {when}.", task_name(&args.path));
     let request = TellTaskRequest {
         run_id: id.clone(),
-        path: args.path,
+        path: args.path.clone(),
         request_id: request_id(),
         person: person(),
         text: args.text,
         interrupt: args.interrupt,
     };
-    confirm(context, &id, &api.call(request, RunClient::tell_task).await?, done)
+    let reply = api.call(request, RunClient::tell_task).await?;
+    let task = api.current_attempt(&id, &args.path).await?;
+    let has_interrupted = task.words.last().is_some_and(|word| word.interrupted);
+    if args.interrupt && !has_interrupted {
+        output::warn(format!("nothing was interrupted: {}", why_not_interrupted(&task)));
+    }
+    let when = match task.state() {
+        _ if has_interrupted => "now",
+        TaskState::Failed | TaskState::Cancelled => "once it is retried",
+        TaskState::Blocked => "in the turns that it and its subtasks have yet to begin",
+        _ => "at its next turn, if it has one",
+    };
+    confirm(context, &id, &reply, format!("{} gets your guidance {when}.", task_name(&args.path)))
+}
+
+fn why_not_interrupted(task: &Task) -> &'static str {
+    match task.state() {
+        TaskState::Blocked => "it waits for its subtasks, so name one of them",
+        TaskState::Pending => "it has not started",
+        TaskState::Failed | TaskState::Cancelled => "it has stopped",
+        _ => "it cannot go back to its builder now",
+    }
 }
 
 pub async fn send_answer(api: &Api, to: Addressee<'_>, text: &str) -> Result<AnswerTaskResponse> {
@@ -183,6 +219,7 @@ pub async fn send_rejection(
     api: &Api,
     to: Addressee<'_>,
     feedback: &str,
+    comments: Vec<Finding>,
 ) -> Result<RejectTaskResponse> {
     let request = RejectTaskRequest {
         run_id: to.run.into(),
@@ -191,6 +228,8 @@ pub async fn send_rejection(
         request_id: request_id(),
         person: person(),
         feedback: feedback.into(),
+        comments,
+        commit: String::new(),
     };
     api.call(request, RunClient::reject_task).await
 }

@@ -99,7 +99,7 @@ impl Question {
                 return word::send_answer(api, to, text).await.map(settled);
             }
             Reply::Reject(text) => {
-                return word::send_rejection(api, to, text).await.map(settled);
+                return word::send_rejection(api, to, text, Vec::new()).await.map(settled);
             }
             Reply::Approve => {
                 return word::send_approval(api, to, commit, false).await.map(settled);

@@ -119,7 +119,7 @@ impl<'a> Scribe<'a> {
                     request_id,
                     person,
                     feedback: text,
-                    wait_id: String::new(),
+                    ..RejectTaskRequest::default()
                 };
                 self.api.call(request, RunClient::reject_task).await?;
             }

@@ -151,6 +151,19 @@ pub fn in_repository(mut plan: Plan, flags: &Flags, dir: &Path, advice: &str) ->
     Ok(plan)
 }
 
+/// The plan of a text that was typed or pasted for `dir`. If it `is_prompt`, it is reviewed as with `-p`.
+pub fn pasted(text: &str, is_prompt: bool, dir: &Path, purpose: Purpose) -> Result<Plan> {
+    let mut file = PlanFile::read(text)?;
+    let workplace = Workplace::find(&mut file.plan, dir).map_err(|it| file.locate(it))?;
+    workplace.defaults()?.into_iter().for_each(|defaults| file.fill_in(defaults));
+    if is_prompt {
+        file.plan.root.overrides.review.get_or_insert_with(|| flags::review(Preset::Standard));
+    }
+    workplace.complete(&mut file.plan, None).map_err(|it| file.locate(it))?;
+    let plan = file.finish()?;
+    purpose.admit(&plan).map(|()| plan)
+}
+
 /// The value of `-p`, which may stand for standard input.
 pub fn read_prompt(given: &str) -> Result<String> {
     let prompt = if given == STANDARD_INPUT { read_text(Path::new(given))? } else { given.into() };

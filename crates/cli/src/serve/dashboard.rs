@@ -20,7 +20,7 @@ impl Host<'_> {
         let (access, channel) = match &args.scheduler {
             // Here the scheduler asks for no token, so it would take any.
             None | Some(Address::Unix(_)) => {
-                (Access::Owner { person: person() }, self.peer(Service::Scheduler))
+                (Access::Owner { person: person(), workplace: None }, self.peer(Service::Scheduler))
             }
             Some(address) => {
                 let anonymous = Credentials { token: None, ..self.credentials.clone() };
@@ -36,7 +36,7 @@ impl Host<'_> {
             plaintext: args.plaintext,
             url: args.dashboard_url.clone(),
         };
-        let dashboard = Dashboard::bind(config, channel.runs()).await.map_err(bad_input)?;
+        let dashboard = Dashboard::bind(config, channel).await.map_err(bad_input)?;
         if has_secret {
             output::print([Line::of(Tone::Strong, dashboard.address())])?;
         } else {

@@ -251,8 +251,10 @@ fn word_given(word: &Word) -> Line {
     }
     let did = match word.kind() {
         WordKind::Answer => "answered",
+        WordKind::Approve if word.overrode => "landed it in spite of its checks and review",
         WordKind::Approve => "approved",
         WordKind::Reject => "rejected",
+        WordKind::Tell if word.interrupted => "interrupted it",
         WordKind::Tell | WordKind::Unspecified => "said",
         WordKind::Retry => "retried",
         WordKind::Cancel if word.skip => "skipped it",

@@ -18,6 +18,7 @@ mod choice_of_agent;
 mod commands;
 mod dashboard;
 mod demo;
+mod diffs;
 mod disks;
 mod environment;
 mod every_agent;

@@ -1,6 +1,6 @@
 //! A person's word: answers, approvals, rejections, guidance and retries.
 
-use retake_proto::v1::{FailureKind, Run, RunState, TaskState, WaitReason, WordKind};
+use retake_proto::v1::{FailureKind, Hearers, Run, RunState, TaskState, WaitReason, WordKind};
 
 use crate::harness::{RunExt, Sandbox, Setup, assert_holds, is_alive};
 
@@ -247,4 +247,24 @@ fn an_agent_cannot_give_a_persons_word() {
     let _servers = Setup::four_processes().start(&sandbox);
     let run = sandbox.run("{prompt: Help., agent: eager}").completed();
     sandbox.retake(&["logs", &run.id]).ok().says(&["only a person may do this"]);
+}
+
+#[test]
+fn tell_says_when_it_interrupts_nothing_and_the_record_says_who_has_heard_it() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("builder", "hold build");
+    sandbox.agent("critic", "retake report verdict approve");
+    let id = sandbox.submit(
+        "{agent: builder, tasks: [
+          {key: a, prompt: A, review: {evaluators: [{name: critic, agent: critic}]}}]}",
+    );
+    sandbox.gate("build").reached(1);
+    let told = sandbox.retake(&["tell", &id, ".", "Hurry.", "--interrupt"]).ok();
+    let told = told.complains(&["nothing was interrupted: it waits for its subtasks"]);
+    assert!(!told.stdout.contains("now"), "{told}");
+    let word = |run: Run| run.task(".").words[0].clone();
+    let early = word(sandbox.status(&id));
+    assert_eq!((early.interrupted, early.heard_by()), (false, Hearers::Nobody));
+    sandbox.gate("build").open();
+    assert_eq!(word(sandbox.wait(&id).completed()).heard_by(), Hearers::Reviewers);
 }

@@ -43,6 +43,7 @@ fn carry_on(release: &Path) {
 
     let reviewed = sandbox.wait(id("reviewed")).completed();
     assert_eq!(reviewed.labels["team"], "search");
+    sandbox.retake(&["list", "--search", "Reviewed team=sea"]).ok().says(&[&reviewed.id]);
     assert_eq!(reviewed.usage.unwrap().cost_usd, Some(0.75));
     assert_eq!(
         reviewed.attempts("a")[0].rejection.as_ref().unwrap().findings[0].text,

@@ -65,9 +65,11 @@ fn a_stored_patch_that_has_not_all_arrived_says_that_it_is_incomplete() {
     let id = sandbox.run("{repo: repo, agent: builder, prompt: Count.}").completed().id;
     let executor = sandbox.executor_dir("data");
     eventually("its logs are stored", || executor.task_dirs().is_empty());
-    // With no repository to ask, `diff` falls back on the stored patch.
-    std::fs::remove_dir_all(sandbox.path("repo")).unwrap();
-    sandbox.retake(&["diff", &id]).ok().says(&["+1000"]);
+    // With no repository to ask, `diff` falls back on the executor's cache, and then on the stored patch.
+    for dir in ["repo", "data/executor/git"] {
+        std::fs::remove_dir_all(sandbox.path(dir)).unwrap();
+        sandbox.retake(&["diff", &id]).ok().says(&["+1000"]);
+    }
 
     let database = sandbox.data_dir().join("retake.db");
     let mut database = SqliteConnection::establish(database.to_str().unwrap()).unwrap();

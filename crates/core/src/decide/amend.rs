@@ -11,7 +11,6 @@
 
 use std::sync::Arc;
 
-use super::person::can_take_a_turn;
 use super::{Decided, Decider};
 use crate::TaskId;
 use crate::event::{EventKind, GivenWork, RejectionCause, Word};
@@ -67,7 +66,7 @@ impl Decider {
         let (task, new, old) = (&self.run[id], self.run.settings(id), before.settings(id));
         let has_failed = matches!(task.stage, Stage::Failed(_));
         let is_held = task.stage == Stage::Cancelled || !self.run.parent_is_open(id);
-        if !has_failed && !can_take_a_turn(task.last_stage()) {
+        if !has_failed && !task.last_stage().can_take_a_turn() {
             return Ok(());
         }
         if !task.has_new_prompt && must_judge_again(before, id, new) {

@@ -1,6 +1,6 @@
 //! A person approves or rejects.
 
-use super::{Decided, Decider};
+use super::{Decided, Decider, Feedback, Refusal};
 use crate::event::{Draft, EventKind, Rejected, Rejection, RejectionCause, Word};
 use crate::outcome::{FailureCause, Finding};
 use crate::plan::validate_subtasks;
@@ -15,12 +15,7 @@ impl Decider {
         seen: &str,
         override_rejection: bool,
     ) -> Decided {
-        let word = self.about_commit(task, word);
-        if !word.subject.starts_with(seen) {
-            return Err(
-                self.not_now(task, "its commit is not the one that you saw; look at it again")
-            );
-        }
+        let word = self.about_commit(task, word, seen)?;
         let overrides = override_rejection && matches!(self.run[task].stage, Stage::Failed(_));
         self.allow(task, if overrides { TaskAction::Override } else { TaskAction::Approve })?;
         if self.run[task].stage == Stage::Waiting(Ask::SubtaskApproval) {
@@ -38,7 +33,7 @@ impl Decider {
             // That is all that was approved: the checks and the review are still to come.
             return self.take_up(task, &self.run[task].built.clone().unwrap_or_default());
         }
-        self.record(task, word)?;
+        self.record(task, Word { overrode: overrides, ..word })?;
         if overrides {
             self.waive_checks(task)?;
         }
@@ -56,9 +51,15 @@ impl Decider {
     }
 
     /// A person's rejection always gains a fix attempt, and counts against no bound.
-    pub(super) fn turn_down(&mut self, task: TaskId, word: Word) -> Decided {
+    pub(super) fn turn_down(&mut self, task: TaskId, word: Word, feedback: Feedback) -> Decided {
         self.allow(task, TaskAction::Reject)?;
+        let about_commit = self.about_commit(task, word.clone(), &feedback.commit)?;
         let restart = match self.run[task].stage {
+            Stage::Waiting(Ask::SubtaskApproval) if !feedback.comments.is_empty() => {
+                return Err(
+                    self.not_now(task, "a list of subtasks takes feedback, but no comments")
+                );
+            }
             Stage::Waiting(Ask::SubtaskApproval) => {
                 self.record(task, word)?;
                 return self.enter(task, Phase::Build);
@@ -67,18 +68,27 @@ impl Decider {
             Stage::Completed => Draft::on(self.run.parent_head(task).cloned()),
             _ => self.run[task].draft.clone(),
         };
-        let source = word.person.clone();
+        let Word { person, text, .. } = word;
+        let general = (!text.is_empty()).then(|| Finding { text, ..Finding::default() });
+        let findings = general.into_iter().chain(feedback.comments);
         let rejection = Rejection {
             cause: RejectionCause::Person,
-            reason: format!("rejected by {source}"),
-            findings: vec![Finding { text: word.text.clone(), source, ..Finding::default() }],
+            reason: format!("rejected by {person}"),
+            findings: findings.map(|it| Finding { source: person.clone(), ..it }).collect(),
         };
-        self.record(task, self.about_commit(task, word))?;
+        self.record(task, about_commit)?;
         self.reject_from(task, Rejected { rejection, restart })
     }
 
-    fn about_commit(&self, task: TaskId, word: Word) -> Word {
+    /// A word about a task's commit, unless that is not the one that was `seen`.
+    fn about_commit(&self, task: TaskId, word: Word, seen: &str) -> Result<Word, Refusal> {
         let commit = self.run[task].draft.commit.as_ref();
-        Word { subject: commit.map(Commit::to_string).unwrap_or_default(), ..word }
+        let subject = commit.map(Commit::to_string).unwrap_or_default();
+        if !subject.starts_with(seen) {
+            return Err(
+                self.not_now(task, "its commit is not the one that you saw; look at it again")
+            );
+        }
+        Ok(Word { subject, ..word })
     }
 }

@@ -30,7 +30,7 @@ mod update;
 
 pub use assign::{Slot, Slots};
 pub use notify::SEND_LIMIT;
-pub use person::{Action, Command};
+pub use person::{Action, Command, Feedback};
 pub use submit::submit;
 
 use crate::attempt::ResolveError;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Decided, Decider, Refusal};
 use crate::TaskId;
 use crate::event::{EventKind, Word, WordKind};
-use crate::outcome::MAX_TEXT;
+use crate::outcome::{Finding, MAX_FINDINGS, MAX_FINDINGS_TEXT, MAX_TEXT};
 use crate::plan::{Budget, TaskSpec};
 use crate::run::{Ask, Phase, Stage, TaskAction};
 
@@ -37,7 +37,7 @@ pub enum Action {
         override_rejection: bool,
     },
     /// Reject with this feedback.
-    Reject(String),
+    Reject(Feedback),
     /// Give guidance.
     Tell {
         /// The guidance.
@@ -85,6 +85,49 @@ pub enum Action {
     },
 }
 
+/// What a person wants changed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Feedback {
+    /// In general.
+    pub text: String,
+    /// In some files and lines.
+    pub comments: Vec<Finding>,
+    /// The commit that they saw, or its start, if they say.
+    pub commit: String,
+}
+
+impl From<String> for Feedback {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+impl From<&str> for Feedback {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl Feedback {
+    /// Its general text, if all of it is within the limits. Only comments can stand in for that text.
+    fn validate(&self) -> Result<&str, Refusal> {
+        let size: usize = self.comments.iter().map(|it| it.file.len() + it.text.len()).sum();
+        if self.comments.len() > MAX_FINDINGS || size > MAX_FINDINGS_TEXT {
+            return Err(Refusal::Invalid(format!(
+                "a rejection takes at most {MAX_FINDINGS} comments, with {MAX_FINDINGS_TEXT} bytes in all: \
+                 leave some for the next round"
+            )));
+        }
+        for comment in &self.comments {
+            required(&comment.text)?;
+            if comment.file.is_empty() {
+                return Err(Refusal::Invalid("a comment names no file: give its path".into()));
+            }
+        }
+        if self.comments.is_empty() { required(&self.text) } else { bounded(&self.text) }
+    }
+}
+
 impl Decider {
     pub(super) fn obey(&mut self, command: Command) -> Decided {
         validate_name("person", &command.person)?;
@@ -101,7 +144,9 @@ impl Decider {
             Action::Approve { commit, override_rejection } => {
                 self.approve(task, word(WordKind::Approve, ""), &commit, override_rejection)
             }
-            Action::Reject(text) => self.turn_down(task, word(WordKind::Reject, required(&text)?)),
+            Action::Reject(feedback) => {
+                self.turn_down(task, word(WordKind::Reject, feedback.validate()?), feedback)
+            }
             Action::Tell { text, interrupt } => {
                 self.tell(task, word(WordKind::Tell, required(&text)?), interrupt)
             }
@@ -167,21 +212,12 @@ impl Decider {
 
     fn tell(&mut self, task: TaskId, word: Word, interrupt: bool) -> Decided {
         self.allow(task, TaskAction::Tell)?;
-        self.record(task, word)?;
-        if interrupt && can_take_a_turn(&self.run[task].stage) {
+        let interrupted = interrupt && self.run[task].stage.can_take_a_turn();
+        self.record(task, Word { interrupted, ..word })?;
+        if interrupted {
             return self.enter(task, Phase::Build);
         }
         Ok(())
-    }
-}
-
-/// Whether a task in this stage can go back to its agent: it has started, has no subtasks under
-/// way, and has not landed.
-pub(super) fn can_take_a_turn(stage: &Stage) -> bool {
-    match stage {
-        Stage::Ready(phase) => phase.can_return_to_builder(),
-        Stage::Waiting(_) => true,
-        _ => false,
     }
 }
 

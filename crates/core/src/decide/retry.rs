@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::person::can_take_a_turn;
 use super::{Decided, Decider, Refusal};
 use crate::event::{Word, WordKind};
 use crate::outcome::FailureCause;
@@ -26,9 +25,7 @@ impl Decider {
         if !changes_terms || self.run[target].stage.has_ended() {
             self.allow(target, TaskAction::Retry)?;
         }
-        let mut halted: Vec<_> = (self.run.halted_tasks().map(|task| task.id))
-            .filter(|&task| self.run.is_within(task, target) || self.run.is_within(target, task))
-            .collect();
+        let mut halted: Vec<_> = self.run.retried_with(target).map(|task| task.id).collect();
         halted.sort_by_cached_key(|&task| self.run.lineage(task).count());
 
         let bare = Word::new(&word.person, WordKind::Retry, "");
@@ -38,7 +35,8 @@ impl Decider {
             }
         }
         // Feedback is recorded once: prompts carry what was said to a task's ancestors.
-        self.record(target, Word { budget: Budget::default(), ..word.clone() })?;
+        let subject = word.budget.to_string();
+        self.record(target, Word { subject, budget: Budget::default(), ..word.clone() })?;
         if word.agent.is_some() {
             for task in self.on_the_agents_of(&halted, target) {
                 self.record(task, Word { agent: word.agent.clone(), ..bare.clone() })?;
@@ -101,7 +99,7 @@ impl Decider {
                 self.enter(id, Phase::Check)
             }
             Some(_) if task.rejected.is_some() => self.supersede(id),
-            Some(stage) if has_feedback && can_take_a_turn(&stage) => self.enter(id, Phase::Build),
+            Some(stage) if has_feedback && stage.can_take_a_turn() => self.enter(id, Phase::Build),
             Some(_) if task.has_new_gates && task.has_candidate() => self.check(id),
             Some(stage) => self.move_to(id, stage),
         }

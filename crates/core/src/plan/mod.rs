@@ -78,6 +78,12 @@ impl Plan {
         self.agents.get(agent).and_then(|agent| agent.model.as_deref()).unwrap_or_default()
     }
 
+    /// The name of every agent that [`Self::agent`] knows: its own, and then the built-in ones.
+    pub fn agent_names(&self) -> impl Iterator<Item = &str> {
+        let built_in = Agent::built_in_names().filter(|&name| !self.agents.contains_key(name));
+        self.agents.keys().map(String::as_str).chain(built_in)
+    }
+
     /// The branch that its base was taken from, as far as the plan tells.
     pub fn followed_branch(&self) -> &str {
         let named = self.base.as_deref().filter(|base| !is_commit_id(base));
@@ -137,6 +143,18 @@ pub struct Budget {
     pub tokens: Option<u64>,
     /// Jobs that start an agent.
     pub jobs: Option<u64>,
+}
+
+/// Its limits, such as `$5.00, 20 jobs`.
+impl std::fmt::Display for Budget {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let limits = [
+            self.usd.map(|usd| usd.to_string()),
+            self.tokens.map(|tokens| format!("{tokens} tokens")),
+            self.jobs.map(|jobs| format!("{jobs} jobs")),
+        ];
+        f.write_str(&limits.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    }
 }
 
 impl Budget {

@@ -159,6 +159,12 @@ impl Run {
         self.lineage(task).any(|position| position.anchor == self[subtree].anchor)
     }
 
+    /// The tasks that a retry of `target` reopens: the halted ones at, below and above it.
+    pub(crate) fn retried_with(&self, target: TaskId) -> impl Iterator<Item = &Task> {
+        self.halted_tasks()
+            .filter(move |it| self.is_within(it.id, target) || self.is_within(target, it.id))
+    }
+
     fn has_something_to_reopen(&self, task: &Task) -> bool {
         let is_halted = |anchor| self.current(anchor).is_ok_and(|it| it.stage.is_halted());
         self.lineage(task.id).any(|position| is_halted(position.anchor))

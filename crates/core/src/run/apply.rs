@@ -398,8 +398,10 @@ impl Run {
 
     fn record_word(&mut self, id: TaskId, word: &Arc<Word>) {
         self.reopenings += u32::from(matches!(word.kind, WordKind::Retry | WordKind::Amend));
+        let next_job = self.next_job_id();
         let task = self.task_mut(id);
         task.words.push(word.clone());
+        task.jobs_after_words.push(next_job);
         task.turn += u32::from(!word.text.is_empty());
         if let Some(agent) = &word.agent {
             task.session = None;

@@ -1,8 +1,8 @@
 //! What budgets allow: whether an agent may start, and how much it may spend.
 
-use super::{Halt, Job, Position, Run, Step};
+use super::{Halt, Job, Phase, Position, Run, Step, Task};
 use crate::outcome::FailureCause;
-use crate::plan::AgentKind;
+use crate::plan::{AgentKind, Budget};
 use crate::{Money, TaskId, Tokens};
 
 /// A job with less than this would stop after a request or two, so it waits for more instead.
@@ -21,6 +21,19 @@ impl Run {
                 Some(_) => format!("the budget of `{}` is spent ({spent})", position.path),
             };
             Some(Halt { cause: Some(cause), message: message.into() })
+        })
+    }
+
+    /// The most that was spent under each kind of limit that would stop a retry of `target` at once.
+    pub fn spent_budget(&self, target: TaskId) -> Budget {
+        let needs_an_agent =
+            |task: &&Task| task.rejected.is_some() || task.phase().is_some_and(Phase::has_agent);
+        let stopped = self.retried_with(target).filter(needs_an_agent);
+        let spent = stopped.flat_map(|task| self.lineage(task.id)).map(Position::spent_at_limits);
+        spent.fold(Budget::default(), |most, it| Budget {
+            usd: most.usd.max(it.usd),
+            tokens: most.tokens.max(it.tokens),
+            jobs: most.jobs.max(it.jobs),
         })
     }
 
@@ -81,16 +94,24 @@ impl Position {
     /// Which of its limits it has reached, and how far, in words.
     pub fn exhausted_budget(&self) -> Option<(FailureCause, String)> {
         use FailureCause::{BudgetJobs, BudgetTokens, BudgetUsd};
-        let cost = self.spent.usage.cost.unwrap_or_default();
-        let tokens = self.spent.usage.tokens.map_or(0, Tokens::total);
-        let (jobs, budget) = (self.spent.jobs, self.budget);
-        let usd = budget.usd.filter(|&max| cost >= max);
-        let max_tokens = budget.tokens.filter(|&max| tokens >= max);
-        let max_jobs = budget.jobs.filter(|&max| jobs >= max);
+        let (spent, budget) = (self.spent_at_limits(), self.budget);
+        let (usd, tokens) = (spent.usd.zip(budget.usd), spent.tokens.zip(budget.tokens));
+        let jobs = spent.jobs.zip(budget.jobs);
         let about = if self.spent.usage.estimated { "~" } else { "" };
-        (usd.map(|max| (BudgetUsd, format!("{about}{cost} of {max}"))))
-            .or(max_tokens.map(|max| (BudgetTokens, format!("{tokens} of {max} tokens"))))
-            .or(max_jobs.map(|max| (BudgetJobs, format!("{jobs} of {max} jobs"))))
+        (usd.map(|(cost, max)| (BudgetUsd, format!("{about}{cost} of {max}"))))
+            .or(tokens.map(|(tokens, max)| (BudgetTokens, format!("{tokens} of {max} tokens"))))
+            .or(jobs.map(|(jobs, max)| (BudgetJobs, format!("{jobs} of {max} jobs"))))
+    }
+
+    /// What it has spent, of each kind whose limit it has reached.
+    fn spent_at_limits(&self) -> Budget {
+        let cost = self.spent.usage.cost.unwrap_or_default();
+        let (tokens, jobs) = (self.spent.usage.tokens.map_or(0, Tokens::total), self.spent.jobs);
+        Budget {
+            usd: self.budget.usd.filter(|&max| cost >= max).and(Some(cost)),
+            tokens: self.budget.tokens.filter(|&max| tokens >= max).and(Some(tokens)),
+            jobs: self.budget.jobs.filter(|&max| jobs >= max).and(Some(jobs)),
+        }
     }
 
     fn usd_left(&self) -> Option<Money> {

@@ -138,6 +138,8 @@ pub struct Task {
     pub(super) queued: Vec<(Need, Step)>,
     /// What people said about it.
     pub words: Vec<Arc<Word>>,
+    /// For each of those words, the run's first job after it.
+    pub(super) jobs_after_words: Vec<JobId>,
     /// When it stopped being pending.
     pub start_time: Option<Time>,
     /// When it ended.
@@ -183,6 +185,7 @@ impl Task {
             earlier_jobs: 0,
             queued: Vec::new(),
             words: Vec::new(),
+            jobs_after_words: Vec::new(),
             start_time: None,
             end_time: None,
         }

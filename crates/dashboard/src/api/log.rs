@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use axum::body::Body;
 use retake_agents::{Kind, Renderer};
-use retake_proto::v1::{AgentKind, LogStream, StreamLogsRequest};
+use retake_proto::v1::{AgentKind, LogStream, StreamLogsRequest, StreamLogsResponse};
 use serde::{Deserialize, Serialize};
+use tokio_stream::StreamExt;
+use tonic::{Code, Streaming};
 
 use super::Json;
 use crate::access::Viewer;
@@ -13,14 +16,37 @@ use crate::error::Result;
 const MAX_BYTES: usize = 256 << 10;
 const MAX_LINES: usize = 1_000;
 
+/// One of a job's logs.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Request {
+pub(super) struct Source {
     run_id: String,
     job_id: u32,
     stream: LogStream,
     /// Whose output it is. Without one, the lines come as they were printed.
     agent_kind: Option<AgentKind>,
+}
+
+impl Source {
+    pub fn kind(&self) -> Kind {
+        self.agent_kind.and_then(|kind| kind.try_into().ok()).unwrap_or_default()
+    }
+
+    pub async fn open(
+        &self,
+        viewer: &Viewer,
+        offset: u64,
+    ) -> Result<Streaming<StreamLogsResponse>> {
+        let (run_id, job_id, stream) = (self.run_id.clone(), self.job_id, self.stream.into());
+        let request = StreamLogsRequest { run_id, job_id, stream, offset, follow: false };
+        Ok(viewer.client.clone().stream_logs(viewer.request(request)).await?.into_inner())
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Request {
+    #[serde(flatten)]
+    source: Source,
     place: Place,
 }
 
@@ -55,27 +81,29 @@ struct Piece {
 }
 
 pub(super) async fn window(viewer: Viewer, Json(request): Json<Request>) -> Result<Json<Window>> {
-    let read = |range| read(&viewer, &request, range);
+    let read = |range| read(&viewer, &request.source, range);
     let before = |end: u64| end.saturating_sub(MAX_BYTES as u64)..end;
     let piece = match request.place {
         Place::From(start) => read(start..start.saturating_add(MAX_BYTES as u64)).await?.head(),
         Place::Before(end) => read(before(end)).await?.tail(),
         Place::End => read(before(read(0..1).await?.size)).await?.tail(),
     };
-    let kind = request.agent_kind.and_then(|kind| kind.try_into().ok());
-    Ok(Json(piece.window(kind.unwrap_or_default())))
+    Ok(Json(piece.window(request.source.kind())))
+}
+
+/// All of a log that has arrived, as it was printed.
+pub(super) async fn download(viewer: Viewer, Json(source): Json<Source>) -> Result<Body> {
+    let pieces = source.open(&viewer, 0).await?.map_while(|reply| match reply {
+        // The page says already that the rest is missing.
+        Err(status) if status.code() == Code::DeadlineExceeded => None,
+        reply => Some(reply.map(|reply| reply.data)),
+    });
+    Ok(Body::from_stream(pieces))
 }
 
 /// As much of `range` as is stored.
-async fn read(viewer: &Viewer, log: &Request, range: Range<u64>) -> Result<Piece> {
-    let request = viewer.request(StreamLogsRequest {
-        run_id: log.run_id.clone(),
-        job_id: log.job_id,
-        stream: log.stream.into(),
-        offset: range.start,
-        ..StreamLogsRequest::default()
-    });
-    let mut replies = viewer.client.clone().stream_logs(request).await?.into_inner();
+async fn read(viewer: &Viewer, log: &Source, range: Range<u64>) -> Result<Piece> {
+    let mut replies = log.open(viewer, range.start).await?;
     let mut piece = Piece { start: range.start, data: Vec::new(), size: range.start, missing: 0 };
     while let Some(reply) = replies.message().await? {
         let room = range.end.saturating_sub(piece.end()) as usize;

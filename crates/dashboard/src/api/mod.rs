@@ -3,7 +3,9 @@
 //! Those named as in `RunService` are that call, in protobuf's JSON mapping.
 
 mod log;
+mod log_search;
 mod outline;
+pub(crate) mod start;
 
 use std::sync::Arc;
 
@@ -14,8 +16,8 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use retake_proto::v1::{self, ListRunsRequest};
-use retake_rpc::RunClient;
+use retake_proto::v1::{self, GetCallerRequest, GetCallerResponse};
+use retake_rpc::Channel;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -26,7 +28,7 @@ use crate::error::{Error, Result};
 #[derive(Clone)]
 pub(crate) struct Api {
     gate: Arc<Gate>,
-    client: RunClient,
+    scheduler: Channel,
 }
 
 /// Passes a call on as it is.
@@ -48,7 +50,7 @@ macro_rules! word {
     };
 }
 
-pub(crate) fn router(gate: Gate, client: RunClient) -> Router {
+pub(crate) fn router(gate: Gate, scheduler: Channel) -> Router {
     Router::new()
         .route("/session", post(session))
         .route("/sign-in", post(sign_in))
@@ -56,7 +58,15 @@ pub(crate) fn router(gate: Gate, client: RunClient) -> Router {
         .route("/outline", post(outline::page))
         .route("/changes", post(outline::changes))
         .route("/log", post(log::window))
+        .route("/log-search", post(log_search::search))
+        .route("/log-file", post(log::download))
+        .route("/workplace", post(start::workplace))
+        .route("/start", post(start::start))
+        .route("/caller", post(caller))
+        .route("/ListChangedFiles", post(changed_files))
+        .route("/GetPatch", look!(get_patch, v1::GetPatchRequest))
         .route("/ListRuns", look!(list_runs, v1::ListRunsRequest))
+        .route("/GetStats", look!(get_stats, v1::GetStatsRequest))
         .route("/GetTask", look!(get_task, v1::GetTaskRequest))
         .route("/ListExecutors", look!(list_executors, v1::ListExecutorsRequest))
         .route(
@@ -70,12 +80,42 @@ pub(crate) fn router(gate: Gate, client: RunClient) -> Router {
         .route("/RetryTask", word!(retry_task, v1::RetryTaskRequest))
         .route("/SkipTask", word!(skip_task, v1::SkipTaskRequest))
         .route("/CancelTask", word!(cancel_task, v1::CancelTaskRequest))
-        .with_state(Api { gate: Arc::new(gate), client })
+        .route("/AddTasks", word!(add_tasks, v1::AddTasksRequest))
+        .route("/AmendTask", word!(amend_task, v1::AmendTaskRequest))
+        .route("/HandBackTask", word!(hand_back_task, v1::HandBackTaskRequest))
+        .route("/UpdateRun", word!(update_run, v1::UpdateRunRequest))
+        .with_state(Api { gate: Arc::new(gate), scheduler })
+}
+
+/// Only a scheduler with an executor can read every change. So after one that could not, the page's next
+/// try goes to another replica.
+async fn changed_files(
+    State(api): State<Api>,
+    viewer: Viewer,
+    Json(message): Json<v1::ListChangedFilesRequest>,
+) -> Result<Json<v1::ListChangedFilesResponse>> {
+    let reply = viewer.client.clone().list_changed_files(viewer.request(message)).await;
+    let has_fallen_short = reply.as_ref().map_or_else(
+        |status| status.code() == tonic::Code::FailedPrecondition,
+        |reply| !reply.get_ref().shortfall.is_empty(),
+    );
+    if has_fallen_short {
+        api.scheduler.move_on();
+    }
+    Ok(Json(reply?.into_inner()))
 }
 
 /// How people get in.
 async fn session(State(api): State<Api>) -> impl IntoResponse {
     Json(json!({ "signsIn": matches!(*api.gate, Gate::Tokens) }))
+}
+
+/// Who the viewer is, by the name under which their word is recorded.
+async fn caller(viewer: Viewer) -> Result<Json<GetCallerResponse>> {
+    let request = viewer.request(GetCallerRequest {});
+    let caller = viewer.client.clone().get_caller(request).await?.into_inner();
+    let name = if caller.name.is_empty() { viewer.person } else { caller.name };
+    Ok(Json(GetCallerResponse { name, ..caller }))
 }
 
 #[derive(Deserialize)]
@@ -91,9 +131,7 @@ async fn sign_in(
     if !matches!(*api.gate, Gate::Tokens) {
         return Err(Error::new(StatusCode::NOT_FOUND, "this dashboard takes no tokens"));
     }
-    let viewer = Viewer::with_token(api.client, token.trim())?;
-    let trial = viewer.request(ListRunsRequest { page_size: 1, ..ListRunsRequest::default() });
-    viewer.client.clone().list_runs(trial).await?;
+    caller(Viewer::with_token(api.scheduler.runs(), token.trim())?).await?;
     Ok(([(header::SET_COOKIE, access::cookie(Some(token.trim()), &headers))], Json(json!({}))))
 }
 
@@ -105,7 +143,7 @@ impl FromRequestParts<Api> for Viewer {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
-        api.gate.viewer(api.client.clone(), &parts.headers)
+        api.gate.viewer(api.scheduler.runs(), &parts.headers)
     }
 }
 

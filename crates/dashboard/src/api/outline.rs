@@ -17,7 +17,7 @@ use crate::error::Result;
 /// How long a call waits for a change. Proxies allow at least this.
 const PATIENCE: Duration = Duration::from_secs(15);
 /// The most characters of a question or a failure.
-const MAX_EXCERPT: usize = 300;
+const MAX_EXCERPT: usize = 800;
 /// A reply is sent once it has this many tasks.
 const FULL: usize = 5_000;
 
@@ -68,6 +68,8 @@ fn outline(mut task: Task) -> Task {
     let job = |job: JobRecord| JobRecord {
         failure: job.failure.map(|it| Failure { kind: it.kind, ..Failure::default() }),
         executor_id: String::new(),
+        agent: String::new(),
+        model: String::new(),
         task_session_id: String::new(),
         turn_id: String::new(),
         ..job

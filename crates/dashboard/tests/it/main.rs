@@ -11,11 +11,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 const PASSED: u16 = 503;
-const CALLS: &str = "outline changes log ListRuns GetTask ListExecutors ListSubagentContexts \
-    AnswerTask ApproveTask RejectTask TellTask RetryTask CancelTask";
+const CALLS: &str = "outline changes log ListRuns GetStats GetTask ListExecutors ListSubagentContexts \
+    AnswerTask ApproveTask RejectTask TellTask RetryTask CancelTask SkipTask AddTasks AmendTask \
+    HandBackTask UpdateRun ListChangedFiles GetPatch log-search log-file caller workplace start";
 
 fn owner() -> Config {
-    Config { access: Access::Owner { person: "tester".into() }, ..tokens() }
+    Config { access: Access::Owner { person: "tester".into(), workplace: None }, ..tokens() }
 }
 
 fn tokens() -> Config {
@@ -24,7 +25,7 @@ fn tokens() -> Config {
 
 async fn bind(config: Config, directory: &TempDir) -> Result<Dashboard, StartError> {
     let nobody = Address::Unix(directory.path().join("scheduler.sock"));
-    Dashboard::bind(config, Channel::connect(&nobody, None).runs()).await
+    Dashboard::bind(config, Channel::connect(&nobody, None)).await
 }
 
 struct Site {

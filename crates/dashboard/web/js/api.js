@@ -5,6 +5,8 @@ import { keep, redraw } from "./dom.js";
 const SECRET = "retake-secret";
 /** No answer at all, or a gateway's word that there is none. */
 const AWAY = [0, 502, 503, 504];
+/** The thing is gone, or is not this viewer's. */
+const GONE = [401, 403, 404];
 /** Longer than the server lets any call take. */
 const PATIENCE = 50_000;
 
@@ -27,8 +29,21 @@ export function rememberSecret() {
   const secret = /^#secret=(\w+)$/.exec(location.hash)?.[1];
   if (!secret) return;
   localStorage.setItem(SECRET, secret);
-  history.replaceState(null, "", location.pathname + location.search);
+  history.replaceState(history.state, "", location.pathname + location.search);
   access.isDenied = false;
+}
+
+/** @param {string} name @param {object} request @param {AbortSignal} [signal] */
+async function post(name, request, signal) {
+  const headers = { "content-type": "application/json", [SECRET]: localStorage.getItem(SECRET) ?? "" };
+  const limit = AbortSignal.any([AbortSignal.timeout(PATIENCE), ...(signal ? [signal] : [])]);
+  const options = { method: "POST", headers, body: JSON.stringify(request), signal: limit };
+  const away = () => Promise.reject(new Refusal(0, "the dashboard does not answer"));
+  const reply = await fetch(`/api/${name}`, options).catch(away);
+  const body = await reply.blob().catch(away);
+  if (reply.ok) return body;
+  if (reply.status === 401) access.isDenied = true;
+  throw new Refusal(reply.status, await body.slice(0, 2000).text());
 }
 
 /**
@@ -37,15 +52,12 @@ export function rememberSecret() {
  * @returns {Promise<Replies[Name]>}
  */
 export async function call(name, request, signal) {
-  const headers = { "content-type": "application/json", [SECRET]: localStorage.getItem(SECRET) ?? "" };
-  const limit = AbortSignal.any([AbortSignal.timeout(PATIENCE), ...(signal ? [signal] : [])]);
-  const options = { method: "POST", headers, body: JSON.stringify(request), signal: limit };
-  const away = () => Promise.reject(new Refusal(0, "the dashboard does not answer"));
-  const reply = await fetch(`/api/${name}`, options).catch(away);
-  const text = await reply.text().catch(away);
-  if (reply.ok) return JSON.parse(text);
-  if (reply.status === 401) access.isDenied = true;
-  throw new Refusal(reply.status, text.slice(0, 2000));
+  return JSON.parse(await (await post(name, request, signal)).text());
+}
+
+/** A whole log, as it was printed. @param {LogSource} source */
+export function logFile(source) {
+  return post("log-file", source);
 }
 
 /** A message of the server's, as a sentence. @param {unknown} error */
@@ -57,9 +69,9 @@ export function explain(error) {
 /** @type {Set<Poller>} */
 const pollers = new Set();
 
-/** Whether what the page shows may be out of date. */
-export function isAway() {
-  return [...pollers].some((poller) => poller.isAway);
+/** Who does not answer, if what the page shows may be out of date. */
+export function absentee() {
+  return [...pollers].find((poller) => poller.absentee)?.absentee;
 }
 
 /** Has everything that is shown looked up again. */
@@ -71,7 +83,10 @@ export function refresh() {
 export class Poller {
   /** Why the server refused the last step. */
   error = "";
-  isAway = false;
+  /** Whether that refusal means that what it had fetched must no longer be shown. */
+  isGone = false;
+  /** @type {"dashboard" | "server" | undefined} */
+  absentee;
   wake = () => {};
 
   /**
@@ -97,12 +112,16 @@ export class Poller {
   async #attempt(step) {
     try {
       const pause = await step();
-      [this.error, this.isAway] = ["", false];
+      [this.error, this.isGone, this.absentee] = ["", false, undefined];
       return pause;
     } catch (error) {
-      this.isAway = error instanceof Refusal && AWAY.includes(error.status);
-      this.error = this.isAway ? "" : explain(error);
-      return this.isAway ? 1000 : 3000;
+      const status = error instanceof Refusal ? error.status : 500;
+      const isAway = AWAY.includes(status);
+      this.absentee = isAway ? (status ? "server" : "dashboard") : undefined;
+      this.isGone ||= GONE.includes(status);
+      // An outage does not undo a refusal.
+      if (!isAway) this.error = explain(error);
+      return isAway ? 1000 : 3000;
     } finally {
       redraw();
     }
@@ -129,5 +148,5 @@ export function live(key, load, every, stamp) {
   });
   if (state.held.stamp !== stamp) state.poller.wake();
   Object.assign(state.held, { stamp, load });
-  return { value: state.held.value, error: state.poller.error };
+  return { value: state.poller.isGone ? undefined : state.held.value, error: state.poller.error };
 }

@@ -1,44 +1,64 @@
 // The frame around every page.
 
-import { access, isAway, live, refresh, rememberSecret, call } from "./api.js";
+import { absentee, access, live, refresh, rememberSecret, call } from "./api.js";
 import { h, redraw, show } from "./dom.js";
 import { fleetPage } from "./fleet.js";
-import { icon } from "./parts.js";
-import { follow } from "./route.js";
+import { empty, icon } from "./parts.js";
+import { returnToPlace, seekPlace } from "./places.js";
+import { follow, sections } from "./route.js";
 import { runPage } from "./run/page.js";
 import { runsPage } from "./runs.js";
-import { lockedPage, signOutButton } from "./session.js";
+import { lockedPage, signOutNotice, viewerControls } from "./session.js";
+import { startPage } from "./start.js";
+import { statsPage } from "./stats.js";
 import { themeButton } from "./theme.js";
 
+/** By the first part of their paths, as in `src/assets.rs`. @type {Record<string, () => Child>} */
+const PAGES = { runs: runsPage, executors: fleetPage, new: startPage, stats: statsPage };
+
 function page() {
-  const [, section, id] = location.pathname.split("/");
-  if (section === "executors") return fleetPage();
-  return id ? runPage(id) : runsPage();
+  const [section = "runs", id, ...rest] = sections();
+  if (section === "runs" && id && rest.length === 0) return runPage(id);
+  return (!id && PAGES[section]?.()) || h("main.page", {}, empty("There is no such page"));
 }
 
 /** @param {boolean} signsIn */
 function bar(signsIn) {
-  const isFleet = location.pathname === "/executors";
+  const [section = "runs"] = sections();
+  const link = (/** @type {string} */ name, /** @type {string} */ label) =>
+    h("a", { href: name === "runs" ? "/" : `/${name}`, "aria-current": name === section }, label);
   return h(
     "header.bar",
     {},
-    h("a.brand", { href: "/" }, h("img", { src: "/web/icon.svg", alt: "" }), "Retake"),
+    h("a.brand", { href: "/" }, h("img", { src: "/web/icon.svg", alt: "" }), h("span", {}, "Retake")),
     h(
       "nav",
       { "aria-label": "Pages" },
-      h("a", { href: "/", "aria-current": !isFleet }, "Runs"),
-      h("a", { href: "/executors", "aria-current": isFleet }, "Executors"),
+      link("runs", "Runs"),
+      link("stats", "Stats"),
+      link("executors", "Executors"),
     ),
-    signsIn && !access.isDenied && signOutButton(),
+    !access.isDenied && viewerControls(signsIn),
     themeButton(),
   );
 }
 
+/** @param {boolean} signsIn */
+function outage(signsIn) {
+  if (!absentee()) return undefined;
+  // A new `retake ui` has a new secret, so waiting is not enough.
+  if (absentee() === "dashboard" && !signsIn)
+    return "The dashboard has stopped. Start it again and open the new address that it prints: this tab then catches up.";
+  return [icon("running"), "The server does not answer. This page will catch up when it is back."];
+}
+
 function app() {
   const session = live("session", (signal) => call("session", {}, signal), 60_000).value;
-  const content = access.isDenied ? session && lockedPage(session.signsIn) : page();
-  const outage = [icon("running"), "The server does not answer. This page will catch up when it is back."];
-  return [bar(session?.signsIn ?? false), h("div.outage", { role: "status" }, isAway() && outage), content];
+  const signsIn = session?.signsIn ?? false;
+  const content = access.isDenied ? session && lockedPage(signsIn) : page();
+  // After the draw, and after whatever its elements scroll to.
+  queueMicrotask(() => queueMicrotask(seekPlace));
+  return [bar(signsIn), h("div.outage", { role: "status" }, outage(signsIn)), signOutNotice(), content];
 }
 
 /** @param {KeyboardEvent} event */
@@ -54,6 +74,7 @@ rememberSecret();
 addEventListener("hashchange", rememberSecret);
 addEventListener("click", follow);
 addEventListener("keydown", focusSearch);
+addEventListener("popstate", returnToPlace);
 addEventListener("popstate", redraw);
 addEventListener("resize", redraw);
 addEventListener("visibilitychange", refresh);

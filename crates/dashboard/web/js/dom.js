@@ -32,7 +32,8 @@ function marked(text) {
 
 /**
  * Describes an element. `props` are its attributes, but for `key` (its identity among siblings),
- * `style` (an object), `on…` (handlers) and `drawn` (called with the element after each draw).
+ * `style` (an object), `on…` (handlers), `drawn` (called with the element after each draw) and `born`
+ * (after its first).
  * @param {string} selector A tag and its classes, as in `p.note`.
  * @param {View["props"]} props
  * @param {Child[]} children
@@ -80,6 +81,7 @@ function create(view) {
   const node = SVG_TAGS.has(view.tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", view.tag)
     : document.createElement(view.tag);
+  if (view.props.born) queueMicrotask(() => view.props.born(node));
   return { node, view: h(view.tag), inner: new Map() };
 }
 
@@ -100,7 +102,7 @@ function patch(slot, view) {
 
 /** @param {Element} element @param {string} name @param {any} value */
 function setProp(element, name, value) {
-  if (name === "key" || name === "drawn") return;
+  if (["key", "drawn", "born"].includes(name)) return;
   if (name.startsWith("on") || name === "value") Object.assign(element, { [name]: value ?? null });
   else if (name === "style" && element instanceof HTMLElement) {
     for (const property in value) element.style.setProperty(property, value[property]);
@@ -125,6 +127,14 @@ export function keep(key, make) {
   }
   entry.isUsed = true;
   return entry.value;
+}
+
+/** A value that is made again when its basis changes.
+ * @template T @param {string} key @param {unknown[]} basis @param {() => T} make @returns {T} */
+export function derived(key, basis, make) {
+  const held = keep(key, () => ({ basis, value: make() }));
+  if (basis.some((it, index) => it !== held.basis[index])) Object.assign(held, { basis, value: make() });
+  return held.value;
 }
 
 function sweep() {

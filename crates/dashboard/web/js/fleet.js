@@ -1,13 +1,9 @@
 // The executors, and the rate limits that hold jobs back.
 
-import { call, live } from "./api.js";
 import { h } from "./dom.js";
+import { fleet } from "./executors.js";
 import { badge, empty, facts, figure, icon, meter, pending } from "./parts.js";
 import { ago, at, count, date, span, status, total } from "./words.js";
-
-export function fleet() {
-  return live("fleet", (signal) => call("ListExecutors", { pageSize: 1000 }, signal), 2000);
-}
 
 /** @param {Pause[] | undefined} pauses */
 export function pauseNotices(pauses) {

@@ -1,6 +1,7 @@
 // Small pieces that several pages show.
 
-import { h } from "./dom.js";
+import { explain } from "./api.js";
+import { h, keep, redraw } from "./dom.js";
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5z";
 
@@ -89,10 +90,38 @@ export function facts(...facts) {
   );
 }
 
-/** A handler that reads a form's fields. @param {(fields: Record<string, string>) => void} handle */
-export function submitted(handle) {
-  return (/** @type {SubmitEvent & { target: HTMLFormElement }} */ event) => {
-    event.preventDefault();
-    handle(Object.fromEntries([...new FormData(event.target)].map(([name, value]) => [name, `${value}`])));
+/** Has the browser save a file. @param {string} label @param {string} name @param {() => Promise<Blob>} load */
+export function downloadButton(label, name, load) {
+  const state = keep(`download ${name}`, () => ({ isBusy: false, error: "" }));
+  const save = (/** @type {Blob} */ content) => {
+    const link = Object.assign(document.createElement("a"), {
+      href: URL.createObjectURL(new Blob([content], { type: "application/octet-stream" })),
+      download: name,
+    });
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    return "";
   };
+  const onclick = async () => {
+    state.isBusy = true;
+    redraw();
+    Object.assign(state, { error: await load().then(save, explain), isBusy: false });
+    redraw();
+  };
+  return [
+    h("button.toggle", { onclick, disabled: state.isBusy }, label),
+    state.error && h("span.error", { role: "alert" }, state.error),
+  ];
+}
+
+/** @param {Tone} tone @param {Child[]} text */
+export function notice(tone, ...text) {
+  const isBad = tone === "bad";
+  const props = { class: tone, role: isBad ? "alert" : "status" };
+  return h("p.notice", props, icon(isBad ? "failed" : "warning"), h("span", {}, text));
+}
+
+/** @param {Run} run */
+export function labelTags(run) {
+  return Object.entries(run.labels ?? {}).map(([key, value]) => h("span.tag", {}, `${key}=${value}`));
 }

@@ -1,6 +1,7 @@
 // The address says all that is shown, so that any view can be shared.
 
 import { redraw } from "./dom.js";
+import { leavePlace, newPlace } from "./places.js";
 
 /** @typedef {Record<string, string | number | undefined>} Query */
 
@@ -26,17 +27,23 @@ export function runLink(id, query = {}) {
   return link(`/runs/${encodeURIComponent(id)}`, query);
 }
 
+/** The parts of the address's path, without empty ones. */
+export function sections() {
+  return location.pathname.split("/").filter(Boolean);
+}
+
 /** @param {string} address */
 export function go(address) {
   const isNewPage = new URL(address, location.href).pathname !== location.pathname;
-  history.pushState(null, "", address);
+  leavePlace();
+  history.pushState(newPlace(), "", address);
   if (isNewPage) scrollTo(0, 0);
   redraw();
 }
 
 /** Like `go`, for a step too small for the Back button. @param {string} address */
 export function adjust(address) {
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
   redraw();
 }
 

@@ -2,41 +2,48 @@
 
 import { call, live } from "./api.js";
 import { h, keep, redraw } from "./dom.js";
-import { fleet, pauseNotices, slotsFigure } from "./fleet.js";
-import { badge, choices, empty, facts, figure, icon, meter, pending, searchBox } from "./parts.js";
+import { fleet, missingExecutor } from "./executors.js";
+import { pauseNotices, slotsFigure } from "./fleet.js";
+import { badge, choices, empty, facts, figure, icon, labelTags, meter, pending, searchBox } from "./parts.js";
 import { adjust, here, param, runLink } from "./route.js";
+import { caller } from "./session.js";
 import { ago, capital, cost, count, date, elapsed, plea, runStatus, taskStatus } from "./words.js";
 
 const STATES = ["running", "waiting", "completed", "failed", "cancelled"];
 const PAGE = 100;
 const MAX_RUNS = 1000;
 /** So many runs that need a person say what for, each for so many tasks. */
+const MAX_PLEADING = 12;
 const MAX_PLEAS = 4;
+/** A search is sent once its words have stood still for so many milliseconds. */
+const TYPING = 150;
 const DAY = 24 * 3600 * 1000;
 
 /** @param {string} key @param {{ pageSize: number } & Record<string, unknown>} filter */
 function list(key, filter) {
-  const every = filter.pageSize > PAGE ? 10_000 : 2000;
+  const every = filter.pageSize > PAGE || filter.search ? 10_000 : 2000;
   return live(`runs ${key}`, (signal) => call("ListRuns", filter, signal), every, filter.pageSize);
 }
 
-/** `KEY=VALUE` asks the server for a label. Other words are looked for in the runs that it gave. */
-function search() {
-  const words = param("q").split(/\s+/).filter(Boolean);
-  const pairs = words.map((word) => /^([^=]+)=(.+)$/.exec(word)?.slice(1));
-  const plain = words.filter((_, index) => !pairs[index]).map((word) => word.toLowerCase());
-  const matches = (/** @type {Run} */ run) => {
-    const text = [run.id, run.title, run.repo, run.creator, run.namespace].join(" ").toLowerCase();
-    return plain.every((word) => text.includes(word));
-  };
-  return { labels: Object.fromEntries(pairs.filter((pair) => pair !== undefined)), matches };
+/** The words in the address, or while the viewer is typing, those from before. */
+function searchWords() {
+  const words = keep("search", () => ({ settled: param("q"), typed: param("q"), timer: 0 }));
+  if (words.typed !== param("q")) {
+    words.typed = param("q");
+    clearTimeout(words.timer);
+    words.timer = setTimeout(() => {
+      words.settled = words.typed;
+      redraw();
+    }, TYPING);
+  }
+  return words.settled;
 }
 
 /** @param {Run} run */
 function runRow(run) {
   const status = runStatus(run);
   const { positions = 0, completedPositions = 0, skippedPositions = 0 } = run.progress ?? {};
-  const labels = Object.entries(run.labels ?? {}).map(([key, value]) => h("span.tag", {}, `${key}=${value}`));
+  const trouble = run.reason ?? missingExecutor(run);
   const about = facts(
     h("code", {}, run.id),
     run.namespace !== "default" && run.namespace,
@@ -51,8 +58,8 @@ function runRow(run) {
       "span.what",
       {},
       h("strong", {}, run.title ?? run.id),
-      h("span.about", {}, about, labels),
-      run.reason && h("span.reason", {}, run.reason),
+      h("span.about", {}, about, labelTags(run)),
+      trouble && h("span.reason", {}, trouble),
     ),
     badge(status),
     h(
@@ -89,18 +96,44 @@ export function pleaRow(task, href) {
 /** @param {Run} run */
 function pleas(run) {
   const load = (/** @type {AbortSignal} */ signal) => call("outline", { runId: run.id }, signal);
-  const tasks = live(`pleas ${run.id}`, load, 60_000, run.version).value?.run.tasks ?? [];
+  const { value } = live(`pleas ${run.id}`, load, 60_000, run.version);
   const waiting = ["WAITING", "FAILED"].flatMap((state) =>
-    tasks.filter((task) => task.state === `TASK_STATE_${state}`),
+    (value?.run.tasks ?? []).filter((task) => task.state === `TASK_STATE_${state}`),
   );
-  return waiting.slice(0, MAX_PLEAS).map((task) => pleaRow(task, runLink(run.id, { task: task.path })));
+  const rest = waiting.length - MAX_PLEAS;
+  return [
+    waiting.slice(0, MAX_PLEAS).map((task) => pleaRow(task, runLink(run.id, { task: task.path }))),
+    value?.nextPageToken
+      ? morePleas(run, "This run is large: open it to see all that it asks")
+      : rest > 0 && morePleas(run, `and ${rest.toLocaleString("en")} more`),
+  ];
 }
 
-/** @param {Run[]} runs */
-function needsYou(runs) {
+/** @param {Run} run @param {string} text */
+export function morePleas(run, text) {
+  return h("a.plea.quiet", { href: runLink(run.id, { only: "stuck" }) }, h("span", {}, text));
+}
+
+/** @param {Replies["ListRuns"]} waiting */
+function needsYou({ runs, nextPageToken }) {
   const item = (/** @type {Run} */ run, /** @type {number} */ index) =>
-    h("li.card.needy", { key: run.id }, runRow(run), index < MAX_PLEAS && pleas(run));
-  return runs.length > 0 && h("section", {}, h("h2", {}, "Needs you"), h("ul.stack", {}, runs.map(item)));
+    h(
+      "li.card.needy",
+      { key: run.id },
+      runRow(run),
+      index < MAX_PLEADING ? pleas(run) : morePleas(run, "Open it to see what it asks"),
+    );
+  return (
+    runs &&
+    h(
+      "section",
+      {},
+      h("h2", {}, "Needs you"),
+      h("ul.stack", {}, runs.map(item)),
+      nextPageToken &&
+        h("p.quiet", {}, "Older runs need you too: `retake list --needs-person` has them all."),
+    )
+  );
 }
 
 /** @param {Replies["ListRuns"] | undefined} waiting @param {Executor[] | undefined} executors */
@@ -128,17 +161,16 @@ function filters(state) {
     (it) =>
       /** @type {[Child, string, boolean]} */ ([capital(it || "all"), here({ state: it }), it === state]),
   );
-  const box = searchBox("Title, id or label=value", param("q"), (q) => adjust(here({ q })));
+  const box = searchBox("Title, id, repository or label", param("q"), (q) => adjust(here({ q })));
   return h("div.tools", {}, h("h2", {}, "All runs"), choices("State", links), box);
 }
 
 function allRuns() {
   const state = STATES.find((it) => it === param("state")) ?? "";
-  const { labels, matches } = search();
-  const filter = { labels, states: state ? [`RUN_STATE_${state.toUpperCase()}`] : [] };
-  const extent = keep("extent", () => ({ pageSize: PAGE }));
-  const { value, error } = list(JSON.stringify(filter), { ...filter, ...extent });
-  const runs = value?.runs?.filter(matches) ?? [];
+  const filter = { search: searchWords(), states: state ? [`RUN_STATE_${state.toUpperCase()}`] : [] };
+  const pageSize = Math.min(MAX_RUNS, Math.max(PAGE, parseInt(param("shown")) || 0));
+  const { value, error } = list(JSON.stringify(filter), { ...filter, pageSize });
+  const runs = value?.runs ?? [];
   const none =
     state || param("q")
       ? empty("No run matches")
@@ -148,14 +180,11 @@ function allRuns() {
     {},
     runs.map((run) => h("li", { key: run.id }, runRow(run))),
   );
-  const onclick = () => {
-    extent.pageSize = Math.min(MAX_RUNS, extent.pageSize * 4);
-    redraw();
-  };
+  const onclick = () => adjust(here({ shown: Math.min(MAX_RUNS, pageSize * 4) }));
   const more =
-    extent.pageSize < MAX_RUNS
+    pageSize < MAX_RUNS
       ? h("button.more", { onclick }, "Show older runs")
-      : h("p.quiet", {}, "These are the newest. Choose a state or a label to reach older ones.");
+      : h("p.quiet", {}, "These are the newest. Search, or choose a state, to reach older ones.");
   const content = !value || error ? pending(error) : runs.length ? rows : none;
   return h("section", {}, filters(state), h("div.card", {}, content), value?.nextPageToken && more);
 }
@@ -167,10 +196,15 @@ export function runsPage() {
   return h(
     "main.page",
     {},
-    h("h1", {}, "Runs"),
+    h(
+      "div.tools",
+      {},
+      h("h1", {}, "Runs"),
+      caller() && !caller()?.readOnly && h("a.button.primary", { href: "/new" }, "New run"),
+    ),
     lastDay(waiting, machines && (machines.executors ?? [])),
     pauseNotices(machines?.pauses),
-    needsYou(waiting?.runs ?? []),
+    needsYou(waiting ?? {}),
     allRuns(),
   );
 }

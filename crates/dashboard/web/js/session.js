@@ -1,8 +1,31 @@
 // Getting in and out.
 
-import { access, call, explain } from "./api.js";
+import { call, explain, live } from "./api.js";
 import { h, keep, redraw } from "./dom.js";
-import { submitted } from "./parts.js";
+import { claimDrafts } from "./drafts.js";
+import { field, submitted } from "./forms.js";
+import { notice } from "./parts.js";
+
+/** It changes whenever someone signs in or out, which tells the other tabs. */
+const SESSION = "retake-session";
+
+// A tab that is loaded again has nothing left of the person before.
+addEventListener("storage", (event) => event.key === SESSION && location.reload());
+
+function beginAgain() {
+  localStorage.setItem(SESSION, `${Math.random()}`);
+  location.reload();
+}
+
+/** Who the viewer is, once the server has said. */
+export function caller() {
+  const load = async (/** @type {AbortSignal} */ signal) => {
+    const viewer = await call("caller", {}, signal);
+    claimDrafts(viewer.name ?? "");
+    return viewer;
+  };
+  return live("caller", load, 10_000).value;
+}
 
 /** @param {boolean} signsIn */
 export function lockedPage(signsIn) {
@@ -16,7 +39,7 @@ export function lockedPage(signsIn) {
           {},
           "Open the whole address that ",
           h("code", {}, "retake ui"),
-          " printed. It is new at each start.",
+          " printed, in any tab. It is new at each start. This tab then goes on where it was.",
         ),
       ];
   return h("main.locked", {}, h("div.card", {}, h("img", { src: "/web/icon.svg", alt: "" }), content));
@@ -27,7 +50,7 @@ function signInForm() {
   const onsubmit = submitted(async ({ token }) => {
     try {
       await call("sign-in", { token });
-      access.isDenied = false;
+      beginAgain();
     } catch (error) {
       state.error = explain(error);
     }
@@ -45,13 +68,36 @@ function signInForm() {
     { onsubmit },
     h("h1", {}, "Sign in to Retake"),
     h("p", {}, "You will see, and may do, what your token allows."),
-    h("label.field", {}, "Token", h("input", input)),
-    state.error && h("p.error", { role: "alert" }, state.error),
+    field("Token", h("input", input), state.error),
     h("button.primary", {}, "Sign in"),
   );
 }
 
-export function signOutButton() {
-  const onclick = () => call("sign-out", {}).finally(() => location.reload());
-  return h("button.plain", { onclick }, "Sign out");
+/** Why the viewer is still signed in, after they asked not to be. */
+let signOutError = "";
+
+async function signOut() {
+  try {
+    await call("sign-out", {});
+    sessionStorage.clear();
+    beginAgain();
+  } catch (error) {
+    signOutError = explain(error);
+    redraw();
+  }
+}
+
+export function signOutNotice() {
+  const advice = " Try again, or close the browser, which signs you out too.";
+  return signOutError && notice("bad", h("strong", {}, "You are still signed in. "), signOutError, advice);
+}
+
+/** @param {boolean} signsIn */
+export function viewerControls(signsIn) {
+  const { name, readOnly, namespaces } = caller() ?? {};
+  const title = `Namespaces: ${namespaces?.join(", ") ?? "all"}`;
+  return [
+    name && h("span.viewer", { title }, h("strong", {}, name), readOnly && " (may only look)"),
+    signsIn && h("button.plain", { onclick: signOut }, "Sign out"),
+  ];
 }

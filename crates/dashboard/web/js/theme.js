@@ -6,6 +6,8 @@ import { icon } from "./parts.js";
 const KEY = "retake-theme";
 const system = matchMedia("(prefers-color-scheme: dark)");
 
+system.addEventListener("change", redraw);
+
 function systemTheme() {
   return system.matches ? "dark" : "light";
 }

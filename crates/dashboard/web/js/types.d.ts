@@ -2,6 +2,7 @@
 // They are in protobuf's JSON mapping: a field that is zero or empty is absent, and a 64-bit number is a
 // string. A field is named here only where the server promises more than its proto does.
 
+import type * as diff from "../../generated/retake/v1/diff_pb.js";
 import type * as event from "../../generated/retake/v1/event_pb.js";
 import type * as plan from "../../generated/retake/v1/plan_pb.js";
 import type * as result from "../../generated/retake/v1/result_pb.js";
@@ -35,6 +36,7 @@ declare global {
 
   interface TaskSpec extends Always<plan.TaskSpecJson, "key"> {
     tasks?: TaskSpec[];
+    budget?: Budget;
   }
 
   interface Job extends Always<run.JobRecordJson, "id" | "phase" | "startTime"> {
@@ -54,6 +56,16 @@ declare global {
   type Finding = result.FindingJson;
   type Warning = result.WarningJson;
 
+  type FileSummary = Always<diff.ChangedFileJson, "path">;
+
+  /** `Source` in `src/api/log.rs`. */
+  interface LogSource {
+    runId: string;
+    jobId: number;
+    stream: string;
+    agentKind?: string;
+  }
+
   /** `Window` in `src/api/log.rs`. */
   interface LogWindow {
     start: number;
@@ -64,8 +76,21 @@ declare global {
     unfinished: string[];
   }
 
+  /** The calls that steer a task. Each returns the run afterwards. */
+  type Steering =
+    | `${"Answer" | "Approve" | "Reject" | "Tell" | "Retry" | "Skip" | "Cancel" | "Amend" | "HandBack"}Task`
+    | "AddTasks"
+    | "UpdateRun";
+
   /** What each call under `/api` returns. */
-  interface Replies {
+  interface Replies extends Record<Steering | "start", { run: Run }> {
+    caller: service.GetCallerResponseJson;
+    workplace: { isLocal: boolean; repo: string | null };
+    /** `Matches` in `src/api/log_search.rs`. */
+    "log-search": { matches: { start: number; text: string }[]; hasMore: boolean };
+    ListChangedFiles: Narrowed<service.ListChangedFilesResponseJson, { files?: FileSummary[] }>;
+    GetStats: service.GetStatsResponseJson;
+    GetPatch: service.GetPatchResponseJson;
     session: { signsIn: boolean };
     "sign-in": unknown;
     "sign-out": unknown;
@@ -74,19 +99,12 @@ declare global {
     changes: { run: Run; version: number };
     log: LogWindow;
     ListRuns: Narrowed<service.ListRunsResponseJson, { runs?: Run[] }>;
-    GetTask: Narrowed<service.GetTaskResponseJson, { task: Task }>;
+    GetTask: Narrowed<service.GetTaskResponseJson, { task: Task; spentBudget?: Budget }>;
     ListExecutors: Narrowed<service.ListExecutorsResponseJson, { executors?: Executor[]; pauses?: Pause[] }>;
     ListSubagentContexts: Narrowed<
       service.ListSubagentContextsResponseJson,
       { subagentContexts?: Subagent[] }
     >;
-    AnswerTask: service.AnswerTaskResponseJson;
-    ApproveTask: service.ApproveTaskResponseJson;
-    RejectTask: service.RejectTaskResponseJson;
-    TellTask: service.TellTaskResponseJson;
-    RetryTask: service.RetryTaskResponseJson;
-    SkipTask: service.SkipTaskResponseJson;
-    CancelTask: service.CancelTaskResponseJson;
   }
 
   type Tone = "good" | "bad" | "busy" | "attention" | "quiet";

@@ -1,5 +1,7 @@
 // The words for states, amounts and times.
 
+import { missingExecutor, noneFits } from "./executors.js";
+
 /** @type {Record<string, string>} */
 const DOING = {
   prepare: "Preparing",
@@ -60,18 +62,35 @@ export function total(amounts) {
   return amounts.reduce((sum, amount) => (amount === undefined ? sum : (sum ?? 0) + amount), undefined);
 }
 
-/** A sum of costs, marked if it lacks jobs that reported none.
- * @param {{ usd: number | undefined, hasUnpricedJobs: boolean }} sum */
-export function spent({ usd, hasUnpricedJobs }) {
-  return (usd !== undefined && hasUnpricedJobs ? "≥ " : "") + dollars(usd);
+/** The cost of all of them. @param {(Usage | undefined)[]} usages @returns {Usage} */
+export function together(usages) {
+  return {
+    costUsd: total(usages.map((it) => it?.costUsd)),
+    estimated: usages.some((it) => it?.estimated),
+    // What an agent says in dollars is whole, even if its count of tokens is not.
+    incomplete: usages.some((it) => it?.estimated && it.incomplete),
+  };
+}
+
+/** A cost, with `~` if some of it is an estimate, and `≥` if more was spent than is known.
+ * @param {{ usage?: Usage, hasUnpricedJobs?: boolean }} it */
+export function spent({ usage, hasUnpricedJobs }) {
+  const { costUsd, estimated, incomplete } = together([usage]);
+  if (costUsd === undefined) return "";
+  return `${hasUnpricedJobs || incomplete ? "≥ " : ""}${estimated ? "~" : ""}${dollars(costUsd)}`;
 }
 
 /** @param {Run[]} runs */
 export function cost(runs) {
   return spent({
-    usd: total(runs.map((run) => run.usage?.costUsd)),
+    usage: together(runs.map((run) => run.usage)),
     hasUnpricedJobs: runs.some((run) => run.progress?.unpricedJobs),
   });
+}
+
+/** @param {{ agent?: string, model?: string }} it */
+export function agentName({ agent = "", model }) {
+  return model ? `${agent} (${model})` : agent;
 }
 
 /** @param {number} number */
@@ -83,6 +102,13 @@ export function compact(number) {
 export function tokens(usage) {
   const sum = total(Object.values(usage?.tokens ?? {}).map(Number));
   return sum ? `${compact(sum)} tokens` : "";
+}
+
+/** @param {Budget} budget */
+export function limits({ usd, tokens, jobs }) {
+  return [dollars(usd), tokens && count(Number(tokens), "token"), jobs && count(Number(jobs), "job")]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** @param {number} size */
@@ -174,6 +200,9 @@ export function runStatus(run) {
   if (run.needsPerson && !hasEnded(run)) return status("attention", "person", "Needs you");
   if (run.afterRunId && !run.baseCommit && !run.progress?.runningJobs && !hasEnded(run))
     return status("quiet", "waiting", "Queued");
+  if (state === "running" && run.progress?.stoppedPositions)
+    return status("bad", "warning", `${count(run.progress.stoppedPositions, "task")} stopped`);
+  if (missingExecutor(run)) return status("attention", "paused", "No executor fits");
   if (state === "running") return status("busy", "running", "Running");
   if (state === "completed") return status("good", "done", "Completed");
   if (state === "failed") return status("bad", "failed", "Failed");
@@ -248,7 +277,9 @@ function waitStatus(waiting) {
     case "WAIT_REASON_LANDING_TURN":
       return status("quiet", "waiting", "Waits to land");
     case "WAIT_REASON_EXECUTOR":
-      return status("quiet", "waiting", "Waits for a slot");
+      return noneFits(waiting.labels ?? [])
+        ? status("attention", "paused", "No executor fits")
+        : status("quiet", "waiting", "Waits for a slot");
     default:
       return status("quiet", "pending", "Not started");
   }

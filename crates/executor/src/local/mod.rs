@@ -1,5 +1,6 @@
 //! The executor whose jobs run on its own machine: each under a supervisor, in a task directory.
 
+mod diffs;
 mod directory;
 mod disk;
 mod frames;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use retake_proto::v1;
 use retake_rpc::Channel;
 
+use self::diffs::Diffs;
 use self::directory::Directory;
 use self::disk::Disk;
 use self::output::Shipper;
@@ -84,7 +86,9 @@ impl Executor {
         let (runs, keeper) = runs::keeper(directory.home.clone());
         let (growth, lookout) = growth::lookout();
         let shipper = Shipper::new(scheduler.work(), handle.0.subscribe(), growth);
-        let runner = Supervisors { directory, disk: disk.clone(), shipper, runs: runs.into() };
+        let diffs = Diffs::new(Arc::clone(&directory));
+        let runner =
+            Supervisors { directory, diffs, disk: disk.clone(), shipper, runs: runs.into() };
         let service = Service { runner, offer, heartbeat, drain_grace, handle };
 
         // The first heartbeat needs both.

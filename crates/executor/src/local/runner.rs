@@ -6,9 +6,10 @@ use std::process::Child;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use retake_home::TaskDir;
-use retake_proto::v1::{Job, JobKey};
+use retake_proto::v1::{DiffAnswer, DiffQuery, Job, JobKey};
 use tokio_util::sync::CancellationToken;
 
+use super::diffs::Diffs;
 use super::directory::Directory;
 use super::disk::Disk;
 use super::output::Shipper;
@@ -19,6 +20,7 @@ use crate::runner::{End, Found, Held, Runner, Unstartable};
 
 pub(super) struct Supervisors {
     pub directory: Arc<Directory>,
+    pub diffs: Diffs,
     pub disk: Disk,
     pub shipper: Shipper,
     pub runs: Mutex<Runs>,
@@ -97,6 +99,10 @@ impl Runner for Supervisors {
 
     fn delete_runs(&self, run_ids: Vec<String>) {
         self.runs().delete(run_ids);
+    }
+
+    async fn read_diff(&self, query: DiffQuery) -> io::Result<DiffAnswer> {
+        self.diffs.read(query).await
     }
 }
 

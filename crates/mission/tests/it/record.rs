@@ -73,7 +73,7 @@ impl Play {
 
     fn deliver(&mut self, Relay { path, delivery, text, .. }: Relay) {
         match delivery {
-            Delivery::Reject => self.command(&path, Action::Reject(text)),
+            Delivery::Reject => self.command(&path, Action::Reject(text.into())),
             Delivery::Tell => self.command(&path, Action::Tell { text, interrupt: true }),
         }
     }

@@ -75,6 +75,11 @@ impl Caller {
         self.grant.as_ref().map(|grant| grant.name.as_str())
     }
 
+    /// Whether it may look at runs, and change none.
+    pub fn is_read_only(&self) -> bool {
+        self.grant.as_ref().is_some_and(|grant| grant.role == Role::Viewer)
+    }
+
     /// The namespaces that its token is confined to, if it is.
     pub fn confinement(&self) -> Option<&[String]> {
         self.grant.as_ref()?.namespaces.as_deref()

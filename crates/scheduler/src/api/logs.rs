@@ -62,7 +62,7 @@ impl Api {
 }
 
 /// How long a job says that one of its logs is.
-fn length_of(stream: LogStream, result: &JobResult) -> u64 {
+pub(super) fn length_of(stream: LogStream, result: &JobResult) -> u64 {
     match stream {
         LogStream::Unspecified | LogStream::Output => result.output_size,
         LogStream::Prompt => result.prompt_size,

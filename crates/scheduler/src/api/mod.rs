@@ -2,6 +2,7 @@
 
 mod activity;
 mod change;
+mod diffs;
 mod errors;
 mod executors;
 mod logs;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use activity::Activity;
 pub(crate) use errors::{in_use, missing, refused};
-use retake_core::decide::Action;
+use retake_core::decide::{Action, Feedback};
 use retake_proto::v1::run_service_server::RunService;
 use retake_proto::v1::*;
 use retake_rpc::Caller;
@@ -145,6 +146,28 @@ impl RunService for Front {
         .await
     }
 
+    async fn list_changed_files(
+        &self,
+        request: Request<ListChangedFilesRequest>,
+    ) -> Reply<ListChangedFilesResponse> {
+        let (api, request) = self.open(request)?;
+        api.reply(api.changed_files(request)).await
+    }
+
+    async fn get_patch(&self, request: Request<GetPatchRequest>) -> Reply<GetPatchResponse> {
+        let (api, request) = self.open(request)?;
+        api.reply(api.patch(request)).await
+    }
+
+    async fn get_caller(&self, request: Request<GetCallerRequest>) -> Reply<GetCallerResponse> {
+        let (caller, _) = Caller::of(request)?;
+        Ok(Response::new(GetCallerResponse {
+            name: caller.name().unwrap_or_default().to_owned(),
+            read_only: caller.is_read_only(),
+            namespaces: caller.scope().unwrap_or_default().to_vec(),
+        }))
+    }
+
     async fn list_subagent_contexts(
         &self,
         request: Request<ListSubagentContextsRequest>,
@@ -217,7 +240,18 @@ impl RunService for Front {
 
     async fn reject_task(&self, request: Request<RejectTaskRequest>) -> Reply<RejectTaskResponse> {
         let (api, request) = self.open(request)?;
-        let RejectTaskRequest { run_id, path, request_id, person, wait_id, feedback } = request;
+        let RejectTaskRequest {
+            run_id,
+            path,
+            request_id,
+            person,
+            wait_id,
+            feedback,
+            comments,
+            commit,
+        } = request;
+        let comments = comments.into_iter().map(Into::into).collect();
+        let feedback = Feedback { text: feedback, comments, commit };
         let to = Address { run_id, path, request_id, person, wait_id };
         api.command(to, Action::Reject(feedback), |run| RejectTaskResponse { run }).await
     }

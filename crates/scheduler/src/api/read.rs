@@ -65,7 +65,11 @@ impl Api {
     }
 
     pub(super) fn view(&self, run: &Run, task: &Task) -> v1::Task {
-        view::task(run, task, &self.runs.fleet)
+        let mut view = view::task(run, task, &self.runs.fleet);
+        if self.caller.is_read_only() {
+            view.actions.clear();
+        }
+        view
     }
 
     pub(super) async fn run_page(&self, request: GetRunRequest) -> Result<GetRunResponse, Status> {
@@ -139,10 +143,19 @@ impl Api {
             setup: settings.setup.to_string(),
             workdir: settings.directory(),
         };
-        let room = MAX_REPLY.saturating_sub(task.encoded_len() + preparation.encoded_len());
+        let spent = run.spent_budget(id);
+        let mut reply = GetTaskResponse {
+            task: None,
+            preparation: Some(preparation),
+            checks: settings.checks.iter().map(|check| check.command.clone()).collect(),
+            agents: run.plan().agent_names().map(str::to_owned).collect(),
+            spent_budget: (!spent.is_unlimited()).then(|| (&spent).into()),
+        };
+        let room = MAX_REPLY.saturating_sub(task.encoded_len() + reply.encoded_len());
         task.abridged |= prompt.len() > room;
         task.prompt = text::head(prompt, room);
-        Ok(GetTaskResponse { task: Some(task), preparation: Some(preparation) })
+        reply.task = Some(task);
+        Ok(reply)
     }
 
     pub(super) async fn current_attempt(

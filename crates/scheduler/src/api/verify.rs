@@ -53,10 +53,8 @@ async fn replay(log: &mut Log, audit: &mut Audit, until: u64) -> Result<(), Stat
 fn compare(run: &Run, row: &RunRow, jobs: Option<&[JobRow]>) -> Vec<String> {
     let mut violations = Vec::new();
     let current = RunRow { format: row.format, ..commit::row(run) };
-    // The first release wrote neither of these.
-    let summary = v1::Run { base_branch: String::new(), end_time: None, ..view::run(run) };
-    let first = RunRow { summary: summary.encode_to_vec(), ..current.clone() };
-    if ![current, first].contains(row) {
+    let summary = as_written(view::run(run), &row.summary).encode_to_vec();
+    if *row != (RunRow { summary, ..current }) {
         violations.push("its summary row does not match its log".to_owned());
     }
     let logged = run.jobs_in_flight().map(|job| (job.id.0, job.executor.as_str(), job.stopping));
@@ -66,4 +64,19 @@ fn compare(run: &Run, row: &RunRow, jobs: Option<&[JobRow]>) -> Vec<String> {
         violations.push("the table of jobs in flight does not match its log".to_owned());
     }
     violations
+}
+
+/// A summary without those later fields that the `stored` one lacks, as an older Retake wrote it.
+fn as_written(mut summary: v1::Run, stored: &[u8]) -> v1::Run {
+    let stored = v1::Run::decode(stored).unwrap_or_default();
+    if stored.base_branch.is_empty() && stored.end_time.is_none() {
+        (summary.base_branch, summary.end_time) = (String::new(), None);
+    }
+    if stored.wanted_labels.is_empty() {
+        summary.wanted_labels.clear();
+    }
+    if stored.progress.is_some_and(|progress| progress.stopped_positions == 0) {
+        summary.progress.get_or_insert_default().stopped_positions = 0;
+    }
+    summary
 }

@@ -136,6 +136,15 @@ impl Fleet {
         lock(&self.0).executors.values().map(|executor| executor.link.clone()).collect()
     }
 
+    /// The executors that may have a namespace's jobs which ask for these labels.
+    pub(crate) fn links_for(&self, namespace: &str, labels: &[String]) -> Vec<Arc<Link>> {
+        let state = lock(&self.0);
+        let fits = |it: &&Executor| {
+            it.link.serves(namespace) && labels.iter().all(|label| it.labels.contains(label))
+        };
+        state.executors.values().filter(fits).map(|executor| executor.link.clone()).collect()
+    }
+
     pub(crate) fn pause(&self, pauses: impl IntoIterator<Item = Pause>) {
         let mut state = lock(&self.0);
         for Pause { key, end_time } in pauses {

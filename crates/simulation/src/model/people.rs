@@ -97,7 +97,7 @@ impl World {
     fn oblige(&mut self, task: &Task, text: String) -> Action {
         match task.stage {
             Stage::Waiting(Ask::Answer) => Action::Answer(text),
-            _ if self.dice.percent(20) => Action::Reject(text),
+            _ if self.dice.percent(20) => Action::Reject(text.into()),
             _ => approve(task, false),
         }
     }
@@ -117,7 +117,7 @@ impl World {
             },
         };
         let skip = Action::Skip { reason: text.clone(), keep_dependents: self.dice.percent(30) };
-        let (overrule, reject) = (approve(task, true), Action::Reject(text.clone()));
+        let (overrule, reject) = (approve(task, true), Action::Reject(text.clone().into()));
         let changing = self.records.run(RunNumber::of(run.id().as_str())).changing;
         match task.stage {
             _ if self.dice.percent(15) => self.dice.pick([

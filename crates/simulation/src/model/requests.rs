@@ -1,6 +1,6 @@
 //! People's requests, as calls of the public API.
 
-use retake_core::decide::{Action, Command};
+use retake_core::decide::{Action, Command, Feedback};
 use retake_proto::v1::submit_run_request::Source;
 use retake_proto::v1::*;
 use retake_rpc::RunClient;
@@ -85,8 +85,9 @@ async fn command(
         Action::Approve { commit, override_rejection } => {
             call!(approve_task, ApproveTaskRequest { path, wait_id, commit, override_rejection })
         }
-        Action::Reject(feedback) => {
-            call!(reject_task, RejectTaskRequest { path, wait_id, feedback })
+        Action::Reject(Feedback { text: feedback, comments, commit }) => {
+            let comments = comments.iter().map(Into::into).collect();
+            call!(reject_task, RejectTaskRequest { path, wait_id, feedback, comments, commit })
         }
         Action::Tell { text, interrupt } => {
             call!(tell_task, TellTaskRequest { path, text, interrupt })

@@ -9,6 +9,7 @@ pub(crate) mod logs;
 pub(crate) mod pauses;
 pub(crate) mod results;
 pub(crate) mod run_search;
+pub(crate) mod run_texts;
 pub(crate) mod runs;
 pub(crate) mod stats;
 pub(crate) mod subagents;

@@ -10,13 +10,14 @@ use diesel::prelude::*;
 use retake_proto::time::{from_micros, to_micros};
 use retake_proto::v1::{ListRunsRequest, QueryRunsRequest, QueryRunsResponse, RunRow, RunState};
 
+use super::run_texts::matching;
 use super::runs::is_at;
 use crate::clauses::{self, Portable};
 use crate::connection::Connection;
 use crate::error::{Error, Result};
 use crate::page::{Limit, parse_token};
 use crate::schema::runs::{create_time, id};
-use crate::schema::{labels, runs};
+use crate::schema::{labels, run_texts, runs};
 use crate::values::sql_types::Bool;
 use crate::values::{Number, Text, number};
 
@@ -34,6 +35,7 @@ enum Filter<'a> {
     /// Its index lists the runs by their creation.
     Ordered(Condition<'a>),
     Label(Text<&'a str>, Text<&'a str>),
+    Words(clauses::Condition<'a, run_texts::table>),
 }
 
 define_sql_function!(fn coalesce(first: Bool, second: Bool) -> Bool);
@@ -46,6 +48,10 @@ impl<'a> Filter<'a> {
                 only(coalesce(condition, false))
             }
             Self::Label(key, value) => has_label(key, value),
+            Self::Words(words) => {
+                let text = run_texts::table.filter(run_texts::run_id.eq(id)).filter(words);
+                only(text.select(run_texts::run_id).single_value().is_not_null())
+            }
         }
     }
 }
@@ -101,6 +107,15 @@ pub(crate) fn query(db: &mut Connection, request: &QueryRunsRequest) -> Result<Q
                 .order((labels::run_create_time.desc(), labels::run_id.desc()));
             db.page(found.select(runs::all_columns), limit, run)?
         }
+        Filter::Words(words) => {
+            let found = run_texts::table
+                .inner_join(runs::table.on(id.eq(run_texts::run_id)))
+                .filter(words)
+                .filter(run_texts::run_create_time.le(newest))
+                .filter(rest)
+                .order((run_texts::run_create_time.desc(), run_texts::run_id.desc()));
+            db.page(found.select(runs::all_columns), limit, run)?
+        }
     };
     let next_page_token =
         page.next_token(|run| (to_micros(&run.create_time.unwrap_or_default()), [&run.run_id]));
@@ -125,6 +140,7 @@ fn filters<'a>(
         narrow.push(Filter::Ordered(only(runs::needs_person)));
     }
     narrow.extend(query.labels.iter().map(|(key, value)| Filter::Label(Text(key), Text(value))));
+    wide.extend(matching(&query.search)?.map(Filter::Words));
     if !query.states.is_empty() {
         let state = |&state| RunState::try_from(state).unwrap_or_default();
         let states: BTreeSet<_> = query.states.iter().map(state).collect();

@@ -9,6 +9,7 @@ use prost::Message;
 use retake_proto::time::to_micros;
 use retake_proto::v1::{CommitRequest, RunRow};
 
+use super::run_texts;
 use crate::clauses::{self, Clauses};
 use crate::connection::Connection;
 use crate::error::Result;
@@ -38,6 +39,7 @@ pub(crate) fn create(db: &mut Connection, run: &RunRow, commit: &CommitRequest) 
         runs::summary.eq(&run.summary),
         runs::stats.eq(commit.stats.as_ref().map(Message::encode_to_vec)),
     )))?;
+    run_texts::create(db, run)?;
     for (key, value) in &commit.labels {
         db.execute(insert_into(labels::table).values((
             labels::run_id.eq(id),
@@ -68,7 +70,11 @@ pub(crate) fn update(db: &mut Connection, run: &RunRow, commit: &CommitRequest) 
         Some(time) => db.execute(clauses::update(row.filter(runs::update_time.eq(time)), changes)),
         None => db.execute(clauses::update(row, changes)),
     };
-    Ok(updated? == 1)
+    let is_updated = updated? == 1;
+    if is_updated && commit.retitled {
+        run_texts::rewrite(db, &run.run_id, &run.summary)?;
+    }
+    Ok(is_updated)
 }
 
 /// Whether the run is at `version`, where zero means that its id is free.
@@ -84,7 +90,7 @@ pub(crate) fn hold(db: &mut Connection, id: &str) -> Result<bool> {
     db.finds(runs::table.find(Text(id)).select(runs::id).lock_keys())
 }
 
-/// Its labels, events, jobs, logs, task sessions and subagent contexts follow by cascade.
+/// Its labels, text, events, jobs, logs, task sessions and subagent contexts follow by cascade.
 pub(crate) fn delete(db: &mut Connection, id: &str) -> Result<()> {
     db.execute(diesel::delete(runs::table.find(Text(id)))).map(drop)
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use prost::Message;
 use retake_proto::v1::*;
 use retake_store::{Database, Error};
 
@@ -14,6 +15,7 @@ suite! {
     pages_hold_100_runs_by_default_and_1000_at_most,
     a_page_of_large_summaries_ends_early,
     a_bad_page_token_is_refused,
+    a_search_finds_words_in_titles_and_labels_also_of_runs_from_before_its_table,
 }
 
 type Labels = BTreeMap<String, String>;
@@ -58,17 +60,24 @@ fn random_query(random: &mut Rng) -> ListRunsRequest {
         needs_person: random.u8(..4) == 0,
         page_size: random.u32(..20),
         page_token: String::new(),
+        search: if random.u8(..3) == 0 { text(random) } else { String::new() },
     }
+}
+
+fn title(run: &RunRow) -> String {
+    Run::decode(&*run.summary).unwrap().title
 }
 
 fn is_match(query: &ListRunsRequest, run: &RunRow, labels: &Labels) -> bool {
     let changed = run.update_time.unwrap().seconds;
+    let word = query.search.to_lowercase();
     (query.namespace.is_empty() || query.namespace == run.namespace)
         && (query.states.is_empty() || query.states.contains(&run.state))
         && query.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
         && query.min_update_time.is_none_or(|min| changed >= min.seconds)
         && query.max_update_time.is_none_or(|max| changed < max.seconds)
         && (run.needs_person || !query.needs_person)
+        && (title(run).to_lowercase().contains(&word) || run.run_id.starts_with(&word))
 }
 
 fn any_mix_of_filters_pages_through_the_matching_runs_newest_first(place: &Place) {
@@ -79,6 +88,7 @@ fn any_mix_of_filters_pages_through_the_matching_runs_newest_first(place: &Place
             namespace: text(random),
             state: random.i32(1..4),
             needs_person: random.bool(),
+            summary: Run { title: text(random), ..Run::default() }.encode_to_vec(),
             create_time: Some(at(random.i64(0..10))),
             update_time: Some(at(random.i64(0..10))),
             ..row(&format!("{}{}{number}", text(random), text(random)), 1)
@@ -140,5 +150,35 @@ fn a_bad_page_token_is_refused(place: &Place) {
         let query = Some(ListRunsRequest { page_token: token.into(), ..Default::default() });
         let refused = db.query_runs(&QueryRunsRequest { query, ..Default::default() });
         assert!(matches!(refused, Err(Error::Invalid(_))), "{token:?}: {refused:?}");
+    }
+}
+
+fn a_search_finds_words_in_titles_and_labels_also_of_runs_from_before_its_table(place: &Place) {
+    let commit = |run_id, version, title: &str, sprint: &str| {
+        let labels = [("sprint".into(), sprint.into())].into();
+        let summary = Run { title: title.into(), labels, ..Run::default() }.encode_to_vec();
+        let run = Some(RunRow { summary, ..row(run_id, version) });
+        CommitRequest { run, retitled: true, ..step(run_id, version) }
+    };
+    let mut db = place.open();
+    db.apply(commit("aaa42", 1, "Set DEBUG=1 in the ÉTÉ build", "week 41"));
+    db.apply(commit("bbb", 1, "Week of fixes", "week 42"));
+    place
+        .run("DROP TABLE run_texts; DELETE FROM __diesel_schema_migrations WHERE version = '0003'");
+    let mut db = place.open();
+    db.apply(commit("ccc", 1, "Before", "none"));
+    db.apply(commit("ccc", 2, "After", "none"));
+    for (search, expected) in [
+        ("sprint=week 42", &["bbb"][..]),
+        ("debug=1 été", &["aaa42"]),
+        ("week", &["bbb", "aaa42"]),
+        ("\"week of\"", &["bbb"]),
+        ("AAA4", &["aaa42"]),
+        ("after", &["ccc"]),
+        ("before", &[]),
+    ] {
+        let query = ListRunsRequest { search: search.into(), page_size: 1, ..Default::default() };
+        let found = pages(&mut db, query, "").concat();
+        assert_eq!(found.iter().map(|run| &run.run_id).collect::<Vec<_>>(), expected, "{search}");
     }
 }

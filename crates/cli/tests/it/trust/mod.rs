@@ -1,7 +1,7 @@
 //! Retake as a company runs it: tokens, namespaces, TLS, limits and replicas.
 
 mod calls;
-mod certificates;
+pub mod certificates;
 mod database;
 mod executors;
 mod git;

@@ -1,115 +1,163 @@
-// A person's word: answer, approve, reject, tell, retry, skip and cancel.
+// What a person can do to a task: each action's words, its fields, and the request that they make.
 
-import { call, explain, refresh } from "../api.js";
-import { h, keep, redraw } from "../dom.js";
-import { submitted } from "../parts.js";
-import { short } from "../words.js";
-import { warningList, warningsOf } from "./warnings.js";
+import { h } from "../dom.js";
+import { field, lines, option, REVIEWS, select, textField } from "../forms.js";
+import { Comments } from "../review/comments.js";
+import { count, limits, short } from "../words.js";
 
-/** @import { Position } from "../run/model.js" */
-/** @import { Attempt } from "./panel.js" */
-/** @import { Noticed } from "./warnings.js" */
+/** @import { Fields } from "../forms.js" */
+
+/**
+ * What an action is about. The task is as the viewer saw it.
+ * @typedef {{ run: Run, task: Task, details: Omit<Replies["GetTask"], "task"> }} Subject
+ */
 
 /**
  * @typedef {object} Action
- * @property {keyof Replies} method
+ * @property {Steering} method
  * @property {string} label
  * @property {"primary" | "danger"} look
- * @property {(task: Task) => string} effect
- * @property {Child} [fields]
- * @property {(fields: Record<string, string>, task: Task) => object} request
+ * @property {boolean} [isRare] Whether its button is in the menu.
+ * @property {(subject: Subject) => Child} effect
+ * @property {(subject: Subject) => Child} [fields]
+ * @property {(fields: Fields, subject: Subject) => object} request
+ * @property {(run: Run, subject: Subject) => string | undefined | void} [after] Tells if it came to nothing.
  */
 
-/** @param {KeyboardEvent & { target: HTMLTextAreaElement }} event */
-function sendOnControlEnter(event) {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+/** A limit that is spent must be raised. @param {Budget} [spent] */
+function budgetFields(spent = {}) {
+  const limit = (/** @type {keyof Budget} */ name, /** @type {string} */ label) => {
+    const [step, used] = [name === "usd" ? 0.01 : 1, spent[name]];
+    const min = (Math.floor(Number(used ?? 0) / step + 1e-6) + 1) * step;
+    const props = {
+      name,
+      type: "number",
+      step,
+      min: min.toFixed(step < 1 ? 2 : 0),
+      required: used !== undefined,
+    };
+    return field(label, h("input", { ...props, placeholder: used !== undefined && `More than ${used}` }));
+  };
+  return h("fieldset.pair", {}, h("legend", {}, "New totals for the budget"), [
+    limit("usd", "Dollars"),
+    limit("tokens", "Tokens"),
+    limit("jobs", "Jobs"),
+  ]);
 }
 
-/** @param {string} label @param {boolean} required */
-function textField(label, required) {
-  return h(
-    "label.field",
-    {},
-    label,
-    h("textarea", { name: "text", rows: 4, required, onkeydown: sendOnControlEnter }),
+/** @param {Fields} fields */
+function budgetOf({ usd, tokens, jobs }) {
+  const [dollars, manyTokens, manyJobs] = [usd, tokens, jobs].map((it) => (it ? Number(it) : undefined));
+  return usd || tokens || jobs ? { usd: dollars, tokens: manyTokens, jobs: manyJobs } : undefined;
+}
+
+/** @param {Subject} subject */
+function agentField({ task, details: { agents = [] } }) {
+  const others = agents.filter((name) => name !== task.agent);
+  const options = others.map((name) => /** @type {[string, string]} */ ([name, name]));
+  return field("Agent", select("agent", [["", `Keep ${task.agent ?? "it"}`], ...options]));
+}
+
+/** @param {Subject} subject */
+function unsentComments({ run, task }) {
+  const { length } = new Comments(run, task).written();
+  return (
+    length > 0 && h("p.attention", {}, `Your ${count(length, "comment")} on its lines will not be sent.`)
   );
 }
 
-/** @param {string} name @param {string} label */
-function option(name, label) {
-  return h("label.option", {}, h("input", { type: "checkbox", name }), label);
+/** @param {Task} task */
+function whenHeard({ state, interruptible }) {
+  if (state === "TASK_STATE_BLOCKED")
+    return "It waits for its subtasks. Only the turns and reviews that begin from now on get this. To interrupt a subtask, tell that one.";
+  if (state === "TASK_STATE_FAILED" || state === "TASK_STATE_CANCELLED")
+    return "It has stopped, so no agent gets this until you retry it.";
+  return interruptible
+    ? "An agent that is at work does not hear this. Its next turn does, if it has one, and so do reviews that begin from now on."
+    : "Its agent gets this at its next turn, if it has one, and so do its reviewers.";
 }
 
 /** In the order of their buttons. Named as in `TaskAction`, but for `allow`, which is an approval too.
  * @satisfies {Record<string, Action>} */
-const ACTIONS = {
+export const ACTIONS = {
   approve: {
     method: "ApproveTask",
     label: "Approve",
     look: "primary",
-    effect: ({ waiting, commit }) =>
+    effect: ({ task: { waiting, commit } }) =>
       waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL"
         ? "Its subtasks will start."
         : `${commit ? `Commit ${short(commit)}` : "It"} will land.`,
-    request: (_, { commit, waiting }) => ({ commit, waitId: waiting?.id }),
+    fields: unsentComments,
+    request: (_, { task: { commit, waiting } }) => ({ commit, waitId: waiting?.id }),
+    after: (_, { run, task }) => new Comments(run, task).clear(),
   },
   allow: {
     method: "ApproveTask",
     label: "Allow protected changes",
     look: "primary",
-    effect: ({ commit }) =>
-      `Commit ${short(commit)} and this task's later attempts may change the protected paths below. ` +
+    effect: ({ task }) =>
+      `Commit ${short(task.commit)} and this task's later attempts may change the protected paths below. ` +
       "It must still pass its checks and its review.",
-    request: (_, { commit }) => ({ commit }),
+    request: (_, { task: { commit } }) => ({ commit }),
   },
   override: {
     method: "ApproveTask",
     label: "Land anyway",
     look: "danger",
-    effect: ({ commit }) =>
+    effect: ({ task: { commit } }) =>
       `${commit ? `Commit ${short(commit)}` : "It"} will land in spite of its checks and its review.`,
-    request: (_, { commit }) => ({ commit, overrideRejection: true }),
+    request: (_, { task: { commit } }) => ({ commit, overrideRejection: true }),
   },
   reject: {
     method: "RejectTask",
     label: "Reject",
     look: "danger",
     effect: () => "It goes back to its agent with your feedback.",
-    fields: textField("What must change", true),
-    request: ({ text }, { waiting }) => ({ feedback: text, waitId: waiting?.id }),
+    fields: ({ run, task }) => {
+      const comments = new Comments(run, task);
+      const required = comments.findings().length === 0;
+      return [
+        comments.list(),
+        textField(required ? "What must change" : "Anything else (optional)", { required }),
+      ];
+    },
+    request: ({ text }, { run, task }) => ({
+      feedback: text,
+      waitId: task.waiting?.id,
+      commit: task.commit,
+      comments: new Comments(run, task).findings(),
+    }),
+    after: (_, { run, task }) => new Comments(run, task).clear(),
   },
   tell: {
     method: "TellTask",
     label: "Tell",
     look: "primary",
-    effect: () => "Its agent gets this at its next turn, and its reviewers see it too.",
-    fields: [textField("Guidance", true), option("now", "Interrupt it now. Its work so far is kept")],
+    effect: ({ task }) => whenHeard(task),
+    fields: ({ task }) => [
+      textField("Guidance", { required: true }),
+      task.interruptible && option("now", "Interrupt it now. Its work so far is kept"),
+    ],
     request: ({ text, now }) => ({ text, interrupt: Boolean(now) }),
   },
   retry: {
     method: "RetryTask",
     label: "Retry",
     look: "primary",
-    effect: () => "Whatever failed or was cancelled in it goes on. With feedback, it is built again.",
-    fields: [
-      textField("Feedback (optional)", false),
-      h(
-        "div.pair",
-        {},
-        h(
-          "label.field",
-          {},
-          "New total budget, in dollars",
-          h("input", { name: "usd", type: "number", min: 0.01, step: 0.01 }),
-        ),
-        h("label.field", {}, "Another of the plan's agents", h("input", { name: "agent" })),
-      ),
+    effect: ({ details: { spentBudget } }) => [
+      "Whatever failed or was cancelled in it goes on. With feedback, it is built again.",
+      spentBudget && h("strong", {}, ` Its budget is spent, at ${limits(spentBudget)}: raise it.`),
     ],
-    request: ({ text, usd, agent }) => ({
-      feedback: text,
-      agent,
-      budget: usd ? { usd: Number(usd) } : undefined,
-    }),
+    fields: (subject) =>
+      !subject.run.checkOnly && [
+        textField("Feedback (optional)"),
+        budgetFields(subject.details.spentBudget),
+        agentField(subject),
+      ],
+    request: (fields) => ({ feedback: fields.text, agent: fields.agent, budget: budgetOf(fields) }),
+    after: ({ state, reason }) =>
+      state === "RUN_STATE_FAILED" ? `It failed again at once: ${reason}` : undefined,
   },
   skip: {
     method: "SkipTask",
@@ -117,8 +165,8 @@ const ACTIONS = {
     look: "danger",
     effect: () =>
       "The run goes on without it, its subtasks and the tasks that need it. This cannot be undone.",
-    fields: [
-      textField("Why, for the reviewers and the report (optional)", false),
+    fields: () => [
+      textField("Why, for the reviewers and the report (optional)"),
       option("keep", "Keep the tasks that need it. They start without it"),
     ],
     request: ({ text, keep }) => ({ reason: text, keepDependents: Boolean(keep) }),
@@ -131,143 +179,103 @@ const ACTIONS = {
       "It stops, with its unfinished subtasks. Their work is kept, and a retry takes it up again.",
     request: () => ({}),
   },
+  add: {
+    method: "AddTasks",
+    label: "Add a subtask",
+    look: "primary",
+    isRare: true,
+    effect: () => "It inherits this task's settings. A run that has ended goes on.",
+    fields: () => [
+      textField("What is to be done", { required: true }),
+      h(
+        "div.pair",
+        {},
+        field("Its key", h("input", { name: "name", required: true })),
+        field("Keys of the siblings that it needs", h("input", { name: "needs" })),
+      ),
+      option("approval", "Ask me before it lands"),
+    ],
+    request: ({ text, name = "", needs = "", approval }) => ({
+      tasks: [
+        {
+          key: name.trim(),
+          prompt: text,
+          needs: needs.split(/[\s,]+/).filter(Boolean),
+          approval: Boolean(approval),
+        },
+      ],
+    }),
+  },
+  amend: {
+    method: "AmendTask",
+    label: "Amend",
+    look: "primary",
+    isRare: true,
+    effect: () =>
+      "A new prompt sends it back to its builder. New checks or a new review judge its work again, and hold for its subtasks too.",
+    fields: (subject) => [
+      subject.task.state !== "TASK_STATE_COMPLETED" &&
+        textField("Prompt", { value: subject.task.prompt ?? "" }),
+      field(
+        "Checks, one to a line",
+        h("textarea.code", { name: "checks", rows: 2, value: subject.details.checks?.join("\n") ?? "" }),
+      ),
+      h(
+        "div.pair",
+        {},
+        agentField(subject),
+        field("Review", select("review", [["", "Keep it"], ...REVIEWS])),
+      ),
+      budgetFields(),
+    ],
+    request: (fields, { task, details }) => {
+      const differs = (/** @type {string | undefined} */ now, before = "") =>
+        now !== undefined && `${lines(now)}` !== `${lines(before)}`;
+      const changes = {
+        prompt: fields.text === task.prompt?.replace(/\r\n?/g, "\n") ? undefined : fields.text,
+        checks: differs(fields.checks, details.checks?.join("\n"))
+          ? { values: lines(fields.checks) }
+          : undefined,
+        agent: fields.agent || undefined,
+        review: fields.review ? { preset: fields.review } : undefined,
+        budget: budgetOf(fields),
+      };
+      return { changes };
+    },
+  },
+  hand_back: {
+    method: "HandBackTask",
+    label: "Hand back a commit",
+    look: "primary",
+    isRare: true,
+    effect: ({ run, task }) => [
+      "Your commit's files become its work, which is checked and reviewed. The commit must build on ",
+      h("code", {}, short(task.baseCommit)),
+      ", and be in ",
+      h("code", {}, run.exchange),
+      " under ",
+      h("code", {}, `refs/retake/${run.id}/`),
+      ". ",
+      h("code", {}, "retake handback"),
+      " does all of that from a directory.",
+    ],
+    fields: () => [
+      field("The commit's full id", h("input.code", { name: "commit", required: true })),
+      textField("What you did (optional)", { rows: 2 }),
+    ],
+    request: ({ commit = "", text }) => ({ commit: commit.trim(), summary: text }),
+  },
+  update: {
+    method: "UpdateRun",
+    label: "Update onto a new base",
+    look: "primary",
+    isRare: true,
+    effect: () => "The run's result is merged with the new base, checked, and published as a new branch.",
+    fields: ({ run }) =>
+      field("Branch, tag or commit", h("input", { name: "onto", placeholder: run.baseBranch })),
+    request: ({ onto = "" }) => ({ onto: onto.trim() }),
+  },
 };
-
-/** One form's sending. The same words sent twice, as after a lost reply, count once. */
-class Sender {
-  error = "";
-  isBusy = false;
-  #last = { text: "", requestId: "" };
-
-  /** Tells whether it was accepted. @param {keyof Replies} method @param {object} request */
-  async send(method, request) {
-    if (this.isBusy) return false;
-    const text = JSON.stringify(request);
-    if (text !== this.#last.text)
-      this.#last = { text, requestId: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-    [this.isBusy, this.error] = [true, ""];
-    redraw();
-    this.error = await call(method, { ...request, requestId: this.#last.requestId }).then(() => "", explain);
-    this.isBusy = false;
-    refresh();
-    redraw();
-    return !this.error;
-  }
-
-  /** @param {Child[]} buttons */
-  footer(...buttons) {
-    return [
-      this.error && h("p.error", { role: "alert" }, this.error),
-      h("footer", { "aria-busy": this.isBusy }, buttons),
-    ];
-  }
-}
-
-/**
- * A dialog. It has the task and its warnings as the viewer saw them.
- * @typedef {{ name: keyof typeof ACTIONS, label: string, run: Run, task: Task, warnings?: Noticed[] }} Dialog
- */
-
-/** The open one. @type {Dialog | undefined} */
-let asked;
-
-/** @param {Dialog} dialog */
-export function actionButton(dialog) {
-  const { name, label } = dialog;
-  const onclick = () => {
-    asked = dialog;
-    redraw();
-  };
-  const isPrimary = name === "approve" || name === "allow";
-  return h("button", { key: name, class: isPrimary ? "primary" : "", onclick }, label);
-}
-
-function forget() {
-  asked = undefined;
-  redraw();
-}
-
-export function actionDialog() {
-  if (!asked) return undefined;
-  const { name, label, run, task, warnings = [] } = asked;
-  /** @type {Action} */
-  const action = ACTIONS[name];
-  const sender = keep("dialog", (signal) => {
-    signal.addEventListener("abort", () => asked?.task === task && forget());
-    queueMicrotask(() => document.querySelector("dialog")?.showModal());
-    return new Sender();
-  });
-  const close = () => document.querySelector("dialog")?.close();
-  const onsubmit = submitted(async (fields) => {
-    if (await sender.send(action.method, { runId: run.id, path: task.path, ...action.request(fields, task) }))
-      close();
-  });
-  const form = h(
-    "form",
-    { onsubmit },
-    h("h2", { id: "asked" }, `${label}: `, task.title),
-    h("p.quiet", {}, action.effect(task)),
-    warnings.length > 0 && warningList(warnings, { isLinked: false }),
-    action.fields,
-    sender.footer(
-      h("button", { type: "button", onclick: close }, "Back"),
-      h("button", { class: action.look }, label),
-    ),
-  );
-  return h("dialog.card", { onclose: forget, "aria-labelledby": "asked" }, form);
-}
-
-/** Tells the question that a task asks from its next. Empty if it asks none. @param {Task} task */
-function questionKey({ id, waiting, jobs }) {
-  return waiting?.reason === "WAIT_REASON_ANSWER" ? `question ${id} ${jobs?.at(-1)?.id}` : "";
-}
-
-/**
- * @param {Run} run
- * @param {Task} task As it was when it asked.
- * @param {boolean} isOpen Whether it still asks this.
- * @param {Map<string, Task>} begun
- */
-function questionCallout(run, task, isOpen, begun) {
-  const key = questionKey(task);
-  const sender = keep(`${run.id} ${key}`, () => new Sender());
-  const release = () => {
-    begun.delete(key);
-    redraw();
-  };
-  const oninput = () => begun.set(key, task);
-  const onsubmit = submitted(async ({ text }) => {
-    const request = { runId: run.id, path: task.path, text, waitId: task.waiting?.id };
-    if (await sender.send("AnswerTask", request)) release();
-  });
-  const isPast = !isOpen && !sender.isBusy;
-  const buttons = [
-    isPast && h("button", { type: "button", onclick: release }, "Discard"),
-    h("button.primary", {}, "Answer"),
-  ];
-  return h(
-    "div.callout",
-    { key: `${run.id} ${key}`, class: isPast ? "quiet" : "attention" },
-    h("h3", {}, isPast ? "The agent no longer asks" : "The agent asks"),
-    h("p.prose", {}, task.waiting?.detail),
-    allows(task, "answer") &&
-      h("form", { oninput, onsubmit }, textField("Your answer", true), sender.footer(buttons)),
-  );
-}
-
-/**
- * The question that a task asks, with a form. One that the viewer has begun to answer stays when the task
- * moves on, so that their words are neither lost nor taken as the answer to its next question.
- * @param {Run} run @param {Position} position @param {Task | undefined} task Absent while it loads.
- */
-export function questionCallouts(run, { current }, task) {
-  /** @type {Map<string, Task>} */
-  const begun = keep(`answers ${run.id} ${current.path}`, () => new Map());
-  const shown = new Map(begun);
-  if (task && questionKey(task)) shown.set(questionKey(task), task);
-  const open = [current, task].map((it) => it && questionKey(it));
-  return [...shown].map(([key, asker]) => questionCallout(run, asker, open.includes(key), begun));
-}
 
 /** Whether the server says that it would take this action. @param {Task} task @param {keyof typeof ACTIONS | "answer"} name */
 export function allows(task, name) {
@@ -280,16 +288,4 @@ export function allows(task, name) {
 /** Whether it is for a person to say if the task goes on as it is. @param {Task} task */
 export function isUpForApproval(task) {
   return allows(task, "approve") || allows(task, "allow") || allows(task, "override");
-}
-
-/** @param {Attempt} attempt */
-export function actionButtons(attempt) {
-  const { run, task } = attempt;
-  const names = /** @type {(keyof typeof ACTIONS)[]} */ (Object.keys(ACTIONS));
-  const button = (/** @type {keyof typeof ACTIONS} */ name) => {
-    const { label, method } = ACTIONS[name];
-    const warnings = method === "ApproveTask" ? warningsOf(attempt) : [];
-    return actionButton({ name, label, run, task, warnings });
-  };
-  return names.filter((name) => allows(task, name)).map(button);
 }

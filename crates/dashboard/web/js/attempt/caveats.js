@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { part } from "../parts.js";
 import { short } from "../words.js";
 import { isUpForApproval } from "./actions.js";
-import { findingView } from "./review.js";
+import { checkOutput, findingView } from "./review.js";
 import { warningList, warningsOf } from "./warnings.js";
 
 /** @import { Attempt } from "./panel.js" */
@@ -16,7 +16,7 @@ function baseFailureView({ command, onBase }, advice) {
     "div.box",
     {},
     h("p.prose", {}, h("code", {}, command), " fails without this task's change", commit, "."),
-    onBase?.output && h("pre.finding.output", {}, onBase.output),
+    onBase?.output && checkOutput(onBase.output),
     advice && h("p.prose", {}, advice),
   );
 }

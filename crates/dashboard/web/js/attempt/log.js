@@ -1,14 +1,15 @@
 // A job's output, which opens at its end and follows it, and the texts that are read from their start.
 
-import { call, Poller } from "../api.js";
+import { Brush } from "../ansi.js";
+import { call, live, logFile, Poller } from "../api.js";
 import { h, keep, redraw } from "../dom.js";
-import { empty, facts, icon, pending } from "../parts.js";
+import { submitted } from "../forms.js";
+import { choices, downloadButton, empty, facts, icon, notice, pending } from "../parts.js";
 import { adjust, here, param } from "../route.js";
 import { jobsOf } from "../run/model.js";
-import { bytes, jobName } from "../words.js";
+import { bytes, count, jobName } from "../words.js";
 
 /** @import { Attempt } from "./panel.js" */
-/** @typedef {{ runId: string, jobId: number, stream: string, agentKind?: string }} Source */
 
 /** So many lines, or bytes, are shown before a person has to ask for more. */
 const LINES = 3000;
@@ -23,7 +24,7 @@ class Pages {
   /** How many times the usual amount may be held. */
   allowance = 1;
 
-  /** @param {Source} source @param {AbortSignal} signal @param {(pages: Pages) => Promise<number>} step */
+  /** @param {LogSource} source @param {AbortSignal} signal @param {(pages: Pages) => Promise<number>} step */
   constructor(source, signal, step) {
     this.read = (/** @type {unknown} */ place) => call("log", { ...source, place }, signal);
     this.poller = new Poller(signal, () => step(this));
@@ -62,53 +63,54 @@ class Pages {
   shortfall(noun) {
     const missing = this.last?.missing ?? 0;
     const text = `This ${noun} is incomplete. Its executor has not sent the last ${bytes(missing)}.`;
-    return missing > 0 && h("p.notice.attention", { role: "status" }, icon("warning"), text);
+    return missing > 0 && notice("attention", text);
   }
 }
 
-/** A log from its start, and a button for more. @param {Source} source @param {string} noun What it is. */
-export function fromStart(source, noun) {
-  const step = async (/** @type {Pages} */ pages) => {
-    if (pages.load >= pages.allowance && pages.behind) return 60_000;
-    await pages.readOn();
-    // A log travels apart from its job's result, and may come later.
-    return pages.behind ? 0 : pages.last?.size ? 5000 : 1000;
-  };
-  const pages = keep(JSON.stringify(source), (signal) => new Pages(source, signal, step));
-  const onclick = () => {
-    pages.allowance = pages.load + 1;
-    pages.poller.wake();
-  };
-  return {
-    /** Changes when the lines do. */
-    stamp: pages.last && `${pages.last.end} ${pages.last.size}`,
-    lines: () => [...pages.windows.flatMap((window) => window.lines), ...(pages.last?.unfinished ?? [])],
-    error: pages.poller.error,
-    shortfall: pages.shortfall(noun),
-    more: pages.behind > 0 && h("button.more", { onclick }, `Show more: ${bytes(pages.behind)} left`),
-  };
-}
+/** As `retake_agents::Renderer` begins them. */
+const LINE_KINDS = new Map([
+  ["> ", "call"],
+  ["! ", "bad"],
+  ["· ", "quiet"],
+  ["  ", "quiet"],
+]);
 
-/** A job's output. Its end stays in view, unless the viewer scrolls up. */
-class Tail {
+/** A log that is read from some byte on, or else from its end, which then stays in view. */
+class LogReader {
   isAtEnd = true;
   isLive = true;
   #wantsEarlier = false;
   /** @type {WeakMap<LogWindow, View>} */
   #views = new WeakMap();
 
-  /** @param {Source} source @param {AbortSignal} signal */
-  constructor(source, signal) {
+  /** @param {LogSource} source @param {number | undefined} from @param {AbortSignal} signal */
+  constructor(source, from, signal) {
     this.isRendered = source.agentKind !== undefined;
+    this.from = from;
     this.pages = new Pages(source, signal, (pages) => this.#step(pages));
   }
 
   /** @param {Pages} pages */
   async #step(pages) {
+    const { from } = this;
     if (this.#wantsEarlier) {
       pages.windows.unshift(await pages.read({ before: pages.start }));
       [this.#wantsEarlier, pages.allowance] = [false, pages.load + 1];
-    } else if (!pages.last?.size || (this.isAtEnd && pages.behind > BYTES)) {
+    } else if (from === undefined) return this.#follow(pages);
+    else if (!pages.last) {
+      const [window, before] = await Promise.all([
+        pages.read({ from }),
+        from > 0 && pages.read({ before: from }),
+      ]);
+      if (before) pages.append(before);
+      pages.append(window);
+    } else if (pages.load < pages.allowance || !pages.behind) await pages.readOn();
+    return pages.behind && pages.load < pages.allowance ? 0 : this.#pause;
+  }
+
+  /** @param {Pages} pages */
+  async #follow(pages) {
+    if (!pages.last?.size || (this.isAtEnd && pages.behind > BYTES)) {
       const window = await pages.read("end");
       pages.windows = [];
       pages.append(window);
@@ -117,35 +119,50 @@ class Tail {
       while (this.isAtEnd && pages.load > pages.allowance && pages.windows.length > 1) pages.windows.shift();
       if (pages.behind) return 50;
     }
-    return this.isLive ? 500 : 3000;
+    return this.#pause;
+  }
+
+  /** A log travels apart from its job's result, and may come later. */
+  get #pause() {
+    return this.isLive || !this.pages.last?.size ? 500 : 3000;
   }
 
   /** @param {string[]} lines */
   #lines(lines) {
-    // As `retake_agents::Renderer` begins them.
-    const kinds = new Map(
-      this.isRendered
-        ? [
-            ["> ", "call"],
-            ["! ", "bad"],
-            ["· ", "quiet"],
-            ["  ", "quiet"],
-          ]
-        : [],
-    );
-    return lines.map((line) => h("div", { class: kinds.get(line.slice(0, 2)) }, line.replace(/\r$/, "")));
+    const brush = new Brush();
+    const kind = (/** @type {string} */ line) => this.isRendered && LINE_KINDS.get(line.slice(0, 2));
+    return lines.map((line) => h("div", { class: kind(line) }, brush.paint(line.replace(/\r$/, ""))));
   }
 
   /** @param {LogWindow} window */
   #window(window) {
-    const view = this.#views.get(window) ?? h("div", { key: window.start }, this.#lines(window.lines));
+    const born = (/** @type {HTMLElement} */ element) =>
+      element.closest(".terminal")?.scrollTo({ top: element.offsetTop - 80 });
+    const sought = window.start === this.from && window.start > 0 && { class: "sought", born };
+    const view =
+      this.#views.get(window) ?? h("div", { key: window.start, ...sought }, this.#lines(window.lines));
     this.#views.set(window, view);
     return view;
   }
 
+  text() {
+    const { windows, last } = this.pages;
+    return [...windows.flatMap((window) => window.lines), ...(last?.unfinished ?? [])].join("\n");
+  }
+
+  moreButton() {
+    const { pages } = this;
+    const onclick = () => {
+      pages.allowance = pages.load + 1;
+      pages.poller.wake();
+    };
+    const isHeld = this.from !== undefined && pages.behind > 0;
+    return isHeld && h("button.more", { key: "later", onclick }, `Show more: ${bytes(pages.behind)} left`);
+  }
+
   view() {
     const { windows, last, start, poller } = this.pages;
-    if (!last || (!last.size && poller.error)) return pending(poller.error);
+    if (!last || poller.isGone || (!last.size && poller.error)) return pending(poller.error);
     if (!last.size) return empty(this.isLive ? "Nothing has been printed yet" : "Nothing was printed");
     const onclick = () => {
       this.#wantsEarlier = true;
@@ -158,14 +175,44 @@ class Tail {
       start > 0 && h("button.more", { key: "more", onclick }, `Show earlier: ${bytes(start)} left`),
       windows.map((window) => this.#window(window)),
       h("div", { key: "unfinished" }, this.#lines(last.unfinished)),
+      this.moreButton(),
       poller.error && h("div.bad", {}, poller.error),
     ];
-    return h(
-      "div.terminal",
-      { tabindex: 0, role: "region", "aria-label": "Output", onscroll },
-      h("div", {}, content),
-    );
+    const props = { class: this.from === undefined && "following", tabindex: 0, role: "region", onscroll };
+    return h("div.terminal", { ...props, "aria-label": "Output" }, h("div", {}, content));
   }
+}
+
+/** The lines of the whole log that have the words in the address. @param {LogSource} source */
+function matches(source) {
+  const text = param("find");
+  if (!text) return undefined;
+  const load = (/** @type {AbortSignal} */ signal) => call("log-search", { ...source, text }, signal);
+  const { value, error } = live(`find ${text} ${JSON.stringify(source)}`, load, 30_000);
+  if (!value) return pending(error);
+  const link = (/** @type {(typeof value.matches)[number]} */ { start, text }) =>
+    h("a", { href: here({ at: start }), "aria-current": `${start}` === param("at") }, text);
+  const found = count(value.matches.length, "line");
+  return [
+    h("p.quiet", { role: "status" }, value.hasMore ? `The first ${found} that match` : `${found} found`),
+    value.matches.length > 0 &&
+      h("nav.box.matches", { "aria-label": "Lines that match" }, value.matches.map(link)),
+  ];
+}
+
+function findBox() {
+  const label = "Find in the log";
+  const input = h("input", {
+    type: "search",
+    name: "find",
+    placeholder: label,
+    "aria-label": label,
+    value: param("find"),
+  });
+  const onsubmit = submitted(({ find }) => adjust(here({ find })));
+  const oninput = (/** @type {{ target: HTMLInputElement }} */ event) =>
+    event.target.value || adjust(here({ find: undefined }));
+  return h("form.search", { onsubmit, oninput }, icon("search"), input);
 }
 
 /** The chosen job, or else the last that is preferred, with a way to choose another.
@@ -173,7 +220,7 @@ class Tail {
 function chooseJob(jobs, isPreferred) {
   const job = jobs.find((it) => `${it.id}` === param("job")) ?? jobs.findLast(isPreferred) ?? jobs.at(-1);
   const onchange = (/** @type {{ target: HTMLSelectElement }} */ event) =>
-    adjust(here({ job: event.target.value }));
+    adjust(here({ job: event.target.value, at: undefined }));
   const drawn = (/** @type {HTMLSelectElement} */ select) => {
     if (select.value !== `${job?.id}`) select.value = `${job?.id}`;
   };
@@ -189,25 +236,37 @@ function output(run, job, chooser) {
   const raw = keep("raw", () => ({ isOn: false }));
   const agentKind = isStructured && !raw.isOn ? job.agentKind : undefined;
   const source = { runId: run.id, jobId: job.id, stream: "LOG_STREAM_OUTPUT", agentKind };
-  const key = JSON.stringify(source);
-  const tail = keep(key, (signal) => new Tail(source, signal));
-  tail.isLive = !job.endTime;
+  const from = /^\d+$/.test(param("at")) ? Number(param("at")) : undefined;
+  const key = JSON.stringify([source, from]);
+  const reader = keep(key, (signal) => new LogReader(source, from, signal));
+  reader.isLive = !job.endTime;
   const onclick = () => {
     raw.isOn = !raw.isOn;
     redraw();
   };
-  const size = tail.pages.last?.size;
+  const size = reader.pages.last?.size;
   return [
     h(
       "div.tools",
       {},
       chooser,
       isStructured && h("button.toggle", { "aria-pressed": raw.isOn, onclick }, "Raw"),
-      facts(tail.isLive && h("span.busy", {}, "Live"), size && bytes(size)),
+      facts(reader.isLive && h("span.busy", {}, "Live"), size && bytes(size)),
+    ),
+    h(
+      "div.tools",
+      {},
+      choices("Open at", [
+        ["Start", here({ at: 0 }), from === 0],
+        ["End", here({ at: undefined }), from === undefined],
+      ]),
+      findBox(),
+      downloadButton("Download", `${run.id}-job-${job.id}.log`, () => logFile(source)),
     ),
     job.failure?.message && h("p.prose.error", {}, job.failure.message),
-    tail.pages.shortfall("output"),
-    h("div.fill", { key }, tail.view()),
+    reader.pages.shortfall("output"),
+    matches(source),
+    h("div.fill", { key }, reader.view()),
   ];
 }
 
@@ -233,17 +292,19 @@ export function checksTab({ run, position, task }) {
 /** @param {Attempt} attempt */
 export function promptTab({ run, task }) {
   const { job, chooser } = chooseJob(task.jobs?.filter((it) => it.agentKind) ?? [], isBuild);
-  const given = job && fromStart({ runId: run.id, jobId: job.id, stream: "LOG_STREAM_PROMPT" }, "prompt");
-  if (!given)
+  if (!job)
     return task.prompt
       ? [h("h3", {}, "The task's prompt"), h("pre.box", {}, task.prompt)]
       : empty("This task has no prompt");
-  const isUnstarted = given.stamp && !given.error;
-  const text = given.lines().join("\n") || (isUnstarted && "Its agent has not been started.");
+  const source = { runId: run.id, jobId: job.id, stream: "LOG_STREAM_PROMPT" };
+  const reader = keep(JSON.stringify(source), (signal) => new LogReader(source, 0, signal));
+  reader.isLive = false;
+  const { last, poller } = reader.pages;
+  const text = reader.text() || (last && !poller.error && "Its agent has not been started.");
   return [
     h("div.tools", {}, chooser),
-    given.shortfall,
-    text ? h("pre.box", {}, text) : pending(given.error),
-    given.more,
+    reader.pages.shortfall("prompt"),
+    text ? h("pre.box", {}, text) : pending(poller.error),
+    reader.moreButton(),
   ];
 }

@@ -6,9 +6,9 @@ import { facts, icon, part } from "../parts.js";
 import { here } from "../route.js";
 import { jobsOf } from "../run/model.js";
 import {
+  agentName,
   bare,
-  compact,
-  dollars,
+  limits,
   isInBatch,
   jobFailure,
   jobName,
@@ -20,28 +20,10 @@ import {
   took,
 } from "../words.js";
 import { caveats } from "./caveats.js";
+import { record, wordView } from "./people.js";
 import { findingView } from "./review.js";
 
 /** @import { Attempt } from "./panel.js" */
-
-/** @type {Record<string, string>} */
-const SAID = {
-  answer: "answered",
-  approve: "approved",
-  reject: "rejected",
-  tell: "said",
-  retry: "retried",
-  cancel: "cancelled",
-  delete: "deleted",
-};
-
-/** Each is followed by the word's subject. @type {Record<string, string>} */
-const CHANGED = {
-  RUN_CHANGE_ADD: "added",
-  RUN_CHANGE_AMEND: "amended",
-  RUN_CHANGE_HAND_BACK: "handed back",
-  RUN_CHANGE_UPDATE: "asked for an update onto",
-};
 
 /** @param {Rejection} rejection */
 function rejectionView({ reason, findings = [] }) {
@@ -77,42 +59,27 @@ function givenWork({ handedBackBy, jobs }) {
   return text && part("It began with", h("p.prose", {}, text));
 }
 
-/** @param {NonNullable<Task["words"]>[number]} word */
-function wordView({ person, kind, skip, change, text, subject }) {
-  const did = bare(kind, "WORD_KIND");
-  const verb = change ? (CHANGED[change] ?? "changed") : skip ? "skipped" : SAID[did];
-  const isCommit = !change || /^[0-9a-f]{40,64}$/.test(subject ?? "");
-  return h(
-    "li.word",
-    {},
-    h(
-      "p",
-      {},
-      h("strong", {}, person ?? "Someone"),
-      ` ${verb} `,
-      did !== "answer" && subject && h("code", {}, isCommit ? short(subject) : subject),
-    ),
-    did === "answer" && h("p.prose.quiet", {}, subject),
-    text && h("p.prose", {}, text),
-  );
-}
-
 /** @param {TaskSpec[]} specs @param {string} [above] @returns {Child[]} */
 function proposalViews(specs, above = "") {
-  return specs.flatMap(({ key, title, prompt, needs = [], agent, checks, tasks = [] }) => [
-    h(
-      "li.word",
-      {},
-      h("p", {}, h("strong", {}, above + key), title && ` ${title}`),
-      prompt && h("p.prose", {}, prompt),
-      facts(
-        needs.length > 0 && `needs ${needs.join(", ")}`,
-        agent && `agent ${agent}`,
-        ...(checks?.values ?? []).map((check) => h("code", {}, check)),
+  return specs.flatMap(
+    ({ key, title, prompt, needs = [], agent, checks, budget, approval, split, tasks = [] }) => [
+      h(
+        "li.word",
+        {},
+        h("p", {}, h("strong", {}, above + key), title && ` ${title}`),
+        prompt && h("p.prose", {}, prompt),
+        facts(
+          needs.length > 0 && `needs ${needs.join(", ")}`,
+          agent && `agent ${agent}`,
+          budget && `budget ${limits(budget)}`,
+          approval && "needs your approval to land",
+          split && "will be split further",
+          ...(checks?.values ?? []).map((check) => h("code", {}, check)),
+        ),
       ),
-    ),
-    ...proposalViews(tasks, `${above}${key}/`),
-  ]);
+      ...proposalViews(tasks, `${above}${key}/`),
+    ],
+  );
 }
 
 /** @param {Task} task @param {Job} job */
@@ -125,21 +92,14 @@ function jobRow(task, job) {
       : icon("running", "busy");
   return h(
     "a.job-row",
-    { key: job.id, href: here({ task: task.path, tab: "log", job: job.id }) },
+    { key: job.id, href: here({ task: task.path, tab: "log", job: job.id, at: undefined }) },
     mark,
-    h("span", {}, jobName(job)),
+    h("span", {}, jobName(job), " ", h("span.quiet", {}, agentName(job))),
     h("span.amount.quiet", {}, tokens(usage)),
-    h("span.amount", {}, dollars(usage?.costUsd)),
+    h("span.amount", {}, spent(job)),
     h("span.amount.quiet", {}, took(job)),
     failure && h("span.prose.failure", {}, jobFailure(failure)),
   );
-}
-
-/** @param {NonNullable<Task["budget"]>} budget */
-function limits({ usd, tokens, jobs }) {
-  return [dollars(usd), tokens && `${compact(Number(tokens))} tokens`, jobs && `${jobs} jobs`]
-    .filter(Boolean)
-    .join(", ");
 }
 
 /** @param {Attempt} attempt */
@@ -150,7 +110,7 @@ export function overviewTab(attempt) {
   const about = facts(
     jobs.some((job) => job.agentKind) && `agent ${task.agent}`,
     task.commit && h("code", { title: task.commit }, short(task.commit)),
-    position.usd !== undefined && `${spent(position)} with all attempts and subtasks`,
+    position.usage.costUsd !== undefined && `${spent(position)} with all attempts and subtasks`,
     task.budget && `budget ${limits(task.budget)}`,
   );
   return [
@@ -166,7 +126,7 @@ export function overviewTab(attempt) {
     rejection && part(rejected(rejection), rejectionView(rejection)),
     task.supersedesId && origin(attempt),
     task.prompt && part("Asked for", h("p.prose.clamp", {}, task.prompt.slice(0, 2000))),
-    words.length > 0 && part("People", h("ul.box", {}, words.map(wordView))),
+    words.length > 0 && part("People", h("ul.box", {}, record(words))),
     jobs.length > 0 &&
       part(
         "Jobs",

@@ -3,12 +3,14 @@
 import { call, live } from "../api.js";
 import { h } from "../dom.js";
 import { badge, icon, pending } from "../parts.js";
+import { changesTab } from "../review/tab.js";
 import { here, param } from "../route.js";
 import { capital, count, taskStatus } from "../words.js";
-import { actionButtons, isUpForApproval, questionCallouts } from "./actions.js";
-import { changesTab } from "./diff.js";
+import { isUpForApproval } from "./actions.js";
+import { actionButtons } from "./dialog.js";
 import { checksTab, logTab, promptTab } from "./log.js";
 import { overviewTab } from "./overview.js";
+import { questionCallouts } from "./question.js";
 import { findingCount, reviewTab } from "./review.js";
 import { subagentsTab } from "./subagents.js";
 import { warningList, warningsOf } from "./warnings.js";
@@ -27,6 +29,11 @@ const TABS = {
   subagents: subagentsTab,
 };
 
+/** Whether the attempt has the whole width, without the tree beside it. */
+export function isWide() {
+  return param("tab") === "changes" && !param("tree");
+}
+
 /** @param {Position} position @param {Task} shown */
 function attemptLinks({ attempts, current }, shown) {
   const link = (/** @type {Task} */ task) => {
@@ -36,6 +43,7 @@ function attemptLinks({ attempts, current }, shown) {
       task: task.path,
       attempt: task === current ? undefined : task.attempt,
       job: undefined,
+      at: undefined,
     });
     const props = {
       href,
@@ -54,10 +62,11 @@ function attemptLinks({ attempts, current }, shown) {
 /** The subtasks that the task asks for, or why it stopped. @param {Attempt} attempt */
 function callout({ task }) {
   const { waiting, failure } = task;
-  if (failure) return h("div.callout.bad", {}, h("h3", {}, "Why it failed"), h("p.prose", {}, failure));
+  if (failure)
+    return h("div.callout.bad", {}, h("h3", {}, "Why it failed"), h("p.prose", { tabindex: 0 }, failure));
   return (
     waiting?.reason === "WAIT_REASON_SUBTASK_APPROVAL" &&
-    h("div.callout.attention", {}, h("pre", {}, `It asks for ${waiting.detail}`))
+    h("div.callout.attention", {}, h("pre", { tabindex: 0 }, `It asks for ${waiting.detail}`))
   );
 }
 
@@ -80,12 +89,22 @@ function tabs(task, chosen) {
   const link = (/** @type {string} */ name) => {
     const findings = name === "review" ? findingCount(task) : 0;
     const props = {
-      href: here({ task: task.path, tab: name, job: undefined }),
+      href: here({ task: task.path, tab: name, job: undefined, at: undefined, find: undefined }),
       "aria-current": name === chosen,
     };
     return h("a", props, capital(name), findings > 0 && h("span.count", {}, findings));
   };
-  return h("nav.tabs", { "aria-label": "About the attempt" }, Object.keys(TABS).map(link));
+  const tree = h(
+    "a.aside",
+    { href: here({ tree: isWide() ? "shown" : undefined }) },
+    isWide() ? "Show tasks" : "Full width",
+  );
+  return h(
+    "nav.tabs",
+    { "aria-label": "About the attempt" },
+    Object.keys(TABS).map(link),
+    chosen === "changes" && tree,
+  );
 }
 
 /** @param {Run} run @param {Position} position */
@@ -107,7 +126,7 @@ export function attemptPanel(run, position) {
       {},
       h("code.path", {}, outline.path === "." ? "the root" : outline.path),
       attemptLinks(position, outline),
-      attempt && outline === position.current && h("div.actions", {}, actionButtons(attempt)),
+      attempt && outline === position.current && actionButtons(attempt),
     ),
   );
   const body = attempt ? TABS[tab]?.(attempt) : pending(error);

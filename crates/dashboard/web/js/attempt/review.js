@@ -1,5 +1,6 @@
 // Each evaluator's findings, beside what the arbiter made of them.
 
+import { Brush } from "../ansi.js";
 import { h } from "../dom.js";
 import { badge, empty } from "../parts.js";
 import { bare, status } from "../words.js";
@@ -12,10 +13,16 @@ export function findingCount({ evaluations = [], arbitration }) {
     .length;
 }
 
+/** It opens at its end, where a check says why it failed. @param {string} text */
+export function checkOutput(text) {
+  const born = (/** @type {Element} */ element) => element.scrollTo({ top: element.scrollHeight });
+  return h("pre.finding.output", { tabindex: 0, born }, new Brush().paint(text));
+}
+
 /** @param {Finding} finding */
 export function findingView({ severity, file, line, text, source }) {
   const level = bare(severity, "SEVERITY") || "major";
-  if (source === "check" && !file) return h("pre.finding.output", {}, text);
+  if (source === "check" && !file) return checkOutput(text ?? "");
   return h(
     "div.finding",
     {},
@@ -25,7 +32,7 @@ export function findingView({ severity, file, line, text, source }) {
 }
 
 /** @param {NonNullable<Verdict["rulings"]>[number] | undefined} ruling */
-function rulingView(ruling) {
+export function rulingView(ruling) {
   if (!ruling) return h("div.ruling.quiet", {}, "The arbiter did not rule on it.");
   const word = ruling.upheld ? h("strong.bad", {}, "Upheld") : h("strong.quiet", {}, "Dismissed");
   return h(
@@ -49,15 +56,18 @@ function verdictView(name, { decision, reason }, findings) {
   );
 }
 
+/** Rulings number the findings from 1, through the evaluators in their order.
+ * @param {Task} task @param {Finding} finding */
+export function rulingOn({ evaluations = [], arbitration }, finding) {
+  const numbered = evaluations.flatMap((it) => it.verdict?.findings ?? []);
+  return arbitration?.rulings?.find((it) => it.finding === numbered.indexOf(finding) + 1);
+}
+
 /** @param {Attempt} attempt */
 export function reviewTab({ task }) {
   const { evaluations = [], arbitration, jobs = [] } = task;
-  // Rulings number the findings from 1, through the evaluators in their order.
-  const numbered = evaluations.flatMap((it) => it.verdict?.findings ?? []);
-  const judged = (/** @type {Finding} */ finding) => {
-    const ruling = arbitration?.rulings?.find((it) => it.finding === numbered.indexOf(finding) + 1);
-    return h("div.judged", {}, findingView(finding), arbitration && rulingView(ruling));
-  };
+  const judged = (/** @type {Finding} */ finding) =>
+    h("div.judged", {}, findingView(finding), arbitration && rulingView(rulingOn(task, finding)));
   const reading = jobs.filter(
     (job) => !job.endTime && ["PHASE_EVALUATE", "PHASE_ARBITRATE"].includes(job.phase),
   );

@@ -2,7 +2,7 @@
 
 import { call, Poller } from "../api.js";
 import { redraw } from "../dom.js";
-import { hasEnded, total } from "../words.js";
+import { hasEnded, together } from "../words.js";
 
 /** Enough for the first screen, which is drawn before the rest is asked for. */
 const FIRST_PAGE = 200;
@@ -18,8 +18,8 @@ const STALE_AFTER = 5000;
  * @property {Position | undefined} parent
  * @property {Position[]} children
  * @property {number} depth
- * @property {number | undefined} usd Of all attempts, with all subtasks.
- * @property {boolean} hasUnpricedJobs Whether `usd` lacks jobs that reported no cost.
+ * @property {Usage} usage The cost of all attempts, with all subtasks.
+ * @property {boolean} hasUnpricedJobs Whether that lacks jobs that reported no cost.
  * @property {Job[]} batches The land jobs of siblings that took one of its attempts along.
  */
 
@@ -111,7 +111,7 @@ function arrange(tasks) {
         parent,
         children: [],
         depth,
-        usd: undefined,
+        usage: {},
         hasUnpricedJobs: false,
         batches: [],
       };
@@ -121,10 +121,7 @@ function arrange(tasks) {
   }
   const ordered = subtree(positions.get("."));
   for (const it of ordered.toReversed()) {
-    it.usd = total([
-      ...it.attempts.map((task) => task.usage?.costUsd),
-      ...it.children.map((child) => child.usd),
-    ]);
+    it.usage = together([...it.attempts, ...it.children].map(({ usage }) => usage));
     // A task's count includes its subtasks', but is not sent again when only they have changed.
     it.hasUnpricedJobs =
       Boolean(it.current.unpricedJobs) || it.children.some((child) => child.hasUnpricedJobs);

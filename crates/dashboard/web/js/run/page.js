@@ -1,12 +1,26 @@
 // One run: how it stands, its tree or its timeline, and the chosen attempt.
 
-import { actionButton, actionDialog, allows } from "../attempt/actions.js";
-import { attemptPanel } from "../attempt/panel.js";
+import { actionButton, actionDialog } from "../attempt/dialog.js";
+import { allows } from "../attempt/actions.js";
+import { attemptPanel, isWide } from "../attempt/panel.js";
 import { standingWarnings } from "../attempt/warnings.js";
-import { h, keep, visible } from "../dom.js";
-import { badge, choices, empty, facts, figure, icon, meter, pending, searchBox } from "../parts.js";
+import { derived, h, keep, visible } from "../dom.js";
+import { missingExecutor } from "../executors.js";
+import {
+  badge,
+  choices,
+  empty,
+  facts,
+  figure,
+  icon,
+  labelTags,
+  meter,
+  notice,
+  pending,
+  searchBox,
+} from "../parts.js";
 import { adjust, here, param, runLink } from "../route.js";
-import { pleaRow } from "../runs.js";
+import { morePleas, pleaRow } from "../runs.js";
 import {
   capital,
   cost,
@@ -29,14 +43,6 @@ import { columns, positionLink, summaryCells, Tree } from "./tree.js";
 const MAX_PLEAS = 3;
 /** As in run.css: the attempt is then below the tree, not beside it. */
 const narrow = matchMedia("(max-width: 1000px)");
-
-/** A value that is made again when its basis changes.
- * @template T @param {string} key @param {unknown[]} basis @param {() => T} make @returns {T} */
-function derived(key, basis, make) {
-  const held = keep(key, () => ({ basis, value: make() }));
-  if (basis.some((it, index) => it !== held.basis[index])) Object.assign(held, { basis, value: make() });
-  return held.value;
-}
 
 /** @param {Map<string, Position>} positions */
 function survey(positions) {
@@ -63,7 +69,6 @@ function warningsLink(top) {
 /** @param {Run} run @param {Position | undefined} top */
 function heading(run, top) {
   const root = top?.current;
-  const labels = Object.entries(run.labels ?? {}).map(([key, value]) => h("span.tag", {}, `${key}=${value}`));
   const repo = run.repo?.replace(/\/+$/, "").split("/").at(-1);
   const about = facts(
     h("code", {}, run.id),
@@ -84,7 +89,7 @@ function heading(run, top) {
       "div.about",
       {},
       about,
-      labels,
+      labelTags(run),
       root && action && actionButton({ name: action, label: `${capital(action)} run`, run, task: root }),
     ),
   );
@@ -120,25 +125,19 @@ function figures(run, shares) {
 
 /** @param {Run} run @param {Task[]} stuck */
 function stuckList(run, stuck) {
-  if (stuck.length === 0) return run.reason && h("p.notice.bad", {}, icon("failed"), run.reason);
+  if (stuck.length === 0) return run.reason && notice("bad", run.reason);
   const rest = stuck.length - MAX_PLEAS;
   return h(
     "nav.card.stuck",
     { "aria-label": "Tasks that need you" },
     stuck.slice(0, MAX_PLEAS).map((task) => pleaRow(task, positionLink(task))),
-    rest > 0 &&
-      h(
-        "a.plea.quiet",
-        { href: here({ only: "unfinished" }) },
-        h("span", {}, `and ${rest.toLocaleString("en")} more`),
-      ),
+    rest > 0 && morePleas(run, `and ${rest.toLocaleString("en")} more`),
   );
 }
 
-/** @param {Run} run @param {RunModel} model @param {Position | undefined} chosen */
-function tasksPane(run, model, chosen) {
+/** @param {Run} run @param {RunModel} model @param {Tree} tree @param {Position | undefined} chosen */
+function tasksPane(run, model, tree, chosen) {
   const { positions } = model;
-  const tree = keep(`tree ${run.id}`, () => new Tree());
   const second = hasEnded(run) ? 0 : Math.floor(Date.now() / 1000);
   const timeline =
     param("view") === "timeline" &&
@@ -149,13 +148,13 @@ function tasksPane(run, model, chosen) {
     {},
     choices("View", [
       ["Tree", here({ view: undefined }), !timeline],
-      [
-        "Timeline",
-        runLink(run.id, { view: "timeline", q: param("q"), only: param("only") }),
-        Boolean(timeline),
-      ],
+      ["Timeline", here({ view: "timeline" }), Boolean(timeline)],
     ]),
-    h("button.toggle", { "aria-pressed": !only, onclick: () => adjust(here({ only })) }, "Unfinished"),
+    h(
+      "button.toggle",
+      { "aria-pressed": !only, onclick: () => adjust(here({ only })) },
+      param("only") === "stuck" ? "Need you" : "Unfinished",
+    ),
     searchBox("Find", param("q"), (q) => adjust(here({ q }))),
   );
   return h(
@@ -167,47 +166,57 @@ function tasksPane(run, model, chosen) {
   );
 }
 
-/** @param {Run} run @param {Position | undefined} chosen @param {boolean} isWhole */
-function attemptPane(run, chosen, isWhole) {
+/** @param {Run} run @param {Tree} tree @param {Position | undefined} chosen @param {boolean} isWhole */
+function attemptPane(run, tree, chosen, isWhole) {
   const shown = keep("shown", () => ({ path: "" }));
   const drawn = (/** @type {HTMLElement} */ pane) => {
     if (!chosen || shown.path === param("task")) return;
     shown.path = param("task");
-    if (narrow.matches && shown.path) pane.scrollIntoView();
+    if (narrow.matches && shown.path && !tree.isWalked) pane.scrollIntoView();
   };
   const missing = isWhole ? empty("The run has no such task") : pending("");
   const props = { id: "attempt", tabindex: -1, "aria-label": "Attempt", drawn };
   return h("section.card.attempt", props, chosen ? attemptPanel(run, chosen) : missing);
 }
 
+/** The run that the address means. A prefix there, or `last`, gives way to its id. @param {string} name */
+function modelOf(name) {
+  const opened = keep("opened", () => ({ name, id: "" }));
+  if (name !== opened.id) Object.assign(opened, { name, id: "" });
+  const model = keep(`run ${opened.name}`, (signal) => new RunModel(opened.name, signal));
+  opened.id = model.run?.id ?? "";
+  if (opened.id && location.pathname !== runLink(opened.id)) adjust(runLink(opened.id) + location.search);
+  return model;
+}
+
 /** @param {string} name */
 export function runPage(name) {
-  const model = keep(`run ${name}`, (signal) => new RunModel(name, signal));
+  const model = modelOf(name);
   const { run, positions, poller } = model;
-  if (!run) return h("main.page", {}, pending(poller.error));
+  if (!run || poller.isGone) {
+    document.title = "Retake";
+    return h("main.page", {}, pending(poller.error));
+  }
   document.title = visible(`${run.needsPerson ? "● " : ""}${run.title} · Retake`);
   const { shares, stuck } = derived("survey", [positions], () => survey(positions));
   // Chosen once, so that the attempt does not change under someone who is reading it.
   const atFirst = keep(`first ${run.id} ${model.isWhole}`, () => stuck[0]?.path ?? ".");
   const path = param("task") || (param("view") === "timeline" ? "" : atFirst);
   const chosen = positions.get(path);
+  const tree = keep(`tree ${run.id}`, () => new Tree());
+  const [isAlone, stall] = [chosen && isWide(), missingExecutor(run)];
   return h(
     "main.run",
     { key: run.id },
     h("header", {}, heading(run, positions.get(".")), figures(run, shares)),
-    poller.error && h("p.notice.bad", { role: "alert" }, icon("failed"), poller.error),
-    run.notifyError &&
-      h(
-        "p.notice.attention",
-        { role: "status" },
-        icon("warning"),
-        `A notice has not arrived: ${run.notifyError}`,
-      ),
+    poller.error && notice("bad", poller.error),
+    stall && notice("attention", stall),
+    run.notifyError && notice("attention", `A notice has not arrived: ${run.notifyError}`),
     h(
       "div.panes",
-      {},
-      h("div.overall", {}, stuckList(run, stuck), tasksPane(run, model, chosen)),
-      path && attemptPane(run, chosen, model.isWhole),
+      { class: isAlone ? "wide" : "" },
+      !isAlone && h("div.overall", {}, stuckList(run, stuck), tasksPane(run, model, tree, chosen)),
+      path && attemptPane(run, tree, chosen, model.isWhole),
     ),
     actionDialog(),
   );

@@ -3,7 +3,19 @@
 import { h } from "../dom.js";
 import { meter } from "../parts.js";
 import { go, here } from "../route.js";
-import { at, bare, capital, dollars, endOf, jobName, span, taskStatus, took, total } from "../words.js";
+import {
+  at,
+  bare,
+  capital,
+  endOf,
+  jobName,
+  span,
+  spent,
+  taskStatus,
+  together,
+  took,
+  total,
+} from "../words.js";
 import { jobsOf } from "./model.js";
 
 /** @import { Position } from "./model.js" */
@@ -60,8 +72,16 @@ export class Timeline {
     this.peak = this.#stretches.reduce((most, it) => Math.max(most, it.jobs), 0);
     this.phases = PHASES.map((name) => {
       const own = times.filter(({ job }) => phaseOf(job) === name);
-      const usd = total(own.map(({ job }) => job.usage?.costUsd));
-      return { name, usd, time: total(own.map(({ from, to }) => Math.max(0, to - from))) ?? 0 };
+      const usage = together(own.map(({ job }) => job.usage));
+      const hasUnpricedJobs = own.some(
+        ({ job }) => job.agentKind && job.endTime && job.usage?.costUsd === undefined,
+      );
+      return {
+        name,
+        usage,
+        hasUnpricedJobs,
+        time: total(own.map(({ from, to }) => Math.max(0, to - from))) ?? 0,
+      };
     });
     this.#layOut();
   }
@@ -109,12 +129,12 @@ export class Timeline {
       h(
         "ul",
         { "aria-label": "Time in each phase, over all jobs" },
-        used.map(({ name, time, usd }) =>
+        used.map(({ name, time, ...cost }) =>
           entry(
             name,
             capital(name),
             h("strong", {}, span(time)),
-            usd !== undefined && h("span.quiet", {}, dollars(usd)),
+            spent(cost) && h("span.quiet", {}, spent(cost)),
           ),
         ),
         this.idle >= 1000 && entry("gap", "Nothing running", h("strong", {}, span(this.idle))),
@@ -179,7 +199,7 @@ export class Timeline {
           "--lane": lane,
           "--lanes": lanes.length,
         };
-        const title = [`Attempt ${task.attempt}`, jobName(job), took(job), dollars(job.usage?.costUsd)]
+        const title = [`Attempt ${task.attempt}`, jobName(job), took(job), spent(job)]
           .filter(Boolean)
           .join(" · ");
         const onclick = (/** @type {Event} */ event) => {

@@ -13,7 +13,7 @@ const MAX_PIPS = 4;
 
 /** This view, with a position chosen. @param {Task} task */
 export function positionLink(task) {
-  return here({ task: task.path, attempt: undefined, job: undefined });
+  return here({ task: task.path, attempt: undefined, job: undefined, at: undefined });
 }
 
 /** What an earlier attempt landed stays, and so do its warnings. @param {Position} position */
@@ -34,6 +34,8 @@ export class Tree {
   #scrolled = 0;
   /** The chosen path that was last scrolled to. */
   #revealed = "";
+  /** Whether the last choice was made by key. The chosen row must then stay on the screen. */
+  isWalked = false;
 
   /** @param {Position} position */
   #toggle(position) {
@@ -45,14 +47,16 @@ export class Tree {
 
   /** Those that match, with their ancestors, but none below a closed one. @param {Map<string, Position>} positions */
   #select(positions) {
-    const [text, isOpenOnly] = [param("q").toLowerCase(), param("only") === "unfinished"];
-    const basis = [positions, this.#closed, text, isOpenOnly];
+    const [text, only] = [param("q").toLowerCase(), param("only")];
+    const basis = [positions, this.#closed, text, only];
     if (basis.every((it, index) => it === this.#basis[index])) return;
     const wanted = new Set();
     for (const position of [...positions.values()].reverse()) {
       const { path, title, state, skipped } = position.current;
       const isNamed = !text || `${path} ${title}`.toLowerCase().includes(text);
-      const matches = isNamed && !(isOpenOnly && (state === "TASK_STATE_COMPLETED" || skipped));
+      const isStuck = state === "TASK_STATE_WAITING" || state === "TASK_STATE_FAILED";
+      const isOpen = state !== "TASK_STATE_COMPLETED" && !skipped;
+      const matches = isNamed && (only === "stuck" ? isStuck : !only || isOpen);
       if (matches || wanted.has(position)) wanted.add(position).add(position.parent);
     }
     for (const it of positions.values()) {
@@ -87,6 +91,7 @@ export class Tree {
     const action = keys[{ j: "ArrowDown", k: "ArrowUp" }[event.key] ?? event.key];
     if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
+    this.isWalked = true;
     action();
   }
 
@@ -100,6 +105,9 @@ export class Tree {
         index * height,
         Math.max(list.scrollTop, (index + 1) * height - list.clientHeight),
       );
+      // The list itself may be partly off the screen.
+      const top = list.getBoundingClientRect().top + index * height - list.scrollTop;
+      if (this.isWalked) scrollBy(0, Math.min(top, Math.max(0, top + height - innerHeight)));
     }
     if (list.scrollTop !== this.#scrolled || height !== this.#rowHeight) redraw();
     [this.#scrolled, this.#rowHeight] = [list.scrollTop, height];
@@ -160,6 +168,7 @@ export class Tree {
       // A row goes when it is scrolled away, and must not take the focus with it.
       onclick: (/** @type {{ currentTarget: HTMLElement }} */ event) =>
         event.currentTarget.focus({ preventScroll: true }),
+      onpointerdown: () => (this.isWalked = false),
       drawn: (/** @type {HTMLElement} */ list) => this.#reveal(list, chosen),
     };
     return h("div.tree", props, h("div", { role: "none", style: { "--rows": this.#rows.length } }, rows));

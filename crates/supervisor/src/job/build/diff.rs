@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use retake_git::{Cache, Commit, DiffOptions};
+use retake_proto::patch::CUT_MARK;
 use retake_proto::v1::LogStream;
 
 use crate::job::Supervisor;
@@ -30,7 +31,7 @@ impl Supervisor<'_> {
             Err(failure) => {
                 let why = if patch.is_full() { "it is too long" } else { &failure.message };
                 let rest = format!("For all of it: git diff {base} {candidate}");
-                self.mask.text(&format!("\n[retake] the diff is cut here: {why}. {rest}\n")).into()
+                self.mask.text(&format!("\n{CUT_MARK}: {why}. {rest}\n")).into()
             }
         };
         patch.keep(&rest);
