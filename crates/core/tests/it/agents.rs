@@ -2,7 +2,7 @@
 
 use retake_core::decide::{Action, Refusal};
 use retake_core::outcome::{AgentSession, FailureCause, FailureKind, JobResult, Outcome};
-use retake_core::plan::{self, AgentKind, Budget};
+use retake_core::plan::{self, AgentKind, Budget, Overrides, TaskSpec};
 use retake_core::run::{Phase, Stage};
 use retake_core::{Money, Tokens, Usage, format};
 
@@ -106,6 +106,16 @@ fn the_first_fallback_that_is_not_paused_takes_the_job_and_reviews_too() {
     story.assign();
     assert_eq!(at_work(&story, "."), ["claude"]);
     assert_eq!(story.run.built_by(story.task(".").id), Some("gemini"));
+}
+
+#[test]
+fn a_fallback_that_is_added_during_a_pause_takes_the_job_at_once() {
+    let mut story = Story::new("tasks: [{key: a, prompt: p}]");
+    story.pauses = Some(Default::default());
+    story.finish("a", failed(FailureKind::RateLimited));
+    let overrides = Overrides { fallback: Some(["codex".into()].into()), ..Overrides::default() };
+    story.say("", Action::Amend(Box::new(TaskSpec { overrides, ..TaskSpec::default() }))).unwrap();
+    assert_eq!(at_work(&story, "a"), ["codex"]);
 }
 
 #[test]
