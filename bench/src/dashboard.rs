@@ -21,7 +21,6 @@ const LOG_BYTES: u64 = 30_000_000;
 
 const FILES: usize = 1_000;
 const LOCK_LINES: usize = 130_000;
-const RUNS: usize = 100_000;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Part {
@@ -31,17 +30,17 @@ pub enum Part {
     Log,
     /// A change of 1,000 files, one of them a lock file of 130,000 lines
     Change,
-    /// A search of 100,000 runs
+    /// A search of many runs
     Search,
 }
 
-pub async fn measure(part: Part) -> Result<()> {
+pub async fn measure(part: Part, runs: usize) -> Result<()> {
     let browser = Browser::find().with_context(|| format!("this needs {}", Browser::NEEDS))?;
     match part {
         Part::Tree => tree(&browser).await,
         Part::Log => log(&browser).await,
         Part::Change => change(&browser).await,
-        Part::Search => search(&browser).await,
+        Part::Search => search(&browser, runs).await,
     }
 }
 
@@ -65,14 +64,15 @@ async fn change(browser: &Browser) -> Result<()> {
         Ok(())
     });
     let call = millis(call.await?);
-    let sights = json!({ "files_ms": ".file", "first_lines_ms": ".line" });
+    let sights =
+        json!({ "list_ms": format!(".index > :nth-child({FILES})"), "first_lines_ms": ".line" });
     let times = open(browser, &lab, &format!("/runs/{}?tab=changes", run.id), &sights)?;
     println!("{}", json!({ "open": "change", "files": FILES, "call_ms": call, "times": times }));
     Ok(())
 }
 
 /// The oldest run alone matches, so that every other is looked through.
-async fn search(browser: &Browser) -> Result<()> {
+async fn search(browser: &Browser, runs: usize) -> Result<()> {
     let lab = Lab::new()?;
     let _server = lab.serve(&["--slots", "0"])?;
     let _executor = lab.stand_in(&lab, &[]).await?;
@@ -80,16 +80,16 @@ async fn search(browser: &Browser) -> Result<()> {
     let titled = |title, week| plan(&format!("prompt: {title}\nlabels: {{sprint: week {week}}}"));
     complete(&mut client, titled("Find the needle", 42)?).await?;
     let usual = titled("Add a --json flag to the commands that print a table", 41)?;
-    many(&[client.clone()], (&usual, 1), RUNS - 1, 64).await?;
+    many(&[client.clone()], (&usual, 1), runs.saturating_sub(1), 64).await?;
     for words in ["needle", "\"sprint=week 42\"", "the week needle", "json"] {
         let request = ListRunsRequest { search: words.into(), ..Default::default() };
         let found = client.list_runs(request.clone()).await?.into_inner().runs.len();
         let call = median_of(7, async || Ok(client.list_runs(request.clone()).await?)).await?;
         let call = millis(call);
-        println!("{}", json!({ "search": words, "runs": RUNS, "found": found, "call_ms": call }));
+        println!("{}", json!({ "search": words, "runs": runs, "found": found, "call_ms": call }));
     }
     let times = open(browser, &lab, "/?q=needle", &json!({ "found_ms": ".rows .run-row" }))?;
-    println!("{}", json!({ "open": "search", "runs": RUNS, "times": times }));
+    println!("{}", json!({ "open": "search", "runs": runs, "times": times }));
     Ok(())
 }
 

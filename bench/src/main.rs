@@ -53,6 +53,9 @@ enum Benchmark {
     Dashboard {
         /// Default: all
         parts: Vec<dashboard::Part>,
+        /// How many runs are searched
+        #[arg(long, default_value_t = 100_000)]
+        runs: usize,
     },
     /// Picking up 100 jobs after all four services were killed
     Restart,
@@ -96,9 +99,9 @@ async fn main() -> Result<()> {
         }
         Benchmark::Jobs => jobs::measure().await?,
         Benchmark::Feel => feel::measure().await?,
-        Benchmark::Dashboard { parts } => {
+        Benchmark::Dashboard { parts, runs } => {
             for part in or_all(parts) {
-                dashboard::measure(part).await?;
+                dashboard::measure(part, runs).await?;
             }
         }
         Benchmark::Restart => restart::measure().await?,

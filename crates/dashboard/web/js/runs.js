@@ -7,7 +7,7 @@ import { pauseNotices, slotsFigure } from "./fleet.js";
 import { badge, choices, empty, facts, figure, icon, labelTags, meter, pending, searchBox } from "./parts.js";
 import { adjust, here, param, runLink } from "./route.js";
 import { caller } from "./session.js";
-import { ago, capital, cost, count, date, elapsed, plea, runStatus, taskStatus } from "./words.js";
+import { ago, capital, cost, count, date, elapsed, grouped, plea, runStatus, taskStatus } from "./words.js";
 
 const STATES = ["running", "waiting", "completed", "failed", "cancelled"];
 const PAGE = 100;
@@ -48,7 +48,7 @@ function runRow(run) {
     h("code", {}, run.id),
     run.namespace !== "default" && run.namespace,
     run.creator,
-    skippedPositions > 0 && `${skippedPositions.toLocaleString("en")} skipped`,
+    skippedPositions > 0 && `${grouped(skippedPositions)} skipped`,
     run.notifyError && h("span.attention", { title: run.notifyError }, "a notice has not arrived"),
   );
   return h(
@@ -105,7 +105,7 @@ function pleas(run) {
     waiting.slice(0, MAX_PLEAS).map((task) => pleaRow(task, runLink(run.id, { task: task.path }))),
     value?.nextPageToken
       ? morePleas(run, "This run is large: open it to see all that it asks")
-      : rest > 0 && morePleas(run, `and ${rest.toLocaleString("en")} more`),
+      : rest > 0 && morePleas(run, `and ${grouped(rest)} more`),
   ];
 }
 

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { submitted } from "./forms.js";
 import { choices, empty, icon, notice, pending } from "./parts.js";
 import { adjust, here, param } from "./route.js";
-import { agentName, count, span, spent } from "./words.js";
+import { agentName, count, grouped, span, spent } from "./words.js";
 
 const DAY = 24 * 3600 * 1000;
 const PERIODS = [0, 30, 7, 1];
@@ -15,7 +15,7 @@ const NOTHING = "–";
 
 /** @param {Count} number */
 function whole(number) {
-  return Number(number ?? 0).toLocaleString("en");
+  return grouped(Number(number ?? 0));
 }
 
 /** Rounded down, so that only all of them make 100%. @param {Count} part @param {Count} all */

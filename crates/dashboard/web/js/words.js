@@ -41,9 +41,17 @@ export function capital(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+/** `toLocaleString` would make a new one at each call, which is slow. */
+const GROUPED = new Intl.NumberFormat("en");
+
+/** With commas between its thousands. @param {number} number */
+export function grouped(number) {
+  return GROUPED.format(number);
+}
+
 /** @param {number} number @param {string} noun */
 export function count(number, noun) {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+  return `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 /** @param {string | undefined} commit */

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { icon } from "../parts.js";
 import { here } from "../route.js";
 import { subtree } from "../run/model.js";
+import { grouped } from "../words.js";
 
 /** @import { Position } from "../run/model.js" */
 /** @import { Attempt } from "./panel.js" */
@@ -74,13 +75,13 @@ export function warningList(all, { isLinked }) {
       h("p.prose", {}, text),
       // A line break in a name must not look like a second path.
       paths.map((path) => h("code", {}, path.replaceAll("\n", "\\n"))),
-      morePaths && h("p.quiet", {}, `and ${morePaths.toLocaleString("en")} more`),
+      morePaths && h("p.quiet", {}, `and ${grouped(morePaths)} more`),
     );
   const rest = all.length - MAX_LISTED;
   return h(
     "ul.warnings",
     { tabindex: 0, "aria-label": "Warnings" },
     all.slice(0, MAX_LISTED).map(item),
-    rest > 0 && h("li.quiet", {}, `and ${rest.toLocaleString("en")} more: the tree marks their tasks.`),
+    rest > 0 && h("li.quiet", {}, `and ${grouped(rest)} more: the tree marks their tasks.`),
   );
 }

@@ -2,7 +2,7 @@
 
 import { h, redraw } from "../dom.js";
 import { icon } from "../parts.js";
-import { bytes } from "../words.js";
+import { bytes, grouped } from "../words.js";
 import { placeOf, spot } from "./comments.js";
 import { linesOf, sideBySide } from "./hunks.js";
 
@@ -40,8 +40,8 @@ export function pathText(path) {
 /** @param {{ addedLines?: number, removedLines?: number }} counts */
 export function amounts({ addedLines = 0, removedLines = 0 }) {
   return [
-    addedLines > 0 && h("span.good", {}, `+${addedLines.toLocaleString("en")}`),
-    removedLines > 0 && h("span.bad", {}, `−${removedLines.toLocaleString("en")}`),
+    addedLines > 0 && h("span.good", {}, `+${grouped(addedLines)}`),
+    removedLines > 0 && h("span.bad", {}, `−${grouped(removedLines)}`),
   ];
 }
 

@@ -17,6 +17,8 @@ import { amounts, fileView, pathText } from "./file.js";
 const LAYOUT = "retake-layout";
 /** So many files are listed before a person has to ask for more. */
 const FILES = 2000;
+/** The list comes first, and then so many files more in each frame, so that the page answers meanwhile. */
+const FILES_A_FRAME = 60;
 /** Two columns need more than this. */
 const narrow = matchMedia("(max-width: 700px)");
 
@@ -114,10 +116,14 @@ function filesView(attempt, change, files, isSplit) {
   const own = comments?.current().map((it) => ({ file: it.file, spot: spot(it), view: comments.editor(it) }));
   const said = [...findingNotes(task), ...(own ?? [])];
   const notes = Map.groupBy(said, (note) => note.file);
-  const extent = keep("files shown", () => ({ count: FILES }));
+  const extent = keep("files shown", () => ({ count: FILES, drawn: 0 }));
   const wanted = param("file").toLowerCase();
   const matching = files.filter((file) => file.summary.path.toLowerCase().includes(wanted));
   const shown = matching.slice(0, extent.count);
+  if (extent.drawn < shown.length) {
+    extent.drawn += FILES_A_FRAME;
+    redraw();
+  }
   const onclick = () => {
     extent.count += FILES;
     redraw();
@@ -136,7 +142,9 @@ function filesView(attempt, change, files, isSplit) {
       comments && h("p.quiet.hint", {}, "To comment on a line, click its number."),
       elsewhere.length > 0 &&
         h("section.elsewhere", { "aria-label": "Findings about no file here" }, elsewhere),
-      shown.map((file) => fileView(file, notes.get(file.summary.path) ?? [], { change, isSplit, comments })),
+      shown
+        .slice(0, extent.drawn)
+        .map((file) => fileView(file, notes.get(file.summary.path) ?? [], { change, isSplit, comments })),
       matching.length === 0 && empty("No file matches"),
       matching.length > shown.length &&
         h("button.more", { onclick }, `Show more: ${count(matching.length - shown.length, "file")} left`),

@@ -27,6 +27,7 @@ import {
   count,
   date,
   elapsed,
+  grouped,
   hasEnded,
   isInBatch,
   runStatus,
@@ -105,7 +106,7 @@ function figures(run, shares) {
     readyJobs = 0,
     tasks = 0,
   } = run.progress ?? {};
-  const done = `${completedPositions.toLocaleString("en")} of ${positions.toLocaleString("en")}`;
+  const done = `${grouped(completedPositions)} of ${grouped(positions)}`;
   return h(
     "dl.figures",
     {},
@@ -114,7 +115,7 @@ function figures(run, shares) {
       done,
       meter([["good", completedPositions], ...shares, ["quiet", skippedPositions]], positions),
     ),
-    skippedPositions > 0 && figure("Skipped", skippedPositions.toLocaleString("en")),
+    skippedPositions > 0 && figure("Skipped", grouped(skippedPositions)),
     hasEnded(run)
       ? figure("Extra attempts", tasks - positions, "")
       : figure("Running", count(runningJobs, "job"), `${readyJobs} queued`),
@@ -131,7 +132,7 @@ function stuckList(run, stuck) {
     "nav.card.stuck",
     { "aria-label": "Tasks that need you" },
     stuck.slice(0, MAX_PLEAS).map((task) => pleaRow(task, positionLink(task))),
-    rest > 0 && morePleas(run, `and ${rest.toLocaleString("en")} more`),
+    rest > 0 && morePleas(run, `and ${grouped(rest)} more`),
   );
 }
 
