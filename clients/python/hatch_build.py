@@ -9,7 +9,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # The public API, and all that it imports.
-FILES = ["event", "job", "plan", "result", "run", "run_service", "stats", "subagent"]
+FILES = ["diff", "event", "job", "plan", "result", "run", "run_service", "stats", "subagent"]
 
 
 class GenerateStubs(BuildHookInterface):
