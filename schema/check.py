@@ -18,6 +18,7 @@ PLACES = {
     "subtask": "{tasks: [%s]}",
     "check": "{checks: [{command: x, <<: %s}]}",
     "notify": "{notify: %s}",
+    "pull_request": "{pull_request: %s}",
     "budget": "{budget: %s}",
     "review": "{review: %s}",
     "evaluator": "{review: {evaluators: [%s]}}",

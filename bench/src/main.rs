@@ -6,6 +6,7 @@ mod dashboard;
 mod engine;
 mod feel;
 mod figures;
+mod forge;
 mod git;
 mod growth;
 mod import;
@@ -71,6 +72,8 @@ enum Benchmark {
     Limits,
     /// Importing long task lists
     Import,
+    /// What 100 quiet pull requests take of GitHub's hourly limit
+    Forge,
     #[command(hide = true)]
     StandIn(stand_in::StandIn),
     #[command(hide = true)]
@@ -109,6 +112,7 @@ async fn main() -> Result<()> {
         Benchmark::Mission => mission::measure().await?,
         Benchmark::Limits => limits::measure().await?,
         Benchmark::Import => import::measure()?,
+        Benchmark::Forge => forge::measure().await?,
         Benchmark::StandIn(stand_in) => stand_in.run().await?,
     }
     Ok(())

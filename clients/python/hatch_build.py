@@ -9,7 +9,18 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # The public API, and all that it imports.
-FILES = ["diff", "event", "job", "plan", "result", "run", "run_service", "stats", "subagent"]
+FILES = [
+    "diff",
+    "event",
+    "forge",
+    "job",
+    "plan",
+    "result",
+    "run",
+    "run_service",
+    "stats",
+    "subagent",
+]
 
 
 class GenerateStubs(BuildHookInterface):

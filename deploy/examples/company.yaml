@@ -18,6 +18,10 @@ scheduler:
 dashboard:
   enabled: true
   ingress: { host: retake.example.com, tlsSecret: retake-dashboard-tls }
+forge:
+  enabled: true
+  secrets: { search: search-forges }
+  watch: { search: [https://git.example.com/acme/search] }
 
 executor:
   image: registry.example.com/retake-agents:0.1.0

@@ -21,7 +21,7 @@ from retake.v1.event_pb2 import (
     TASK_STATE_CANCELLED,
     TASK_STATE_COMPLETED,
 )
-from retake.v1.plan_pb2 import Agent, Plan, TaskSpec
+from retake.v1.plan_pb2 import Agent, Plan, PullRequestOptions, TaskSpec
 from retake.v1.result_pb2 import (
     FAILURE_CAUSE_PROTECTED,
     WARNING_KIND_CI_SETTINGS,
@@ -230,6 +230,14 @@ class Blocking(unittest.TestCase):
         said = [(it.change, it.subject) for task in self.client.tasks(run_id) for it in task.words]
         self.assertEqual(said, [(RUN_CHANGE_AMEND, "checks")])
 
+    def test_a_pull_request_is_asked_for(self) -> None:
+        run_id = self.client.wait(self.client.submit(Repo(self).plan("file")).id).id
+        with self.assertRaisesRegex(retake.RetakeError, "has no pull request"):
+            self.client.sync_pull_request(run_id)
+        run = self.client.open_pull_request(run_id, PullRequestOptions(draft=True))
+        self.assertTrue(run.forge.due and run.forge.options.draft)
+        self.assertTrue(self.client.sync_pull_request(run_id).forge.options.draft)
+
     def test_a_run_is_finished_by_hand_updated_and_followed(self) -> None:
         repo = Repo(self)
         run_id = self.client.submit(repo.plan("broken")).id
@@ -394,6 +402,8 @@ class Async(unittest.IsolatedAsyncioTestCase):
         await client.update(run_id, onto="other")
         later = await client.wait((await client.submit(repo.plan("later"), after=run_id)).id)
         self.assertEqual(repo.files(later.branch), ["later", "mended", "other"])
+        await client.open_pull_request(later.id, PullRequestOptions(draft=True))
+        self.assertTrue((await client.sync_pull_request(later.id)).forge.options.draft)
 
     async def test_lists_are_read_to_their_end(self) -> None:
         label = uuid.uuid4().hex

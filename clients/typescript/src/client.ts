@@ -9,7 +9,7 @@ import { connect, headers, type ClientOptions } from "./connection.js";
 import { explain, RetakeError } from "./errors.js";
 import type { ChangedFile } from "./gen/retake/v1/diff_pb.js";
 import type { Event } from "./gen/retake/v1/event_pb.js";
-import type { PlanSchema, TaskSpecSchema } from "./gen/retake/v1/plan_pb.js";
+import type { PlanSchema, PullRequestOptionsSchema, TaskSpecSchema } from "./gen/retake/v1/plan_pb.js";
 import type { FindingSchema } from "./gen/retake/v1/result_pb.js";
 import type { Run, Task } from "./gen/retake/v1/run_pb.js";
 import { RunService } from "./gen/retake/v1/run_service_pb.js";
@@ -194,6 +194,20 @@ export class Client {
   async update(runId: string, options: { onto?: string; requestId?: string } & Abortable = {}): Promise<Run> {
     const { onto, requestId } = options;
     return runOf(await this.call("updateRun", { runId, onto, requestId }, options));
+  }
+
+  /** Asks for a run's pull request. `forge.due` is set until the service has looked. */
+  async openPullRequest(
+    runId: string,
+    options: MessageInitShape<typeof PullRequestOptionsSchema> = {},
+    abortable: Abortable = {},
+  ): Promise<Run> {
+    return runOf(await this.call("openPullRequest", { runId, options }, abortable));
+  }
+
+  /** Has the forge service look at a run's pull requests at once. */
+  async syncPullRequest(runId: string, options: Abortable = {}): Promise<Run> {
+    return runOf(await this.call("syncPullRequest", { runId }, options));
   }
 
   /** A run, without its tasks. */

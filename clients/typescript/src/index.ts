@@ -5,6 +5,7 @@ export { status as Code } from "@grpc/grpc-js";
 
 export * from "./gen/retake/v1/diff_pb.js";
 export * from "./gen/retake/v1/event_pb.js";
+export * from "./gen/retake/v1/forge_pb.js";
 export { LogStream } from "./gen/retake/v1/job_pb.js";
 export * from "./gen/retake/v1/plan_pb.js";
 export * from "./gen/retake/v1/result_pb.js";

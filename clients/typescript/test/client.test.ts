@@ -223,6 +223,14 @@ test("a wrong check is amended with no second build", async (t) => {
   assert.deepEqual(words.map((word) => [word.change, word.subject]), [[RunChange.AMEND, "checks"]]);
 });
 
+test("a pull request is asked for", async (t) => {
+  const client = connect(t);
+  const { id } = await client.wait((await client.submit(new Repo(t).plan("file"))).id);
+  await assert.rejects(client.syncPullRequest(id), /has no pull request/);
+  assert.ok((await client.openPullRequest(id, { draft: true })).forge?.due);
+  assert.ok((await client.syncPullRequest(id)).forge?.options?.draft);
+});
+
 test("a run is finished by hand, updated and followed", async (t) => {
   const [client, repo] = [connect(t), new Repo(t)];
   const { id } = await client.submit(repo.plan("broken"));

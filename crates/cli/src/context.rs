@@ -39,6 +39,11 @@ impl Context {
         Ok(self.globals.server()?.is_none())
     }
 
+    /// The namespace of a local run.
+    pub fn namespace(&self) -> Result<String> {
+        Ok(self.globals.namespace()?.map_or("default".into(), |name| name.to_string()))
+    }
+
     /// The server that the user means.
     pub fn api(&self) -> Result<Api> {
         Ok(match self.globals.server()? {

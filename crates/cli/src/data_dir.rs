@@ -68,6 +68,11 @@ impl DataDir {
         self.path.join("client-caches")
     }
 
+    /// The forge service's own directory.
+    pub fn forge(&self) -> PathBuf {
+        self.path.join("forge")
+    }
+
     /// Where the demo's repositories go.
     pub fn demos(&self) -> PathBuf {
         self.path.join("demos")

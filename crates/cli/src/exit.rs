@@ -63,6 +63,11 @@ pub fn from_git(error: retake_git::Error) -> anyhow::Error {
     stop(if error.is_permanent() { Exit::BadInput } else { Exit::Failure }, error)
 }
 
+/// The same for a forge's error.
+pub fn from_forge(error: retake_forge::Error) -> anyhow::Error {
+    stop(if error.is_permanent() { Exit::BadInput } else { Exit::Failure }, error)
+}
+
 /// A server's refusal.
 pub fn refused(status: &Status) -> anyhow::Error {
     let exit = match status.code() {

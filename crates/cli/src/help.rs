@@ -18,6 +18,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
             "retake run -p 'Port the tests to pytest' --split --approve-subtasks",
             "retake run -p 'Add a health endpoint' --workdir packages/api",
             "retake run plan.yaml",
+            "retake run --issue https://github.com/acme/shop/issues/7 --pr",
             "retake run specs/001-search/tasks.md --budget 40",
         ],
     ),
@@ -40,6 +41,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ),
     ("handback", &["retake handback last api --from ../mend -m 'Handle an empty list'"]),
     ("update", &["retake update last", "retake update last --onto origin/main"]),
+    ("pr", &["retake pr open last --draft --reviewer ann", "retake pr sync last"]),
     ("wait", &["retake wait last", "retake wait 6b89 --json"]),
     (
         "list",
@@ -95,6 +97,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         "serve",
         &[
             "retake serve --slots 16",
+            "retake serve --watch https://github.com/acme/shop",
             "retake serve --listen 127.0.0.1:7420 --token-file retake.token",
         ],
     ),

@@ -10,6 +10,7 @@ mod crash;
 mod data_dir;
 mod exit;
 mod follow;
+mod forge;
 mod full_disk;
 mod help;
 mod in_job;

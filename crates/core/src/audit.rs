@@ -87,7 +87,8 @@ impl Audit {
                 stuck.map(|task| format!("task {} is {} for no reason", task.id, task.stage)),
             );
             let can_move = run.ready_count() + run.jobs_in_flight().len() > 0;
-            if run.state == RunState::Running && !can_move && run.awaited_run().is_none() {
+            let is_held = run.awaited_run().is_some() || run.awaits_forge();
+            if run.state == RunState::Running && !can_move && !is_held {
                 all.push("the run is running, but has no job".into());
             }
         }
@@ -119,7 +120,7 @@ impl Audit {
                 passed.person = true;
                 passed.overridden = matches!(task.stage, Stage::Failed(_));
             }
-            EventKind::UpdateBegun(_) => passed.only_updates = true,
+            EventKind::UpdateBegun(_) | EventKind::CommitAdopted(_) => passed.only_updates = true,
             // Its candidate is about to change, by subtasks that nothing of its own has seen.
             EventKind::TaskMoved(Stage::Blocked) => {
                 let &mut Passed { has_markers, has_objections, .. } = passed;

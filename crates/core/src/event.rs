@@ -119,6 +119,20 @@ pub enum EventKind {
         /// Why it was given up, unless it arrived.
         error: Option<String>,
     },
+    /// What the run has on its forge is now this.
+    ForgeRecorded(Arc<ForgeRecord>),
+    /// The root's candidate is this commit, which needs checks but no review: its pull request's tip
+    /// in an update, or work that another run has reviewed.
+    CommitAdopted(Commit),
+}
+
+/// What the forge service keeps with a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ForgeRecord {
+    /// Whether the service has found that it can open the run's pull request.
+    pub has_access: bool,
+    /// All of it, as `retake-proto` encodes it. No decision reads this.
+    pub encoded: Vec<u8>,
 }
 
 /// Work that is taken as if a builder had left it.

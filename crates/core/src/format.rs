@@ -3,7 +3,7 @@
 //! | Format | Adds |
 //! |---|---|
 //! | 1 | |
-//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect`, `workdir`, `escalate` and `fallback`, prices, the agents `opencode`, `copilot` and `qwen`, changes to a run as it goes, queued runs, notices |
+//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect`, `workdir`, `escalate` and `fallback`, prices, the agents `opencode`, `copilot` and `qwen`, changes to a run as it goes, queued runs, notices, pull requests |
 //!
 //! A run has the lowest format that its events need, so that an older Retake refuses only what it
 //! would misread. What that one can safely overlook, such as a failure's cause, raises nothing.
@@ -26,6 +26,7 @@ impl Event {
         let is_new = match &self.kind {
             EventKind::RunSubmitted(run) => {
                 let tells = !run.plan.notify.is_empty();
+                let uses_forge = run.plan.pull_request.is_some() || run.plan.issue.is_some();
                 let has_price = run.plan.agents.values().any(|agent| agent.price.is_some());
                 let is_new_agent = |name: &str| {
                     Agent::is_newly_built_in(name) && !run.plan.agents.contains_key(name)
@@ -33,6 +34,7 @@ impl Event {
                 run.check_only
                     || run.after.is_some()
                     || tells
+                    || uses_forge
                     || has_price
                     || has_new_setting(&run.plan.root, &is_new_agent)
             }
@@ -63,6 +65,8 @@ impl Event {
             | EventKind::WorkGiven(_)
             | EventKind::UpdateBegun(_)
             | EventKind::PredecessorCompleted(_)
+            | EventKind::ForgeRecorded(_)
+            | EventKind::CommitAdopted(_)
             | EventKind::NoticeRaised(_)
             | EventKind::NoticeDeferred { .. }
             | EventKind::NoticeSettled { .. } => true,

@@ -124,7 +124,7 @@ impl Cache {
     }
 
     /// `git push`, up to its refspecs. One that sends commits says how it may `overwrite`.
-    fn push_to(&self, remote: &Remote, overwrite: Option<&str>) -> Result<Git> {
+    pub(crate) fn push_to(&self, remote: &Remote, overwrite: Option<&str>) -> Result<Git> {
         // A thin pack would make a partial clone download the objects that it builds on.
         let locally = remote.local()?.map(|_| [RECEIVE_PACK, "--no-thin"]);
         let git = self.store.git().config("push.pushOption=");
@@ -140,7 +140,7 @@ impl Cache {
 }
 
 /// Runs a push, which gives the reason for a rejection on its standard output.
-fn finish(push: Git, action: &str) -> Result<()> {
+pub(crate) fn finish(push: Git, action: &str) -> Result<()> {
     let mut output = push.output(action)?;
     let report = lossy(&output.stdout);
     output.stderr.extend(report.split_inclusive('\n').find(|line| line.starts_with('!')));

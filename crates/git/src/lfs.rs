@@ -141,6 +141,18 @@ impl Cache {
         LargeFiles::of(&self.store, commit)?.map_or(Ok(()), |large| large.send(to))
     }
 
+    /// Gives `to` the large files that these commits have, from wherever the run keeps them.
+    pub(crate) fn carry_lfs(&self, commits: &[Commit], to: &Remote) -> Result<()> {
+        for commit in commits {
+            if let Some(large) = LargeFiles::of(&self.store, commit)? {
+                // What the exchange lacks was not made by the run, so `to` has it.
+                let _ = large.fetch_from(&self.exchange);
+                large.send(to)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Gives the repository the large files of `commit` and of the commits that led to it, which
     /// so far went only to the exchange.
     pub(crate) fn publish_lfs(&self, commit: &Commit) -> Result<()> {
@@ -155,15 +167,8 @@ impl Cache {
             head => Some(format!("^{}", head?)),
         };
         let walk = self.store.git().args(["rev-list", &format!("{commit}^@")]).args(published);
-        for id in walk.arg("--").text("list the commits to publish")?.lines() {
-            let earlier = id.parse()?;
-            if let Some(large) = LargeFiles::of(&self.store, &earlier)? {
-                // What the exchange lacks was not made by the run, so the repository has it.
-                let _ = large.fetch_from(&self.exchange);
-                large.send(&self.repo)?;
-            }
-        }
-        Ok(())
+        let earlier = walk.arg("--").text("list the commits to publish")?;
+        self.carry_lfs(&earlier.lines().map(str::parse).collect::<Result<Vec<_>>>()?, &self.repo)
     }
 }
 

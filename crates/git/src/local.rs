@@ -87,6 +87,16 @@ impl LocalRepo {
         Ok(get("user.name").zip(get("user.email")).map(|(name, email)| Identity { name, email }))
     }
 
+    /// The address of the remote that it pushes to: the default one, or `origin`, or its only one.
+    pub fn remote_url(&self) -> Result<Option<String>> {
+        let config = Config::read(self.git(), &[])?;
+        let url = |name: &str| config.get(&format!("remote.{name}.url"));
+        let all: Vec<_> = config.each("remote", "url").collect();
+        let only = if let [(_, url)] = *all { Some(url) } else { None };
+        let named = config.get("remote.pushdefault").and_then(url).or_else(|| url("origin"));
+        Ok(named.or(only).map(str::to_owned))
+    }
+
     /// As [`Cache::diff`](crate::Cache::diff), for commits that this repository has.
     pub fn diff(
         &self,

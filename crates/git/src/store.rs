@@ -33,6 +33,8 @@ const SETTINGS: &[(&str, &str)] = &[
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Store {
     dir: PathBuf,
+    /// What git presents to one server.
+    pub login: Option<crate::Login>,
 }
 
 /// A store that exists, and whose refs nobody else is writing.
@@ -47,7 +49,7 @@ impl Store {
         let key = key.join(OsStr::new("\0"));
         let hash = Sha256::digest(key.as_encoded_bytes());
         let name: String = hash.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-        Self { dir: root.join(name).with_extension("git") }
+        Self { dir: root.join(name).with_extension("git"), login: None }
     }
 
     /// The store for one of this repository's submodules.
@@ -69,7 +71,7 @@ impl Store {
     }
 
     pub fn git(&self) -> Git {
-        Git::on(&self.dir)
+        self.login.iter().fold(Git::on(&self.dir), |git, login| login.present(git))
     }
 
     /// Whether these commits are here with all that they lead to. An interrupted fetch can leave

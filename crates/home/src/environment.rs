@@ -40,6 +40,17 @@ const PARENT_AGENT: &[&str] = &[
     "GEMINI_CLI",
 ];
 
+/// The variables that hold forges' tokens. No job of a run that uses a forge inherits them.
+pub const FORGE_TOKENS: &[&str] = &[
+    "GH_ENTERPRISE_TOKEN",
+    "GH_TOKEN",
+    "GITEA_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITHUB_TOKEN",
+    "GITLAB_ACCESS_TOKEN",
+    "GITLAB_TOKEN",
+];
+
 /// What an executor that is being tested passes on to its supervisors.
 pub(crate) fn for_tests() -> impl Iterator<Item = (&'static str, OsString)> {
     let names = [GRACE_MS].into_iter().chain(fail::has_failpoints().then_some(CRASH_AT));

@@ -47,6 +47,7 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
     v1::Job {
         workdir: settings.directory(),
         warm: settings.warm,
+        uses_forge: run.uses_forge(),
         setup_inputs: settings.setup_inputs.to_vec(),
         ..first_format
     }

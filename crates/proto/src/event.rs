@@ -134,6 +134,12 @@ impl From<&EventKind> for Kind {
                     head_commit: head.to_string(),
                 })
             }
+            EventKind::ForgeRecorded(record) => {
+                Self::ForgeRecorded(v1::ForgeRecorded { state: Some(record.as_ref().into()) })
+            }
+            EventKind::CommitAdopted(commit) => {
+                Self::CommitAdopted(v1::CommitAdopted { commit: commit.to_string() })
+            }
             EventKind::NoticeRaised(notice) => Self::NoticeRaised(notice.as_ref().into()),
             EventKind::NoticeDeferred { number, until, error } => {
                 Self::NoticeDeferred(v1::NoticeDeferred {
@@ -212,6 +218,12 @@ impl TryFrom<Kind> for EventKind {
             Kind::PredecessorCompleted(other) => Self::PredecessorCompleted(
                 commit(&other.head_commit)?.ok_or(Malformed::Missing("head"))?,
             ),
+            Kind::ForgeRecorded(recorded) => {
+                Self::ForgeRecorded(Arc::new((&recorded.state.unwrap_or_default()).into()))
+            }
+            Kind::CommitAdopted(adopted) => {
+                Self::CommitAdopted(commit(&adopted.commit)?.ok_or(Malformed::Commit)?)
+            }
             Kind::NoticeRaised(raised) => Self::NoticeRaised(Arc::new(raised.try_into()?)),
             Kind::NoticeDeferred(v1::NoticeDeferred { number, next_time, error }) => {
                 let until = to_time(next_time.unwrap_or_default());

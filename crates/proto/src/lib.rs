@@ -6,6 +6,7 @@
 mod assignment;
 mod convert;
 mod event;
+pub mod forge;
 mod keys;
 mod notify;
 pub mod patch;

@@ -28,6 +28,9 @@ impl From<&Plan> for v1::Plan {
             author: plan.author.clone().map(|Author { name, email }| v1::Author { name, email }),
             base_branch: plan.base_branch.clone().unwrap_or_default(),
             notify: plan.notify.iter().map(Into::into).collect(),
+            pull_request: plan.pull_request.as_ref().map(Into::into),
+            issue_url: plan.issue.clone().unwrap_or_default(),
+            part: plan.part.as_ref().map(Into::into),
             root: Some((&plan.root).into()),
         }
     }
@@ -47,6 +50,9 @@ impl TryFrom<v1::Plan> for Plan {
         Ok(Self {
             base_branch: given(plan.base_branch),
             notify: notify.collect::<Result<_, _>>()?,
+            pull_request: plan.pull_request.map(Into::into),
+            issue: given(plan.issue_url),
+            part: field("part", plan.part, TryInto::try_into)?,
             repo: given(plan.repo),
             base: given(plan.base),
             exchange: given(plan.exchange),

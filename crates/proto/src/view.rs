@@ -77,6 +77,9 @@ pub fn run(run: &Run) -> v1::Run {
         notify_error: run.notify_error().unwrap_or_default().to_owned(),
         base_drift: None,
         wanted_labels: wanted_labels(run),
+        forge: crate::forge::state(run),
+        issue_url: plan.issue.clone().unwrap_or_default(),
+        part: plan.part.as_ref().map(Into::into),
     }
 }
 
@@ -210,6 +213,10 @@ fn waiting(run: &Run, task: &Task, wait: Wait, executors: &dyn Executors) -> v1:
         v1::Waiting { paths, ..said(reason, detail) }
     };
     match wait {
+        Wait::Forge => {
+            let detail = "the forge service (`retake serve forge`) to try its token".into();
+            because(WaitCause::Forge, said(WaitReason::Needs, detail))
+        }
         Wait::Run(other) => {
             because(WaitCause::Run, said(WaitReason::Needs, format!("run {other} to complete")))
         }

@@ -9,6 +9,9 @@ use retake_proto::time::{from_duration, from_time};
 use retake_proto::v1::{CommitRequest, Pause, RunRow, StartedJob};
 use retake_proto::{encode_events, stats, view};
 
+/// The label by which runs that want a pull request are found. No plan can have one of this name.
+pub(crate) const FORGE_LABEL: &str = "retake: forge";
+
 /// The commit of the `events` that led to `run`, with the rows that follow from them. `previous` is
 /// the time of the event before them, and `connection` gives the number under which each executor
 /// that gets a job is connected.
@@ -38,6 +41,9 @@ pub(crate) fn request(
             _ => {}
         }
         commit.pauses.extend(pause(run, event));
+    }
+    if run.pull_request_wanted_since().is_some_and(|since| since > commit.expected_version) {
+        commit.labels.insert(FORGE_LABEL.into(), String::new());
     }
     commit
 }

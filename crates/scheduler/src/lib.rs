@@ -85,6 +85,14 @@ impl Scheduler {
         server.add(delivery.max_decoding_message_size(MAX_INTERNAL_MESSAGE)).await;
     }
 
+    /// The public API for a service in this process, whose calls do not keep the server from being idle.
+    pub async fn inner_channel(&self) -> Channel {
+        let api = Front { runs: self.runs.clone(), activity: Activity::default() };
+        let mut server = Server::default();
+        server.add(RunServiceServer::new(api).max_decoding_message_size(MAX_REQUEST)).await;
+        server.channel()
+    }
+
     /// Keeps up with the store, until the future is dropped.
     pub async fn run(self) {
         let mut reachable = true;

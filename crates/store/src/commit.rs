@@ -172,7 +172,8 @@ fn is_repeat(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Resu
 fn write_run(db: &mut Connection, request: &CommitRequest, run: &RunRow) -> Result<bool> {
     match request.expected_version {
         0 => runs::create(db, run, request),
-        _ => runs::update(db, run, request),
+        _ if !runs::update(db, run, request)? => Ok(false),
+        _ => runs::label(db, run, request).map(|()| true),
     }
 }
 

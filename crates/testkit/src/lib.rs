@@ -1,9 +1,10 @@
-//! Real parts for Retake's tests: programs, repositories, databases and a scripted model API.
+//! Real parts for Retake's tests: programs, repositories, databases, forges and a scripted model API.
 //!
 //! Only ever a dev-dependency. It knows nothing of Retake's own crates.
 
 mod agent_programs;
 mod browser;
+pub mod forge;
 pub mod model_api;
 mod mounts;
 mod postgres;

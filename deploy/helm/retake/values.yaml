@@ -34,13 +34,13 @@ tls:
 
 # By default the chart makes tokens at install and keeps them on upgrade.
 tokens:
-  # Your own Secret instead, with the keys tokens.yaml, service, and executor-POOL for each pool.
+  # Your own Secret instead, with the keys tokens.yaml, service, executor-POOL for each pool, and forge.
   secret: ""
   # Tokens of people and programs, by their digests:
   # - { name: search-lead, role: operator, namespaces: [search], sha256: 9f86d0… }
   named: []
 
-# store, scheduler, recovery and dashboard also take env, podLabels, podAnnotations, nodeSelector, tolerations,
+# store, scheduler, recovery, dashboard and forge also take env, podLabels, podAnnotations, nodeSelector, tolerations,
 # affinity and priorityClassName.
 store:
   # replicas: 2 on PostgreSQL, and 1 on SQLite, which allows no more.
@@ -83,6 +83,24 @@ dashboard:
     tlsSecret: ""
     className: ""
     annotations: {}
+
+# Opens and tends pull requests, and starts runs for labelled issues. Without it, a run that asks for one waits.
+forge:
+  enabled: false
+  # More are safe, but each polls, against the same rate limit.
+  replicas: 1
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { memory: 1Gi }
+  # For each Retake namespace, the Secret that has a token under each host's name: { search: search-forges }
+  secrets: {}
+  # For each Retake namespace, the repositories whose issues it takes: { search: [https://github.com/acme/search] }
+  watch: {}
+  # The label that starts a run.
+  label: retake
+  # Whether those runs need an executor that has a sandbox.
+  sandboxIssues: true
+  poll: 60s
 
 # Executor pools, by name. Each is a StatefulSet with its own token. A pool takes the fields of `executor`,
 # and one that it sets replaces the default whole. `default: null` removes this pool.

@@ -14,7 +14,7 @@ from retake._connection import Connection, Tls
 from retake.v1 import run_service_pb2 as api
 from retake.v1.diff_pb2 import ChangedFile, DiffName
 from retake.v1.event_pb2 import Event
-from retake.v1.plan_pb2 import Plan, TaskSpec
+from retake.v1.plan_pb2 import Plan, PullRequestOptions, TaskSpec
 from retake.v1.result_pb2 import Finding
 from retake.v1.run_pb2 import Run, Task
 from retake.v1.run_service_pb2_grpc import RunServiceStub
@@ -191,6 +191,16 @@ class Client:
         """Starts to merge a completed run's result with `onto`, or else with its `base_branch`."""
         request = api.UpdateRunRequest(run_id=run_id, onto=onto, request_id=request_id)
         return self.call(self.stub.UpdateRun, request).run
+
+    def open_pull_request(self, run_id: str, options: PullRequestOptions | None = None) -> Run:
+        """Asks for a run's pull request. `forge.due` is set until the service has looked."""
+        request = api.OpenPullRequestRequest(run_id=run_id, options=options)
+        return self.call(self.stub.OpenPullRequest, request).run
+
+    def sync_pull_request(self, run_id: str) -> Run:
+        """Has the forge service look at a run's pull requests at once."""
+        request = api.SyncPullRequestRequest(run_id=run_id)
+        return self.call(self.stub.SyncPullRequest, request).run
 
     def get(self, run_id: str) -> Run:
         """A run, without its tasks."""

@@ -40,6 +40,7 @@ const FOREIGN_VARIABLES: &[&str] = &[
     "RETAKE_TOKEN",
     "RETAKE_TOKEN_FILE",
     "RETAKE_TOKENS",
+    "RETAKE_WATCH",
 ];
 
 /// Returns once a server `answers` in this directory, having started one if need be.

@@ -13,6 +13,7 @@ mod import;
 mod init;
 mod list;
 mod logs;
+mod pr;
 mod skip;
 pub mod start;
 mod stats;
@@ -86,6 +87,9 @@ pub enum ClientCommand {
     Handback(by_hand::HandbackArgs),
     /// Bring a completed run up to date with its base branch, and follow it
     Update(update::UpdateArgs),
+    /// Open a run's pull request, or act on what has happened to it
+    #[command(subcommand)]
+    Pr(pr::PrCommand),
     /// Make a branch for a pull request from a run's result, or from what has landed so far
     Export(export::ExportArgs),
     /// Delete a run's logs, checkouts and refs. Its branches stay
@@ -121,7 +125,7 @@ impl ClientCommand {
     fn steers(&self) -> bool {
         use ClientCommand::*;
         let speaks = matches!(self, Answer(_) | Approve(_) | Reject(_) | Tell(_));
-        let changes = matches!(self, Add(_) | Amend(_) | Handback(_) | Update(_));
+        let changes = matches!(self, Add(_) | Amend(_) | Handback(_) | Update(_) | Pr(_));
         speaks || changes || matches!(self, Retry(_) | Cancel(_) | Skip(_) | Delete(_) | Gc(_))
     }
 
@@ -137,6 +141,7 @@ impl ClientCommand {
             Self::Retry(args) => return steer::retry(context, args).await,
             Self::Update(args) => return update::update(context, args).await,
             Self::Mission(command) => return command.run(context).await,
+            Self::Pr(command) => return command.run(context).await,
             Self::Check(args) => return check::check(context, &args).await,
             Self::Init(args) => return init::init(context, &args).await,
             Self::Doctor => return doctor::doctor(context).await,

@@ -15,7 +15,7 @@ use crate::exit::{Exit, stop};
 use crate::follow::{Interrupt, follow};
 use crate::plan::{PlanArgs, Purpose};
 use crate::view::line::{Line, Tone};
-use crate::{output, view};
+use crate::{forge, output, view};
 
 #[derive(Debug, Args)]
 pub struct StartArgs {
@@ -55,7 +55,8 @@ pub async fn wait(context: &Context, name: &str) -> Result<Exit> {
 }
 
 pub fn validate(context: &Context, args: &PlanArgs) -> Result<()> {
-    let plan = args.load(Purpose::Validate)?;
+    let mut plan = args.load(Purpose::Validate)?;
+    forge::read_issue(context, &mut plan)?;
     if context.json {
         return output::json(&v1::Plan::from(&plan));
     }
@@ -66,6 +67,7 @@ pub fn validate(context: &Context, args: &PlanArgs) -> Result<()> {
 
 async fn start(context: &Context, args: &StartArgs) -> Result<(Api, SubmitRunResponse, Interrupt)> {
     let mut plan = args.plan.load(Purpose::to_run(context)?)?;
+    forge::read_issue(context, &mut plan)?;
     let Some(other) = &args.after else { return launch(context, &plan).await };
     let other = context.api()?.find(other).await?;
     (plan.base, plan.base_branch) = (None, Some(other.base_branch).filter(|it| !it.is_empty()));
@@ -94,13 +96,17 @@ pub async fn hand_in(
     plan: &Plan,
     scope: Scope<'_>,
 ) -> Result<(Api, SubmitRunResponse, Interrupt)> {
+    if scope != Scope::OnlyChecks {
+        forge::check_access(context, plan)?;
+    }
     let api = context.api()?;
     // A local run's environment is filed under its id beforehand. Another server chooses for itself.
     let id = api.data_dir().map(|_| random_id()).unwrap_or_default();
     // Only a server that has answered can have taken the run.
     api.greet().await?;
-    if scope != Scope::Whole || !plan.notify.is_empty() {
-        api.refuse_old_server("check a plan, queue a run or `notify`").await?;
+    let uses_forge = plan.pull_request.is_some() || plan.issue.is_some();
+    if scope != Scope::Whole || !plan.notify.is_empty() || uses_forge {
+        api.refuse_old_server("check a plan, queue a run, `notify` or use a forge").await?;
     }
     let mut interrupt = Interrupt::catch()?;
     let in_doubt = || {

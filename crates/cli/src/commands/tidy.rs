@@ -71,6 +71,8 @@ pub async fn gc(context: &Context, args: GcArgs) -> Result<Exit> {
     };
     let (mut runs, spared): (Vec<_>, Vec<_>) = (api.runs(filter, usize::MAX).await?.into_iter())
         .partition(|run| args.all || !matches!(run.state(), Failed | Cancelled));
+    // Deleting one would end its tending.
+    runs.retain(|run| !crate::forge::is_tended(run));
     let chosen = runs.len();
     if !args.dry_run {
         let (api, person) = (&api, &person());

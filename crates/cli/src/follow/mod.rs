@@ -18,7 +18,7 @@ use crate::view::model::RunView;
 use crate::view::report::report;
 use crate::view::section::Detail;
 use crate::view::tree::Canvas;
-use crate::{output, repository};
+use crate::{forge, output, repository};
 
 /// Ctrl-C. From the moment that this is made, it no longer ends the process.
 pub struct Interrupt(Signal);
@@ -46,7 +46,14 @@ pub async fn follow(
     mut interrupt: Interrupt,
 ) -> Result<Exit> {
     let view = attend(context, api, id, version, &mut interrupt).await?;
-    view.map_or(Ok(Exit::Interrupted), |view| conclude(context, view))
+    let Some(mut view) = view else { return Ok(Exit::Interrupted) };
+    if forge::is_undelivered(view.run()) {
+        let Some(synced) = interrupt.unless_pressed(forge::sync(api, id)).await else {
+            return Ok(Exit::Interrupted);
+        };
+        view.update(Run { forge: synced?.forge, ..view.run().clone() });
+    }
+    conclude(context, view)
 }
 
 /// Shows what happens to a run after `version`, and returns it once it is still, unless Ctrl-C comes.
@@ -99,7 +106,7 @@ fn aside(lines: Vec<Line>) -> Result<()> {
 /// Shows how a run that is still has ended, or what it waits for.
 pub fn conclude(context: &Context, view: RunView) -> Result<Exit> {
     let exit = match view.run().state() {
-        RunState::Completed => Exit::Success,
+        RunState::Completed => Exit::success_if(!forge::is_held_up(view.run())),
         RunState::Waiting => Exit::NeedsPerson,
         _ => Exit::Failure,
     };

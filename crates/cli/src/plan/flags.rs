@@ -25,6 +25,12 @@ pub struct Flags {
     /// The branch, tag or commit to start from [default: HEAD]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// Open a pull request for the result, and tend it until it is merged or closed
+    #[arg(long, overrides_with = "no_pr")]
+    pr: bool,
+    /// Open none, whatever the plan or your settings say
+    #[arg(long, overrides_with = "pr")]
+    pub(super) no_pr: bool,
     /// A label for finding the run again. May be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = args::label)]
     labels: Vec<(String, String)>,
@@ -102,6 +108,9 @@ impl Flags {
         plan.root.split |= self.split;
         plan.root.approval |= self.approval;
         plan.base = self.base.clone().or(plan.base.take());
+        if self.pr {
+            plan.pull_request.get_or_insert_default();
+        }
         plan.labels.extend(self.labels.iter().cloned());
     }
 }

@@ -30,11 +30,14 @@ const STANDARD_INPUT: &str = "-";
 #[derive(Debug, Default, Args)]
 pub struct PlanArgs {
     /// A plan in YAML or JSON, a task list that `import` reads, or - for standard input
-    #[arg(required_unless_present = "prompt", conflicts_with = "prompt")]
+    #[arg(required_unless_present_any = ["prompt", "issue"], conflicts_with = "prompt")]
     plan: Option<PathBuf>,
     /// In place of a plan, one task in this repository; - reads it from standard input
     #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
+    /// In place of a plan, the issue at this address, with its comments. The run is sandboxed
+    #[arg(long, value_name = "URL", conflicts_with_all = ["plan", "prompt"])]
+    issue: Option<String>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -71,18 +74,22 @@ impl Purpose {
 }
 
 impl PlanArgs {
-    /// As if `file` had been the only argument.
+    /// As if `file` and `--no-pr` had been the only arguments.
     pub fn file(file: PathBuf) -> Self {
-        Self { plan: Some(file), ..Self::default() }
+        let mut args = Self { plan: Some(file), ..Self::default() };
+        args.flags.no_pr = true;
+        args
     }
 
     /// The plan, complete and valid.
     pub fn load(&self, purpose: Purpose) -> Result<Plan> {
-        let plan = match (&self.plan, &self.prompt) {
-            (Some(file), _) => self.load_file(file)?,
-            (None, Some(prompt)) => self.load_prompt(prompt, Path::new("."))?,
-            (None, None) => self.load_settings(Path::new("."))?,
+        let mut plan = match (&self.plan, &self.prompt, &self.issue) {
+            (Some(file), ..) => self.load_file(file)?,
+            (_, Some(prompt), _) => self.load_prompt(prompt, Path::new("."))?,
+            (_, _, Some(url)) => self.load_issue(url)?,
+            (None, None, None) => self.load_settings(Path::new("."))?,
         };
+        plan.pull_request.take_if(|_| self.flags.no_pr);
         purpose.admit(&plan)?;
         Ok(plan)
     }
@@ -115,6 +122,14 @@ impl PlanArgs {
         let mut plan = in_repository(plan, &self.flags, dir, advice)?;
         cautions::tell_of_subdirectory(&mut plan, dir);
         Ok(plan)
+    }
+
+    /// The issue's text is yet to take the prompt's place.
+    fn load_issue(&self, url: &str) -> Result<Plan> {
+        let mut plan = Plan { issue: Some(url.into()), ..Plan::default() };
+        plan.root.prompt = "Resolve the issue.".into();
+        let advice = "--issue works on the repository that you are in";
+        in_repository(plan, &self.flags, Path::new("."), advice)
     }
 
     /// Only the flags and the repository's defaults, for a command that needs no task.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use retake_core::plan::parse_duration;
 use retake_dashboard::Origin;
+use retake_forge::Watched;
 use retake_rpc::Address;
 
 use crate::args::path;
@@ -24,10 +25,12 @@ pub(super) enum Service {
     Executor,
     /// Serves the web pages. It runs only if it is named
     Dashboard,
+    /// Opens and tends pull requests, and takes labelled issues
+    Forge,
 }
 
 impl Service {
-    /// Those that run by default, each after those that it calls.
+    /// Those that every run needs, each after those that it calls.
     pub(super) const ALL: [Self; 4] =
         [Self::Store, Self::Scheduler, Self::Recovery, Self::Executor];
 
@@ -38,6 +41,7 @@ impl Service {
             Self::Recovery => "recovery",
             Self::Executor => "executor",
             Self::Dashboard => "dashboard",
+            Self::Forge => "forge",
         }
     }
 }
@@ -162,6 +166,27 @@ pub struct ServeArgs {
     #[arg(long, env = "RETAKE_DASHBOARD_URL", value_name = "URL", help_heading = "Dashboard")]
     pub(super) dashboard_url: Option<Origin>,
 
+    /// Start a run for each labelled issue of this repository. May be repeated
+    #[arg(long = "watch", env = "RETAKE_WATCH", value_delimiter = ',')]
+    #[arg(value_name = "[NAMESPACE=]URL", help_heading = "Forge")]
+    pub(super) watched: Vec<Watched>,
+    /// That label
+    #[arg(long, env = "RETAKE_ISSUE_LABEL", default_value = "retake")]
+    #[arg(value_name = "NAME", help_heading = "Forge")]
+    pub(super) issue_label: String,
+    /// Sandbox those runs only if their repository's settings say so
+    #[arg(long, env = "RETAKE_NO_ISSUE_SANDBOX", value_parser = BoolishValueParser::new())]
+    #[arg(help_heading = "Forge")]
+    pub(super) no_issue_sandbox: bool,
+    /// How often to ask a forge for news
+    #[arg(long, env = "RETAKE_FORGE_POLL", default_value = "60s", value_parser = parse_duration)]
+    #[arg(value_name = "DURATION", help_heading = "Forge")]
+    pub(super) forge_poll: Duration,
+    /// Where forges' tokens are, as NAMESPACE/HOST [default: forge/secrets in the data directory]
+    #[arg(long, env = "RETAKE_FORGE_SECRETS_DIR", value_parser = path)]
+    #[arg(value_name = "DIR", help_heading = "Forge")]
+    pub(super) forge_secrets_dir: Option<PathBuf>,
+
     /// Leave when no run has jobs and no client calls
     #[arg(long, hide = true, conflicts_with = "services")]
     pub(super) exit_when_idle: bool,
@@ -169,8 +194,8 @@ pub struct ServeArgs {
 
 impl ServeArgs {
     pub(super) fn hosts(&self, service: Service) -> bool {
-        (if self.services.is_empty() { &Service::ALL } else { &self.services[..] })
-            .contains(&service)
+        self.services.contains(&service)
+            || (self.services.is_empty() && service != Service::Dashboard)
     }
 
     /// Whether it is one person's own: it has every service, and no way in but its sockets.

@@ -3,6 +3,7 @@
 
 mod args;
 mod dashboard;
+mod forge;
 mod listeners;
 mod parent;
 mod readiness;
@@ -15,6 +16,7 @@ pub use args::ServeArgs;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, select_all};
 use retake_executor::{Config, Executor, Handle};
+use retake_forge::Activity;
 use retake_home::Home;
 use retake_notify::{Courier, Reach};
 use retake_proto::v1::store_service_server::StoreServiceServer;
@@ -81,12 +83,16 @@ async fn run(globals: &Globals, args: &ServeArgs) -> Result<()> {
         parts.push(host.serve(listener));
     }
     parts.extend(host.dashboard().await?);
+    let (forge, forge_activity) = host.forge(scheduler.as_ref()).await?.unzip();
+    parts.extend(forge);
     let is_client = store.is_none() && (scheduler.is_some() || recovery.is_some());
     let remote_store = is_client.then(|| host.peer(Service::Store).store());
     let needs = Needs { store, remote_store, executor: handle.clone() };
     parts.push(needs.report(host.server.clone()).boxed_local());
     if let (true, Some(scheduler), Some(handle)) = (args.exit_when_idle, &scheduler, handle) {
-        parts.push(until_idle(scheduler.clone(), handle).boxed_local());
+        parts.push(
+            until_idle(scheduler.clone(), handle, forge_activity.unwrap_or_default()).boxed_local(),
+        );
     }
     parts.extend(scheduler.map(|scheduler| spawn(scheduler.run().map(Ok))));
     parts.extend(recovery.map(|recovery| spawn(recovery.run().map(Ok))));
@@ -123,7 +129,7 @@ impl Host<'_> {
             Service::Store => self.args.store.clone(),
             Service::Scheduler => self.args.scheduler.clone(),
             Service::Recovery => self.args.recovery.clone(),
-            Service::Executor | Service::Dashboard => None,
+            Service::Executor | Service::Dashboard | Service::Forge => None,
         };
         let address = given.unwrap_or_else(|| Address::Unix(self.data_dir.socket(service.name())));
         Channel::connect_with(&address, self.credentials.clone())
@@ -219,10 +225,10 @@ fn stop_on_signal(drains: Option<Handle>) -> Result<Part> {
     }))
 }
 
-async fn until_idle(scheduler: Scheduler, executor: Handle) -> Result<()> {
+async fn until_idle(scheduler: Scheduler, executor: Handle, forge: Activity) -> Result<()> {
     loop {
         tokio::time::sleep(TICK).await;
-        if executor.is_idle() && scheduler.is_idle(IDLE).await {
+        if executor.is_idle() && scheduler.is_idle(IDLE).await && forge.is_idle() {
             tracing::info!("idle, so leaving");
             return Ok(());
         }

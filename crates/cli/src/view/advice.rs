@@ -36,7 +36,11 @@ pub fn next(view: &RunView) -> Vec<Suggestion> {
             let usual = [
                 (format!("diff {id}"), "read the change"),
                 logs,
-                (format!("export {id} --branch NAME --squash"), "for a pull request"),
+                match run.forge {
+                    Some(_) => (format!("pr sync {id}"), "act on reviews and CI now"),
+                    None => (format!("pr open {id}"), "open a pull request"),
+                },
+                (format!("export {id} --branch NAME --squash"), "make one commit of it"),
                 (format!("reject {id} --feedback TEXT"), "ask for another round"),
             ];
             update.into_iter().chain(usual).collect()

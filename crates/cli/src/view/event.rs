@@ -105,6 +105,8 @@ fn later_kind(kind: &Kind) -> (Weight, Line) {
         }
         Kind::UpdateBegun(update) => quiet(quoting(plain("is updated onto"), &update.revision)),
         Kind::PredecessorCompleted(_) => news("the run that it waited for has completed"),
+        Kind::ForgeRecorded(_) => quiet(plain("has news of its pull request")),
+        Kind::CommitAdopted(it) => quiet(at_commit(plain("takes over the work"), &it.commit)),
         Kind::NoticeRaised(notice) => quiet(quoting(plain("raised a notice"), &notice.text)),
         Kind::NoticeDeferred(NoticeDeferred { number, error, .. }) if error.is_empty() => {
             quiet(plain(format!("sends notice {number}")))

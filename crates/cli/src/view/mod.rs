@@ -10,6 +10,7 @@ pub mod line;
 pub mod message;
 pub mod model;
 pub mod plan;
+pub mod pull_requests;
 pub mod report;
 pub mod section;
 pub mod stats;

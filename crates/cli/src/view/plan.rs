@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use humantime::format_duration;
-use retake_core::plan::{Arbiter, Budget, Check, Notify, Plan, Review, Settings, Target, TaskSpec};
+use retake_core::plan::{
+    Arbiter, Budget, Check, Notify, Plan, PullRequest, Review, Settings, Target, TaskSpec,
+};
 
 use super::line::{Line, Tone};
 use super::table::Table;
@@ -82,6 +84,8 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
             !plan.root.tasks.is_empty() && *resolution != settings.review,
         ),
         ("Budget", budget(&plan.root.budget), String::new()),
+        ("Issue", plan.issue.clone().unwrap_or_default(), String::new()),
+        ("Pull request", plan.pull_request.as_ref().map(wanted).unwrap_or_default(), String::new()),
         ("Notify", plan.notify.iter().map(told).collect::<Vec<_>>().join(", "), String::new()),
     ];
     let mut table = Table::default();
@@ -102,6 +106,13 @@ fn agents(settings: &Settings) -> String {
 
 fn names_agents(TaskSpec { overrides: own, .. }: &TaskSpec) -> bool {
     own.agent.is_some() || own.escalate.is_some() || own.fallback.is_some()
+}
+
+fn wanted(options: &PullRequest) -> String {
+    let draft = if options.draft { " draft" } else { "" };
+    let each = if options.per_task { " for each task" } else { "" };
+    let base = options.base.as_ref().map(|base| format!(", into {base}")).unwrap_or_default();
+    format!("one{draft}{each}{base}")
 }
 
 /// Not its URL, which may be a secret.

@@ -12,7 +12,7 @@ use super::model::{RunView, end_time};
 use super::section::{Detail, excerpt, findings, name, section, titled};
 use super::tree::{self, Canvas};
 use super::words::{self, count, task_name};
-use super::{advice, warnings};
+use super::{advice, pull_requests, warnings};
 
 /// The run in one line.
 pub fn headline(run: &Run, now: &Timestamp) -> Line {
@@ -60,12 +60,12 @@ pub fn report(view: &RunView, canvas: &Canvas, detail: Detail, hints: &Hints) ->
 
 /// Why nothing happens, if the run has jobs to do and none in flight.
 pub fn stall(view: &RunView) -> Option<Line> {
-    let is_queued = !view.run().after_run_id.is_empty();
+    let is_queued = !view.run().after_run_id.is_empty() || view.run().forge.is_some();
     view.run().progress.filter(|it| it.running_jobs == 0 && (it.ready_jobs > 0 || is_queued))?;
     // Other ready tasks only wait behind these.
     let (task, why) = view.by_interest().find_map(|task| {
         let waiting = task.waiting.as_ref()?;
-        let needs_a_slot = waiting.cause() == WaitCause::Run
+        let needs_a_slot = matches!(waiting.cause(), WaitCause::Run | WaitCause::Forge)
             || matches!(waiting.reason(), WaitReason::Executor | WaitReason::RateLimit);
         needs_a_slot.then_some((task, &waiting.detail))
     })?;
@@ -165,6 +165,7 @@ fn outcome(view: &RunView, detail: Detail) -> Vec<Line> {
         lines.extend(excerpt("  ", &run.summary, detail));
     }
     lines.extend(drift(run));
+    lines.extend(pull_requests::lines(run));
     if !run.notify_error.is_empty() {
         lines
             .push(Line::of(Tone::Attention, "A notice has not arrived: ").plain(&run.notify_error));

@@ -169,6 +169,7 @@ fn wait(task: &Task, waiting: &Waiting, now: &Timestamp) -> Line {
         WaitCause::NewerExecutor => return Line::of(Tone::Attention, "needs a newer executor"),
         WaitCause::Outage => return pause("provider outage, paused"),
         WaitCause::Run => return faint("queued after another run"),
+        WaitCause::Forge => return faint("waits for the forge service"),
         WaitCause::Unspecified => {}
     }
     match waiting.reason() {

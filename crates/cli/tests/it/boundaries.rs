@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-const SERVICES: [&str; 4] =
-    ["retake-executor", "retake-recovery", "retake-scheduler", "retake-store"];
+const SERVICES: [&str; 5] =
+    ["retake-executor", "retake-forge", "retake-recovery", "retake-scheduler", "retake-store"];
 
 /// What each crate of the product depends on, outside its tests. Tools for testing are unpublished.
 static CRATES: LazyLock<BTreeMap<String, BTreeSet<String>>> = LazyLock::new(|| {

@@ -24,6 +24,7 @@ mod environment;
 mod every_agent;
 mod export;
 mod failover;
+mod forge;
 mod formats;
 mod import;
 mod init;

@@ -50,8 +50,15 @@ impl Decider {
         self.emit(task, EventKind::ChecksWaived(waived.into()))
     }
 
-    /// A person's rejection always gains a fix attempt, and counts against no bound.
-    pub(super) fn turn_down(&mut self, task: TaskId, word: Word, feedback: Feedback) -> Decided {
+    /// A person's rejection always gains a fix attempt, and counts against no bound. That of a
+    /// completed task starts `from` a commit, if one is given.
+    pub(super) fn turn_down(
+        &mut self,
+        task: TaskId,
+        word: Word,
+        feedback: Feedback,
+        from: Option<Commit>,
+    ) -> Decided {
         self.allow(task, TaskAction::Reject)?;
         let about_commit = self.about_commit(task, word.clone(), &feedback.commit)?;
         let restart = match self.run[task].stage {
@@ -65,7 +72,7 @@ impl Decider {
                 return self.enter(task, Phase::Build);
             }
             // Nothing is reverted: the fix goes on top of all that has landed.
-            Stage::Completed => Draft::on(self.run.parent_head(task).cloned()),
+            Stage::Completed => Draft::on(from.or_else(|| self.run.parent_head(task).cloned())),
             _ => self.run[task].draft.clone(),
         };
         let Word { person, text, .. } = word;

@@ -27,6 +27,11 @@ impl Decider {
         if let Some(head) = self.run.parent_head(task) {
             self.emit(task, EventKind::TaskStarted(head.clone()))?;
         }
+        let part = self.run.plan().part.as_ref().filter(|_| task == TaskId::ROOT);
+        if let Some(commit) = part.map(|part| part.commit.clone()) {
+            self.emit(task, EventKind::CommitAdopted(commit))?;
+            return self.check(task);
+        }
         match self.run[task].subtasks.is_empty() {
             true if self.run.is_check_only() => self.check(task),
             true => self.enter(task, Phase::Build),

@@ -11,6 +11,7 @@ mod base;
 mod cancel;
 mod delete;
 mod failure;
+mod forge;
 mod gate;
 mod hand_back;
 mod land;
@@ -29,6 +30,7 @@ mod subtasks;
 mod update;
 
 pub use assign::{Slot, Slots};
+pub use forge::{Step as ForgeStep, Tending};
 pub use notify::SEND_LIMIT;
 pub use person::{Action, Command, Feedback};
 pub use submit::submit;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Decided, Decider, Refusal};
+use super::{Decided, Decider, Refusal, Tending};
 use crate::TaskId;
 use crate::event::{EventKind, Word, WordKind};
 use crate::outcome::{Finding, MAX_FINDINGS, MAX_FINDINGS_TEXT, MAX_TEXT};
@@ -78,6 +78,8 @@ pub enum Action {
     },
     /// Move the run onto this revision, or else onto the branch that it started from.
     Update(Option<String>),
+    /// Record what the run has on its forge, and act on what was said there.
+    Tend(Tending),
     /// Delete the run.
     Delete {
         /// Whether to leave its refs.
@@ -145,7 +147,7 @@ impl Decider {
                 self.approve(task, word(WordKind::Approve, ""), &commit, override_rejection)
             }
             Action::Reject(feedback) => {
-                self.turn_down(task, word(WordKind::Reject, feedback.validate()?), feedback)
+                self.turn_down(task, word(WordKind::Reject, feedback.validate()?), feedback, None)
             }
             Action::Tell { text, interrupt } => {
                 self.tell(task, word(WordKind::Tell, required(&text)?), interrupt)
@@ -165,6 +167,7 @@ impl Decider {
             Action::HandBack { commit, summary } => {
                 self.hand_back(task, word(WordKind::HandBack, ""), &commit, bounded(&summary)?)
             }
+            Action::Tend(tending) => self.tend(task, &person, tending),
             Action::Update(onto) => self.update(task, word(WordKind::Update, ""), onto),
         }
     }
@@ -204,7 +207,7 @@ impl Decider {
         self.run.objection(task, action).map_or(Ok(()), |why| Err(self.not_now(task, why)))
     }
 
-    fn answer(&mut self, task: TaskId, word: Word) -> Decided {
+    pub(super) fn answer(&mut self, task: TaskId, word: Word) -> Decided {
         self.allow(task, TaskAction::Answer)?;
         self.record(task, Word { subject: self.run.question(task), ..word })?;
         self.enter(task, Phase::Build)
@@ -237,7 +240,7 @@ fn bounded(text: &str) -> Result<&str, Refusal> {
     Ok(text.trim())
 }
 
-fn required(text: &str) -> Result<&str, Refusal> {
+pub(super) fn required(text: &str) -> Result<&str, Refusal> {
     match bounded(text)? {
         "" => Err(Refusal::Invalid("the text is empty: say what the agent should know".into())),
         text => Ok(text),

@@ -30,7 +30,9 @@ impl Decider {
             _ if run.needs().next().is_some() || run.jobs_in_flight().len() > 0 => {
                 RunState::Running
             }
-            Stage::Ready(_) if run.awaited_run().is_some() => RunState::Running,
+            Stage::Ready(_) if run.awaited_run().is_some() || run.awaits_forge() => {
+                RunState::Running
+            }
             _ if run.waiting_tasks().len() > 0 => RunState::Waiting,
             _ => RunState::Failed,
         })

@@ -24,7 +24,9 @@ impl Decider {
     /// A prepare job has pinned the run's first base, or a new one.
     pub(super) fn prepared(&mut self, root: TaskId) -> Decided {
         let Some(new_base) = self.run.new_base() else { return self.start(root) };
-        if Some(new_base) != self.run.base.as_ref() || !self.run[root].subtasks.is_empty() {
+        let is_new = Some(new_base) != self.run.base.as_ref()
+            || self.run[root].draft.commit != self.run.head;
+        if is_new || !self.run[root].subtasks.is_empty() {
             return self.check(root);
         }
         // The branch that it has is up to date.

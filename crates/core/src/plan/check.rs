@@ -50,7 +50,12 @@ impl Plan {
         }
         let title = "Check the base".to_owned();
         let root = TaskSpec { title, tasks, ..TaskSpec::default() };
-        (!root.tasks.is_empty()).then_some(Self { root, notify: Vec::new(), ..self })
+        (!root.tasks.is_empty()).then_some(Self {
+            root,
+            notify: Vec::new(),
+            pull_request: None,
+            ..self
+        })
     }
 }
 

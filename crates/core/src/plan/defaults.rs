@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Agent, Budget, Notify, Overrides, Plan, is_local_path};
+use super::{Agent, Budget, Notify, Overrides, Plan, PullRequest, is_local_path};
 
 /// Values for what a plan leaves out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub struct Defaults {
     pub agents: BTreeMap<String, Agent>,
     /// As [`Plan::notify`].
     pub notify: Vec<Notify>,
+    /// As [`Plan::pull_request`].
+    pub pull_request: Option<PullRequest>,
     /// The root's budget.
     pub budget: Budget,
     /// The root's settings.
@@ -29,12 +31,24 @@ impl Plan {
     /// are taken one by one; `exchange` and `copy` only if the plan's `repo` can use them. All that
     /// either would `notify` are told.
     pub fn fill_in(&mut self, defaults: Defaults) {
-        let Defaults { exchange, copy, mut labels, mut agents, mut notify, budget, overrides } =
-            defaults;
+        let Defaults {
+            exchange,
+            copy,
+            mut labels,
+            mut agents,
+            mut notify,
+            pull_request,
+            budget,
+            overrides,
+        } = defaults;
         notify.retain(|it| !self.notify.contains(it));
         self.notify.append(&mut notify);
         if self.exchange.is_none() && self.repo.is_some() {
             self.exchange = exchange;
+        }
+        if let Some(mut default) = pull_request.filter(|_| self.repo.is_some()) {
+            default.per_task &= self.root.is_backlog();
+            self.pull_request = Some(self.pull_request.take().unwrap_or_default().or(default));
         }
         if self.copy.is_empty() && self.repo.as_deref().is_some_and(is_local_path) {
             self.copy = copy;

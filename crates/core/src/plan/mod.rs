@@ -7,6 +7,7 @@ mod duration;
 mod error;
 mod file;
 mod notify;
+mod pull_request;
 mod repo;
 mod review;
 mod settings;
@@ -23,6 +24,7 @@ pub use duration::parse_duration;
 pub use error::{Location, PlanError};
 pub use file::{PlanFile, decode, parse, parse_defaults, parse_subtasks, parse_tasks};
 pub use notify::{Notify, Occasion, Target};
+pub use pull_request::{ForgeKind, Part, PullRequest};
 pub use repo::{is_commit_id, is_local_path};
 pub use review::{Arbiter, Evaluator, Preset, Review};
 pub use settings::{Overrides, Settings};
@@ -63,6 +65,12 @@ pub struct Plan {
     pub author: Option<Author>,
     /// Whom to tell of the run.
     pub notify: Vec<Notify>,
+    /// The pull request to open for its result.
+    pub pull_request: Option<PullRequest>,
+    /// The address of the issue that it works on. A plan file cannot set it.
+    pub issue: Option<String>,
+    /// The task of another run that it carries. A plan file cannot set it.
+    pub part: Option<Part>,
     /// The root task.
     pub root: TaskSpec,
 }
@@ -124,6 +132,11 @@ pub struct TaskSpec {
 }
 
 impl TaskSpec {
+    /// Whether all its work is in its subtasks, and nobody is to approve of the whole.
+    pub(crate) fn is_backlog(&self) -> bool {
+        self.prompt.trim().is_empty() && !self.approval
+    }
+
     /// Its title, or else the start of its prompt, or else its key.
     pub fn headline(&self) -> String {
         [&self.title, &self.prompt, &self.key]

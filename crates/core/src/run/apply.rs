@@ -85,6 +85,8 @@ impl Run {
             EventKind::WorkGiven(work) => self.task_mut(task).given = Some(work.clone()),
             EventKind::UpdateBegun(revision) => self.begin_update(task, revision),
             EventKind::PredecessorCompleted(head) => self.inherited_base = Some(head.clone()),
+            EventKind::ForgeRecorded(record) => self.record_forge(record),
+            EventKind::CommitAdopted(commit) => self.adopt(task, commit),
             EventKind::NoticeRaised(notice) => self.raise_notice(task, notice, time),
             EventKind::NoticeDeferred { number, until, error } => {
                 self.defer_notice(*number, *until, error.as_deref())?;

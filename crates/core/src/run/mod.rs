@@ -11,6 +11,7 @@ mod apply;
 mod base;
 mod budgets;
 mod checks;
+mod forge;
 mod grow;
 mod guidance;
 mod job_terms;
@@ -82,6 +83,7 @@ pub struct Run {
     /// The update that has begun, and not yet landed.
     update: Option<Update>,
     notices: Notices,
+    forge: Option<forge::Recorded>,
     /// The commit that holds what has landed so far.
     pub head: Option<Commit>,
     /// The branches that it has published, oldest first.

@@ -114,7 +114,9 @@ impl Run {
         let phase = match task.stage {
             _ if self.state == RunState::Deleting && task.anchor == TaskId::ROOT => Phase::Cleanup,
             Stage::Ready(Phase::Land) if self.turn_beside(id) != Some(id) => return Vec::new(),
-            Stage::Ready(Phase::Prepare) if self.awaited_run().is_some() => return Vec::new(),
+            Stage::Ready(Phase::Prepare) if self.awaited_run().is_some() || self.awaits_forge() => {
+                return Vec::new();
+            }
             _ if task.mender.is_some() => return Vec::new(),
             Stage::Ready(phase) => phase,
             _ => return Vec::new(),
@@ -136,6 +138,7 @@ impl Run {
         let needs_files = (step.phase() == Phase::Build && !takes_work) || !self.has_repo();
         let settings = self.settings(step.task);
         let format = match step.phase() {
+            _ if self.uses_forge() => format::BATCHES,
             Phase::Check if self[step.task].is_catching_up => format::BATCHES,
             phase if phase.runs_checks() => settings.format_for_checks(),
             Phase::Build if takes_work => format::BATCHES,

@@ -11,6 +11,8 @@ const NAMED: usize = 5;
 pub enum Wait {
     /// The run that this one is queued after.
     Run(RunId),
+    /// The forge service, to find that it can open the run's pull request.
+    Forge,
     /// Its parent, to start, or to finish the build that it was added during.
     Parent(TaskId),
     /// Siblings that it needs.
@@ -57,6 +59,7 @@ impl Run {
             }
             Stage::Waiting(ask) => Some(Wait::Person(ask)),
             Stage::Ready(_) if self.jobs_in_flight_of(id).next().is_some() => None,
+            Stage::Ready(Phase::Prepare) if self.awaits_forge() => Some(Wait::Forge),
             Stage::Ready(Phase::Prepare) if let Some(run) = self.awaited_run() => {
                 Some(Wait::Run(run.clone()))
             }

@@ -31,6 +31,7 @@ pub struct Unstarted {
     lock: File,
     mark: String,
     namespace: String,
+    uses_forge: bool,
 }
 
 impl Home {
@@ -57,7 +58,8 @@ impl Home {
         match made {
             Ok(lock) => {
                 files::sync(&self.jobs())?;
-                Ok(Created::New(Unstarted { dir, lock, mark, namespace: job.namespace.clone() }))
+                let (namespace, uses_forge) = (job.namespace.clone(), job.uses_forge);
+                Ok(Created::New(Unstarted { dir, lock, mark, namespace, uses_forge }))
             }
             Err(error) => {
                 // What cannot be removed now goes at the next start.
@@ -95,11 +97,14 @@ impl Unstarted {
     /// Starts `retake supervise <task dir>`, which leaves this session and holds the lock from now on.
     /// The caller reaps the child. After an error the job is [`State::Gone`](super::State::Gone).
     pub fn spawn(self, program: &Program) -> io::Result<Child> {
-        let Self { dir, lock, mark, namespace } = self;
+        let Self { dir, lock, mark, namespace, uses_forge } = self;
         let (program, log) = (program.path(), dir.path.join(SUPERVISOR_LOG));
         std::os::unix::fs::symlink(program, dir.path.join(PROGRAM))
             .map_err(files::on("write in", &dir.path))?;
         let mut variables = dir.home.environment(&dir.key.run_id)?;
+        if uses_forge {
+            variables.retain(|(name, _)| !environment::FORGE_TOKENS.iter().any(|it| name == it));
+        }
         git_credentials::offer(&dir.home.secrets().join(namespace), &mut variables);
         let watchdog = watchdog::start(program, &dir, &variables)?;
         let mut command = Command::new(program);

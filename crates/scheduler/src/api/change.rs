@@ -120,7 +120,7 @@ impl Api {
         self.reply(async { Ok(wrap(Some(self.obey(to, action).await?))) }).await
     }
 
-    async fn obey(&self, to: Address, action: Action) -> Result<v1::Run, Status> {
+    pub(super) async fn obey(&self, to: Address, action: Action) -> Result<v1::Run, Status> {
         let Address { run_id, path, request_id, person, wait_id } = to;
         let receipt = receipt(request_id, format!("{} {path}", verb(&action)))?;
         let everywhere = [String::new()];
@@ -212,6 +212,9 @@ fn read_plan(source: Option<Source>) -> Result<Plan, Status> {
             Source::PlanText(text) => plan::parse(&text),
         }
         .map_err(bad_plan)?;
+    if plan.part.is_some() {
+        return Err(bad_field("part", "only `SplitRun` sets this: leave it out"));
+    }
     for (field, remote) in [("repo", &plan.repo), ("exchange", &plan.exchange)] {
         if remote.as_ref().is_some_and(|path| plan::is_local_path(path) && !path.starts_with('/')) {
             let cause = "executors cannot see a relative path: give a URL, or an absolute path that they have";
@@ -255,6 +258,7 @@ fn verb(action: &Action) -> &'static str {
         Action::Amend(_) => "amend",
         Action::HandBack { .. } => "hand back",
         Action::Update(_) => "update",
+        Action::Tend(_) => "tend",
         Action::Delete { .. } => "delete",
     }
 }

@@ -5,6 +5,7 @@ mod change;
 mod diffs;
 mod errors;
 mod executors;
+mod forge;
 mod logs;
 mod read;
 mod stats;
@@ -297,6 +298,34 @@ impl RunService for Front {
             Address { run_id, path: String::new(), request_id, person, wait_id: String::new() };
         let onto = Some(onto).filter(|onto| !onto.is_empty());
         api.command(to, Action::Update(onto), |run| UpdateRunResponse { run }).await
+    }
+
+    async fn open_pull_request(
+        &self,
+        request: Request<OpenPullRequestRequest>,
+    ) -> Reply<OpenPullRequestResponse> {
+        let (api, OpenPullRequestRequest { run_id, options }) = self.open(request)?;
+        let run = api.ask_forge(&run_id, Some(options.unwrap_or_default().into()));
+        api.reply(async { Ok(OpenPullRequestResponse { run: Some(run.await?) }) }).await
+    }
+
+    async fn sync_pull_request(
+        &self,
+        request: Request<SyncPullRequestRequest>,
+    ) -> Reply<SyncPullRequestResponse> {
+        let (api, request) = self.open(request)?;
+        let run = api.ask_forge(&request.run_id, None);
+        api.reply(async { Ok(SyncPullRequestResponse { run: Some(run.await?) }) }).await
+    }
+
+    async fn tend_run(&self, request: Request<TendRunRequest>) -> Reply<TendRunResponse> {
+        let (api, request) = self.open(request)?;
+        api.reply(async { Ok(TendRunResponse { run: Some(api.tend(request).await?) }) }).await
+    }
+
+    async fn split_run(&self, request: Request<SplitRunRequest>) -> Reply<SplitRunResponse> {
+        let (api, request) = self.open(request)?;
+        api.reply(async { Ok(SplitRunResponse { run: Some(api.split(request).await?) }) }).await
     }
 
     async fn delete_run(&self, request: Request<DeleteRunRequest>) -> Reply<DeleteRunResponse> {

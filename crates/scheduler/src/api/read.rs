@@ -115,8 +115,11 @@ impl Api {
 
     pub(super) async fn runs_page(
         &self,
-        query: ListRunsRequest,
+        mut query: ListRunsRequest,
     ) -> Result<ListRunsResponse, Status> {
+        if query.has_forge {
+            query.labels.insert(crate::commit::FORGE_LABEL.into(), String::new());
+        }
         if !query.namespace.is_empty() {
             self.caller.check(&query.namespace)?;
         }

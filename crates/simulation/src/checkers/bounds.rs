@@ -156,6 +156,7 @@ fn has_reason(run: &Run, task: &Task) -> bool {
             let is_building = matches!(stage, Stage::Ready(Phase::Build) | Stage::Waiting(_));
             stage.is_halted() || is_yet_to_build || (is_building && !run[parent].has_candidate())
         }
+        Some(Wait::Forge) => run.awaits_forge(),
         Some(Wait::Run(other)) => run.predecessor() == Some(&other),
         Some(Wait::LandingTurn(other)) => run[other].stage == Stage::Ready(Phase::Land),
         Some(Wait::Batch(other)) => run.jobs_in_flight_of(other).next().is_some(),

@@ -96,6 +96,7 @@ async fn command(
             let (agent, budget) = (agent.unwrap_or_default(), Some((&budget).into()));
             call!(retry_task, RetryTaskRequest { path, feedback, agent, budget, credentials_id })
         }
+        Action::Tend(_) => unreachable!("no forge is modelled"),
         Action::Cancel => call!(cancel_task, CancelTaskRequest { path }),
         Action::Skip { reason, keep_dependents } => {
             call!(skip_task, SkipTaskRequest { path, reason, keep_dependents })

@@ -27,7 +27,8 @@ impl World {
             TaskMoved JobAssigned JobStopRequested JobEnded LateUsageCounted TaskRejected
             FixAttemptCreated TaskLanded SubtasksCreated WordGiven PlaceKept PlaceGivenUp
             ReviewNarrowed ChecksWaived BaseBlamed CatchUpDue CaughtUp PathsAllowed TaskAmended
-            WorkGiven UpdateBegun PredecessorCompleted NoticeRaised NoticeDeferred NoticeSettled);
+            WorkGiven UpdateBegun PredecessorCompleted NoticeRaised NoticeDeferred NoticeSettled
+            ForgeRecorded CommitAdopted);
         totals.count("events", kind);
         let (group, name) = match &event.kind {
             EventKind::JobAssigned(job) => {

@@ -40,15 +40,20 @@ pub(crate) fn create(db: &mut Connection, run: &RunRow, commit: &CommitRequest) 
         runs::stats.eq(commit.stats.as_ref().map(Message::encode_to_vec)),
     )))?;
     run_texts::create(db, run)?;
+    label(db, run, commit).map(|()| true)
+}
+
+/// Gives a run the commit's labels, which it does not have yet.
+pub(crate) fn label(db: &mut Connection, run: &RunRow, commit: &CommitRequest) -> Result<()> {
     for (key, value) in &commit.labels {
         db.execute(insert_into(labels::table).values((
-            labels::run_id.eq(id),
+            labels::run_id.eq(Text(&run.run_id)),
             labels::key.eq(Text(key)),
             labels::value.eq(Text(value)),
-            labels::run_create_time.eq(create_time),
+            labels::run_create_time.eq(to_micros(&run.create_time.unwrap_or_default())),
         )))?;
     }
-    Ok(true)
+    Ok(())
 }
 
 /// Whether the run was as `commit` expects. If not, nothing was changed.

@@ -58,6 +58,7 @@ fn random_query(random: &mut Rng) -> ListRunsRequest {
         min_update_time: (random.u8(..3) == 0).then(|| at(random.i64(0..10))),
         max_update_time: (random.u8(..3) == 0).then(|| at(random.i64(0..10))),
         needs_person: random.u8(..4) == 0,
+        has_forge: false,
         page_size: random.u32(..20),
         page_token: String::new(),
         search: if random.u8(..3) == 0 { text(random) } else { String::new() },

@@ -10,8 +10,8 @@ use std::path::Path;
 
 use fail::fail_point;
 use retake_core::outcome::{Built, Failure, FailureCause, Outcome};
-use retake_core::prompt;
 use retake_core::warning::{Warning, WarningKind};
+use retake_core::{prompt, text};
 use retake_proto::v1::{AgentSession, BuildJob};
 
 use self::ledger::{Ledger, Stage, Turn};
@@ -104,11 +104,12 @@ impl Supervisor<'_> {
     }
 
     fn commit_message(&self, build: &BuildJob, summary: &str) -> String {
-        self.mask.text(&match (given(summary), &build.resolution) {
+        let message = self.mask.text(&match (given(summary), &build.resolution) {
             (None, _) => build.default_message.clone(),
             (Some(summary), None) => summary.to_owned(),
             (Some(summary), Some(_)) => format!("{}\n\n{summary}", build.default_message),
-        })
+        });
+        if self.job.uses_forge { text::defused(&message) } else { message }
     }
 
     /// Gives a fix attempt all that its failed check printed, if that ran on this executor.

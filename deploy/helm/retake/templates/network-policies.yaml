@@ -12,7 +12,7 @@
 
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
-{{- $callers := dict "store" (list "scheduler" "recovery") "scheduler" (list "recovery" "executor" "dashboard") "recovery" (list "executor") }}
+{{- $callers := dict "store" (list "scheduler" "recovery") "scheduler" (list "recovery" "executor" "dashboard" "forge") "recovery" (list "executor") }}
 {{- range $component, $from := $callers }}
 {{- $part := dict "root" $ "component" $component }}
 {{- $public := eq $component "scheduler" }}

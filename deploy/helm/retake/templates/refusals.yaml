@@ -37,6 +37,12 @@
 {{- end }}
 {{- end }}
 
+{{- range $namespace, $_ := .Values.forge.watch }}
+{{- if not (hasKey $.Values.forge.secrets $namespace) }}
+{{- fail (printf "forge.watch has the namespace %s, so name the Secret with its token in forge.secrets" $namespace) }}
+{{- end }}
+{{- end }}
+
 {{- if gt (len (include "retake.fullname" .)) 53 }}
 {{- fail "the release's name is too long for the names of its Services: shorten it" }}
 {{- end }}
@@ -48,7 +54,10 @@
 {{- if and $.Values.tokens.secret (not (has "*" $pool.namespaces)) }}
 {{- fail (printf "the namespaces of pool %s have no effect with tokens.secret: give them to its token in that Secret's tokens.yaml" $name) }}
 {{- end }}
-{{- range $namespace, $_ := $pool.secrets }}
+{{- range $namespace, $secret := $pool.secrets }}
+{{- if has $secret (values $.Values.forge.secrets) }}
+{{- fail (printf "the agents of pool %s could read the forge's tokens in %s: keep those in a Secret of their own" $name $secret) }}
+{{- end }}
 {{- if not (or (has "*" $pool.namespaces) (has $namespace $pool.namespaces)) }}
 {{- fail (printf "pool %s does not serve the namespace %s, yet its agents could read that namespace's secrets: remove them from its `secrets`" $name $namespace) }}
 {{- end }}

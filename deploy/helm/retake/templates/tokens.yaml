@@ -4,6 +4,9 @@
   (dict "name" "service" "role" "service" "namespaces" $all)
   (dict "name" "operator" "role" "operator" "namespaces" $all)
   (dict "name" "viewer" "role" "viewer" "namespaces" $all) }}
+{{- if .Values.forge.enabled }}
+{{- $own = append $own (dict "name" "forge" "role" "operator" "namespaces" $all) }}
+{{- end }}
 {{- range $name, $pool := (include "retake.pools" . | fromJson) }}
 {{- $own = append $own (dict "name" (print "executor-" $name) "role" "executor" "namespaces" $pool.namespaces) }}
 {{- end }}

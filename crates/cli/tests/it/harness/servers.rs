@@ -190,6 +190,10 @@ impl Server<'_> {
         eventually_some("a server listens", || {
             let running = self.is_running();
             let log = self.log();
+            // The forge service alone listens nowhere.
+            if log[earlier..].contains("watching ") && matches!(self.address, Address::Unix(_)) {
+                return Some(true);
+            }
             let said =
                 log[earlier..].split_once("listening on ").and_then(|it| it.1.split_once('\n'));
             if let (Some((bound, _)), Address::Tcp(_)) = (said, &self.address) {

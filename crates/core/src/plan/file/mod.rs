@@ -10,6 +10,7 @@ mod json_schema;
 mod node;
 mod notify;
 mod parts;
+mod pull_request;
 mod shape;
 mod tree;
 mod values;
@@ -82,10 +83,13 @@ impl<'a> PlanFile<'a> {
         Ok(Self { plan, root })
     }
 
-    /// As [`Plan::fill_in`], except that a written `copy: []` wins too.
+    /// As [`Plan::fill_in`], except that a written `copy: []` or `pull_request: false` wins too.
     pub fn fill_in(&mut self, mut defaults: Defaults) {
-        if tree::has_copy(&self.root) {
+        if tree::sets(&self.root, "copy") {
             defaults.copy.clear();
+        }
+        if tree::sets(&self.root, "pull_request") && self.plan.pull_request.is_none() {
+            defaults.pull_request = None;
         }
         self.plan.fill_in(defaults);
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::fields::{Field, Fields, Mapping, mapping, names};
 use super::node::{Node, Value};
 use super::notify::Notifications;
+use super::pull_request::Wanted;
 use super::shape::Shape;
 use super::values::{Read, expected, list};
 use crate::plan::validate::Origin;
@@ -28,6 +29,8 @@ mapping! {
         author: Author,
         /// Whom to tell when the run needs a person, pauses for long, or ends.
         notify: Notifications,
+        /// Opens a pull request for the result, and tends it until it is merged or closed.
+        pull_request: Wanted,
     }
 }
 
@@ -62,7 +65,8 @@ pub const TASK: &[&[Field]] = &[TaskFields::FIELDS, &[SUBTASKS], Overrides::FIEL
 /// The fields that only the root has.
 pub const ROOT: &[&[Field]] = &[RootFields::FIELDS];
 /// What a defaults file has beside the inherited settings.
-const DEFAULTS: &[&str] = &["agents", "copy", "exchange", "labels", "notify", "budget"];
+const DEFAULTS: &[&str] =
+    &["agents", "copy", "exchange", "labels", "notify", "pull_request", "budget"];
 
 /// Top-level fields that hold anchors, or that are there for an editor.
 fn is_aside(name: &str) -> bool {
@@ -75,7 +79,7 @@ pub fn plan(node: &Node) -> Read<Plan> {
     }
     let fields = Fields::unchecked(node, "such as `prompt` or `tasks`")?;
     fields.only(&names(&[TASK, ROOT].concat()), is_aside)?;
-    let RootFields { repo, base, exchange, copy, labels, agents, author, notify } =
+    let RootFields { repo, base, exchange, copy, labels, agents, author, notify, pull_request } =
         RootFields::pick(&fields)?;
     Ok(Plan {
         repo,
@@ -87,16 +91,16 @@ pub fn plan(node: &Node) -> Read<Plan> {
         agents: agents.unwrap_or_default(),
         author,
         notify: notify.map(|Notifications(all)| all).unwrap_or_default(),
+        pull_request: pull_request.and_then(|Wanted(options)| options),
+        issue: None,
+        part: None,
         root: Tasks { origin: Origin::Plan, count: 1 }.task(&fields, 0)?,
     })
 }
 
-/// Whether a plan sets `copy`, if only to an empty list.
-pub fn has_copy(node: &Node) -> bool {
-    matches!(
-        Fields::unchecked(node, "").and_then(|plan| plan.get("copy", |_| Ok(()))),
-        Ok(Some(()))
-    )
+/// Whether a plan sets a field, if only to an empty list or to `false`.
+pub fn sets(node: &Node, field: &str) -> bool {
+    matches!(Fields::unchecked(node, "").and_then(|plan| plan.get(field, |_| Ok(()))), Ok(Some(())))
 }
 
 pub fn defaults(node: &Node) -> Read<Defaults> {
@@ -109,9 +113,9 @@ pub fn defaults(node: &Node) -> Read<Defaults> {
     plans_own.retain(|name| !allowed.contains(name));
     fields.none_of(&plans_own, "this has no default; set it in each plan")?;
     fields.only(&allowed, is_aside)?;
-    let Plan { exchange, copy, labels, agents, notify, root, .. } = plan(node)?;
+    let Plan { exchange, copy, labels, agents, notify, pull_request, root, .. } = plan(node)?;
     let TaskSpec { budget, overrides, .. } = root;
-    Ok(Defaults { exchange, copy, labels, agents, notify, budget, overrides })
+    Ok(Defaults { exchange, copy, labels, agents, notify, pull_request, budget, overrides })
 }
 
 /// The value of `tasks` in a list that is added to a run.

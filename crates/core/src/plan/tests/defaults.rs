@@ -55,3 +55,31 @@ fn a_fault_in_the_defaults_has_its_line_there() {
     }
     assert_eq!(parse_defaults("# nothing yet\n"), Ok(Defaults::default()));
 }
+
+#[test]
+fn a_plan_adds_to_the_default_pull_request_or_declines_it() {
+    let options = |text: &str| {
+        let mut file = PlanFile::read(text).unwrap();
+        file.fill_in(parse_defaults("pull_request: {draft: true, per_task: true}").unwrap());
+        file.finish().unwrap().pull_request.map(|it| (it.draft, it.per_task, it.base))
+    };
+    let backlog = "{repo: ., tasks: [{key: a, prompt: p}], pull_request: {base: next}}";
+    assert_eq!(options(backlog), Some((true, true, Some("next".into()))));
+    assert_eq!(options("{repo: ., prompt: p}"), Some((true, false, None)));
+    assert_eq!(options("{repo: ., prompt: p, pull_request: false}"), None);
+    assert_eq!(options("prompt: p"), None);
+}
+
+#[test]
+fn a_pull_request_that_cannot_be_had_is_refused() {
+    for (value, field, words) in [
+        ("{forge: githbu}", "pull_request.forge", "did you mean `github`?"),
+        ("{base: --force}", "pull_request.base", "cannot start with `-`"),
+        ("{per_task: true}", "pull_request.per_task", "only `tasks`"),
+        ("{max_rounds: 101}", "pull_request.max_rounds", "100"),
+    ] {
+        let plan = format!("repo: .\nprompt: p\npull_request: {value}");
+        assert_refused(parse(&plan), 3, field, words);
+    }
+    assert_refused(parse("prompt: p\npull_request: true"), 2, "pull_request", "needs a repository");
+}

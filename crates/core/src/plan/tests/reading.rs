@@ -112,6 +112,9 @@ fn every_field_reaches_the_plan() {
     let expected = Plan {
         base_branch: None,
         notify: Vec::new(),
+        pull_request: None,
+        issue: None,
+        part: None,
         repo: Some(".".into()),
         base: Some("main".into()),
         exchange: Some("../scratch.git".into()),

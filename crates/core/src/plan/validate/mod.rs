@@ -16,7 +16,7 @@ pub(super) use size::Size;
 use values::{each, fits, no_nul, require, too_large};
 
 use super::error::Under;
-use super::{Defaults, Plan, PlanError, SubtaskLimits, TaskSpec};
+use super::{Defaults, Plan, PlanError, PullRequest, SubtaskLimits, TaskSpec};
 use super::{MAX_DEPTH, MAX_PLAN_BYTES, MAX_SUBTASKS_BYTES, MAX_TASKS};
 
 type Checked = Result<(), PlanError>;
@@ -39,6 +39,12 @@ impl Plan {
             bytes: size::of_root_fields(self),
         };
         tree.task(&self.root, 0)
+    }
+
+    /// The same for the options of a pull request that is asked of its run, whose root is given.
+    pub(crate) fn validate_pull_request(&self, options: &PullRequest, top: &TaskSpec) -> Checked {
+        require(self.repo.is_some(), "the run has no repository")?;
+        root::pull_request(options, top.is_backlog())
     }
 
     /// The same for subtasks that a person adds to its run. They may need those with taken keys.

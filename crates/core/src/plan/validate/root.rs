@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::values::{
-    argument, at_most, command, each, name, not_blank, one_line, require, segment,
+    argument, at_most, command, each, name, not_blank, one_line, require, segment, within,
 };
 use super::{Checked, NO_REPO};
 use crate::plan::error::Under;
-use crate::plan::{Agent, AgentKind, Author, EnvValue, Notify, Plan, Target, is_local_path, repo};
+use crate::plan::{
+    Agent, AgentKind, Author, EnvValue, Notify, Plan, PullRequest, Target, is_local_path, repo,
+};
 use crate::{Money, Price};
 
 const MAX_LABELS: usize = 64;
 const MAX_NOTIFIED: usize = 16;
 const MAX_PRICE: Money = Money(1_000_000 * 1_000_000);
+const MAX_ROUNDS: u32 = 100;
 const MAX_LINE_BYTES: usize = 256;
 const MAX_PATH_BYTES: usize = 4 << 10;
 
@@ -24,6 +27,10 @@ pub fn fields(plan: &Plan) -> Checked {
     at_most(plan.notify.len(), MAX_NOTIFIED, "targets").under("notify")?;
     each(&plan.notify, notify).under("notify")?;
     plan.exchange.as_deref().map_or(Ok(()), remote).under("exchange")?;
+    let options = plan.pull_request.as_ref();
+    options.map_or(Ok(()), |it| pull_request(it, plan.root.is_backlog())).under("pull_request")?;
+    let issue = plan.issue.as_ref();
+    issue.map_or(Ok(()), |url| one_line(url, "the address", MAX_PATH_BYTES)).under("issue_url")?;
     each(&plan.copy, |path| copied(path)).under("copy")?;
     labels(&plan.labels).under("labels")?;
     for (key, value) in &plan.agents {
@@ -39,6 +46,7 @@ pub fn repository(plan: &Plan) -> Checked {
     let Some(repo) = &plan.repo else {
         require(plan.base.is_none(), NO_REPO).under("base")?;
         require(plan.exchange.is_none(), NO_REPO).under("exchange")?;
+        require(plan.pull_request.is_none(), NO_REPO).under("pull_request")?;
         return require(plan.copy.is_empty(), NO_REPO).under("copy");
     };
     require(plan.copy.is_empty() || is_local_path(repo), REMOTE).under("copy")
@@ -105,6 +113,20 @@ fn notify(notify: &Notify) -> Checked {
     }
     .under("webhook")?;
     secret.as_ref().map_or(Ok(()), |name| segment(name, "a secret's name")).under("secret")
+}
+
+/// The rules for a pull request's options, in a run whose root is or is not a backlog.
+pub fn pull_request(options: &PullRequest, is_backlog: bool) -> Checked {
+    const PER_TASK: &str = "this is for a root that has only `tasks`: what its own `prompt` makes \
+                            would be in no pull request, and none would wait for its `approval`";
+    options.base.as_deref().map_or(Ok(()), git_argument).under("base")?;
+    for (field, names) in [("labels", &options.labels), ("reviewers", &options.reviewers)] {
+        at_most(names.len(), MAX_LABELS, field).under(field)?;
+        each(names, |it| not_blank(it).and_then(|()| one_line(it, "the name", MAX_LINE_BYTES)))
+            .under(field)?;
+    }
+    options.max_rounds.map_or(Ok(()), |it| within(it, 0..=MAX_ROUNDS)).under("max_rounds")?;
+    require(is_backlog || !options.per_task, PER_TASK).under("per_task")
 }
 
 fn author(author: &Author) -> Checked {
