@@ -45,6 +45,7 @@ const FILES: &[(&str, &str)] = files![
     "js/route.js",
     "js/run/model.js",
     "js/run/page.js",
+    "js/run/pulls.js",
     "js/run/timeline.js",
     "js/run/tree.js",
     "js/runs.js",

@@ -73,6 +73,8 @@ pub(crate) fn router(gate: Gate, scheduler: Channel) -> Router {
             "/ListSubagentContexts",
             look!(list_subagent_contexts, v1::ListSubagentContextsRequest),
         )
+        .route("/OpenPullRequest", look!(open_pull_request, v1::OpenPullRequestRequest))
+        .route("/SyncPullRequest", look!(sync_pull_request, v1::SyncPullRequestRequest))
         .route("/AnswerTask", word!(answer_task, v1::AnswerTaskRequest))
         .route("/ApproveTask", word!(approve_task, v1::ApproveTaskRequest))
         .route("/RejectTask", word!(reject_task, v1::RejectTaskRequest))

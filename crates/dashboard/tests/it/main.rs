@@ -13,7 +13,8 @@ use tokio::net::TcpStream;
 const PASSED: u16 = 503;
 const CALLS: &str = "outline changes log ListRuns GetStats GetTask ListExecutors ListSubagentContexts \
     AnswerTask ApproveTask RejectTask TellTask RetryTask CancelTask SkipTask AddTasks AmendTask \
-    HandBackTask UpdateRun ListChangedFiles GetPatch log-search log-file caller workplace start";
+    HandBackTask UpdateRun ListChangedFiles GetPatch log-search log-file caller workplace start \
+    OpenPullRequest SyncPullRequest";
 
 fn owner() -> Config {
     Config { access: Access::Owner { person: "tester".into(), workplace: None }, ..tokens() }

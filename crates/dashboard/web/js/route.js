@@ -51,7 +51,7 @@ export function adjust(address) {
 export function follow(event) {
   const address = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
   const isPlain = !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);
-  if (!address || !isPlain || event.defaultPrevented) return;
+  if (!address || !address.startsWith("/") || !isPlain || event.defaultPrevented) return;
   event.preventDefault();
   go(address);
 }

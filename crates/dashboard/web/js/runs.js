@@ -6,6 +6,7 @@ import { fleet, missingExecutor } from "./executors.js";
 import { pauseNotices, slotsFigure } from "./fleet.js";
 import { badge, choices, empty, facts, figure, icon, labelTags, meter, pending, searchBox } from "./parts.js";
 import { adjust, here, param, runLink } from "./route.js";
+import { pullSummary } from "./run/pulls.js";
 import { caller } from "./session.js";
 import { ago, capital, cost, count, date, elapsed, grouped, plea, runStatus, taskStatus } from "./words.js";
 
@@ -49,6 +50,7 @@ function runRow(run) {
     run.namespace !== "default" && run.namespace,
     run.creator,
     skippedPositions > 0 && `${grouped(skippedPositions)} skipped`,
+    pullSummary(run),
     run.notifyError && h("span.attention", { title: run.notifyError }, "a notice has not arrived"),
   );
   return h(

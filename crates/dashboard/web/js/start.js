@@ -27,7 +27,7 @@ function fault(error) {
 }
 
 /** JSON is a plan too. What is left out falls to the repository's defaults. @param {Fields} fields */
-function planOf({ prompt, repo, checks, agent, review, usd, approval, split }) {
+function planOf({ prompt, repo, checks, agent, review, usd, approval, split, pull }) {
   const plan = {
     prompt,
     repo: repo?.trim(),
@@ -37,6 +37,7 @@ function planOf({ prompt, repo, checks, agent, review, usd, approval, split }) {
     budget: usd && { usd: Number(usd) },
     approval: Boolean(approval),
     split: Boolean(split),
+    pull_request: Boolean(pull),
   };
   return JSON.stringify(Object.fromEntries(Object.entries(plan).filter(([, value]) => value)));
 }
@@ -78,6 +79,7 @@ function promptFields({ isLocal, repo }, error) {
     ),
     option("split", "Have the agent plan subtasks first"),
     option("approval", "Ask me before the result lands"),
+    option("pull", "Open a pull request for the result"),
   ];
   return { content, rest: isPlaced ? "" : error };
 }

@@ -80,7 +80,8 @@ declare global {
   type Steering =
     | `${"Answer" | "Approve" | "Reject" | "Tell" | "Retry" | "Skip" | "Cancel" | "Amend" | "HandBack"}Task`
     | "AddTasks"
-    | "UpdateRun";
+    | "UpdateRun"
+    | `${"Open" | "Sync"}PullRequest`;
 
   /** What each call under `/api` returns. */
   interface Replies extends Record<Steering | "start", { run: Run }> {

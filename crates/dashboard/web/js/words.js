@@ -262,6 +262,8 @@ function waitStatus(waiting) {
       return status("quiet", "waiting", `Waits for ${keys} to mend the base`);
     case "WAIT_CAUSE_RUN":
       return status("quiet", "waiting", "Waits for another run");
+    case "WAIT_CAUSE_FORGE":
+      return status("quiet", "waiting", "Waits for the forge");
     case "WAIT_CAUSE_BUDGET_SHARE":
       return status("quiet", "waiting", "Waits for budget");
     case "WAIT_CAUSE_NEWER_EXECUTOR":

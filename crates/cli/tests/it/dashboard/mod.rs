@@ -14,7 +14,7 @@ use crate::harness::{Client, Sandbox, eventually_some};
 /// Markup, script, a terminal's escapes and a change of direction, all fit for a file's name.
 const HOSTILE: &str = "<img src=x onerror=alert(1)><script>alert(2)<\\script>\x1b[31m\x07\u{202e}";
 
-fn browser() -> Option<Browser> {
+pub fn browser() -> Option<Browser> {
     let browser = Browser::find();
     if browser.is_none() {
         skip(Browser::NEEDS);
@@ -23,7 +23,7 @@ fn browser() -> Option<Browser> {
 }
 
 /// Starts `retake ui`, and returns the address that it prints.
-fn ui(sandbox: &Sandbox) -> (Client<'_>, String) {
+pub fn ui(sandbox: &Sandbox) -> (Client<'_>, String) {
     ui_at(sandbox, "127.0.0.1:0")
 }
 
@@ -34,7 +34,12 @@ fn ui_at<'a>(sandbox: &'a Sandbox, listen: &str) -> (Client<'a>, String) {
     (ui, address)
 }
 
-fn browse<'a>(sandbox: &'a Sandbox, browser: &Browser, script: &str, args: &[&str]) -> Client<'a> {
+pub fn browse<'a>(
+    sandbox: &'a Sandbox,
+    browser: &Browser,
+    script: &str,
+    args: &[&str],
+) -> Client<'a> {
     sandbox.spawn(browser.script(script, |node| sandbox.command_of(node)).args(args))
 }
 

@@ -1,6 +1,7 @@
 //! Pull requests and issues, on a real Gitea and on stand-ins for GitHub and GitLab.
 
 mod backlog;
+mod dashboard;
 mod local;
 mod story;
 mod trust;

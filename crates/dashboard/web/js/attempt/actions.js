@@ -18,6 +18,7 @@ import { count, limits, short } from "../words.js";
  * @property {string} label
  * @property {"primary" | "danger"} look
  * @property {boolean} [isRare] Whether its button is in the menu.
+ * @property {(run: Run) => boolean} [fits] For what is done to a whole run, and is no `TaskAction`.
  * @property {(subject: Subject) => Child} effect
  * @property {(subject: Subject) => Child} [fields]
  * @property {(fields: Fields, subject: Subject) => object} request
@@ -274,6 +275,32 @@ export const ACTIONS = {
     fields: ({ run }) =>
       field("Branch, tag or commit", h("input", { name: "onto", placeholder: run.baseBranch })),
     request: ({ onto = "" }) => ({ onto: onto.trim() }),
+  },
+  open: {
+    method: "OpenPullRequest",
+    label: "Open a pull request",
+    look: "primary",
+    isRare: true,
+    fits: ({ repo, checkOnly, forge }) => Boolean(repo) && !checkOnly && !forge?.pullRequests,
+    effect: () =>
+      "Once the run has completed, its result is pushed. The pull request is then tended until it is merged or closed.",
+    fields: ({ run }) => [
+      field("The branch to merge into", h("input", { name: "base", placeholder: run.baseBranch })),
+      option("draft", "As a draft"),
+      option("each", "One for each top-level task"),
+    ],
+    request: ({ base = "", draft, each }) => ({
+      options: { base: base.trim(), draft: Boolean(draft), perTask: Boolean(each) },
+    }),
+  },
+  sync: {
+    method: "SyncPullRequest",
+    label: "Sync with the forge",
+    look: "primary",
+    isRare: true,
+    fits: ({ forge }) => forge !== undefined,
+    effect: () => "Reviews, CI and conflicts on its pull request are looked at now, and may begin a round.",
+    request: () => ({}),
   },
 };
 

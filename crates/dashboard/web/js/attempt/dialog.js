@@ -98,8 +98,10 @@ export function actionButtons(attempt) {
   const buttons = (/** @type {boolean} */ areRare) =>
     names.flatMap((name) => {
       /** @type {Action} */
-      const { label, method, isRare = false } = ACTIONS[name];
-      if (isRare !== areRare || !allows(task, name)) return [];
+      const { label, method, isRare = false, fits } = ACTIONS[name];
+      // Someone who may only look has no actions at all.
+      const isAllowed = fits ? !task.parentId && task.actions && fits(run) : allows(task, name);
+      if (isRare !== areRare || !isAllowed) return [];
       const warnings = method === "ApproveTask" ? warningsOf(attempt) : [];
       return actionButton({ name, label, run, task, warnings });
     });

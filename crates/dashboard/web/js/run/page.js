@@ -36,6 +36,7 @@ import {
   tokens,
 } from "../words.js";
 import { RunModel } from "./model.js";
+import { origins, pullRequests } from "./pulls.js";
 import { Timeline } from "./timeline.js";
 import { columns, positionLink, summaryCells, Tree } from "./tree.js";
 
@@ -78,6 +79,7 @@ function heading(run, top) {
     run.creator && `by ${run.creator}`,
     run.checkOnly && "only checks the base",
     run.afterRunId && ["after ", h("a", { href: runLink(run.afterRunId) }, h("code", {}, run.afterRunId))],
+    ...origins(run),
     run.earlierBaseCommits && ["updated onto ", h("code", { title: run.baseCommit }, short(run.baseCommit))],
     run.branch && h("span.branch", {}, icon("branch"), h("code", {}, run.branch)),
   );
@@ -211,6 +213,7 @@ export function runPage(name) {
     { key: run.id },
     h("header", {}, heading(run, positions.get(".")), figures(run, shares)),
     poller.error && notice("bad", poller.error),
+    pullRequests(run),
     stall && notice("attention", stall),
     run.notifyError && notice("attention", `A notice has not arrived: ${run.notifyError}`),
     h(
