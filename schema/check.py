@@ -19,6 +19,7 @@ PLACES = {
     "check": "{checks: [{command: x, <<: %s}]}",
     "notify": "{notify: %s}",
     "pull_request": "{pull_request: %s}",
+    "sandbox": "{sandbox: %s}",
     "budget": "{budget: %s}",
     "review": "{review: %s}",
     "evaluator": "{review: {evaluators: [%s]}}",

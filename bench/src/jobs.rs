@@ -51,7 +51,7 @@ prompt: Wait.
 agent: script
 agents:
   script:
-    command: cp "$RETAKE_TASK_DIR/meta/ai.pid" ~/pid; while [ -e ~/pid ]; do sleep 0.1; done
+    command: cp "$RETAKE_TASK_DIR/../meta/ai.pid" ~/pid; while [ -e ~/pid ]; do sleep 0.1; done
 "#;
 
 pub async fn measure() -> Result<()> {

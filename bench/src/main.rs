@@ -17,6 +17,7 @@ mod limits;
 mod load;
 mod mission;
 mod restart;
+mod sandbox;
 mod stand_in;
 mod stats;
 mod trial;
@@ -43,6 +44,8 @@ enum Benchmark {
     },
     /// A story with real supervisors and git, against a shell script
     Jobs,
+    /// What a sandbox adds to a job
+    Sandbox,
     /// Large trees, full stores, large fleets and long runs
     Growth {
         /// Default: all
@@ -101,6 +104,7 @@ async fn main() -> Result<()> {
             }
         }
         Benchmark::Jobs => jobs::measure().await?,
+        Benchmark::Sandbox => sandbox::measure().await?,
         Benchmark::Feel => feel::measure().await?,
         Benchmark::Dashboard { parts, runs } => {
             for part in or_all(parts) {

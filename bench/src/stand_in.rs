@@ -69,6 +69,7 @@ impl StandIn {
             labels,
             heartbeat: Some(heartbeat.clone()),
             job_format: retake_proto::JOB_FORMAT,
+            ..Default::default()
         }))?;
         let mut scheduler = Channel::connect(&self.scheduler, None).work();
         let mut stream = scheduler.work(UnboundedReceiverStream::new(requests)).await?.into_inner();

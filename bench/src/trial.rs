@@ -62,14 +62,18 @@ impl Trial<'_> {
 
     /// The same with the data directory of `lab`, which may have seen a run before.
     pub async fn run_in(&self, lab: &Lab, program: &Path) -> Result<Outcome> {
+        // Outside the data directory, which no sandbox opens.
+        let record = tempfile::NamedTempFile::new()?;
         eprintln!("Running {} tasks with {}", self.tasks.len(), program.display());
-        let (plan, starts) = (lab.path().join("plan.json"), lab.path().join("starts"));
-        let mut settings = self.plan(&starts);
+        let (plan, starts) = (lab.path().join("plan.json"), record.path());
+        let mut settings = self.plan(starts);
         if output(Command::new(program).args(["help", "init"])).is_ok() {
             self.newer_settings.iter().for_each(|(name, value)| settings[name] = value.clone());
         }
+        if let Some(Value::Array(writable)) = settings.pointer_mut("/sandbox/write") {
+            writable.push(json!(starts));
+        }
         std::fs::write(&plan, settings.to_string())?;
-        std::fs::write(&starts, "")?;
         let retake = |args: &[&str]| {
             let mut command = with_users_environment(program);
             command.env("RETAKE_DATA_DIR", lab.path()).env("RETAKE_LOG", "error");

@@ -13,8 +13,9 @@ executor:
   # Four agents cannot fit in one pod, and leave room for one of them to move.
   slots: 3
   drainSeconds: 15
-  namespaces: [team]
-  secrets: { team: team-keys }
+  namespaces: [team, rivals]
+  secrets: { team: team-keys, rivals: rivals-keys }
+  sandbox: { required: true }
   volumeSize: 1Gi
   resources: *small
   env:

@@ -51,6 +51,9 @@ pub struct Backlog {
     /// Measure the first program once more, with the checkouts that it has left
     #[arg(long)]
     again: bool,
+    /// Measure the first program inside a sandbox too
+    #[arg(long)]
+    sandbox: bool,
     /// How many jobs run at once
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     slots: u16,
@@ -104,7 +107,10 @@ impl Backlog {
             history.end,
             quote(&wide_resolutions),
         );
-        let trial = Trial {
+        let mut confined = newer_settings.clone();
+        let read = [&std::env::current_exe()?, &history.git.0];
+        confined.insert("sandbox".into(), json!({ "read": read, "write": [&wide_resolutions] }));
+        let mut trial = Trial {
             repo: &history.git.0,
             base: &history.base,
             tasks,
@@ -112,18 +118,23 @@ impl Backlog {
             builder: &builder,
             setup: self.setup.as_deref(),
             check: Some(check),
-            newer_settings,
+            newer_settings: Map::new(),
             slots: self.slots,
         };
         let mut columns = vec![self.floors(&needs, probe)];
-        for (index, program) in programs.iter().enumerate() {
-            let (data, runs) = (Lab::new()?, if self.again && index == 0 { 2 } else { 1 });
+        let plain = programs.iter().map(|program| (program, "", &newer_settings));
+        let sandboxed = self.sandbox.then_some((&programs[0], ", sandboxed", &confined));
+        for (program, how, settings) in plain.chain(sandboxed) {
+            trial.newer_settings = settings.clone();
+            let runs = if self.again && *program == programs[0] { 2 } else { 1 };
+            let data = Lab::new()?;
             for remark in &["", ", again"][..runs] {
                 std::fs::write(&wide_resolutions, "")?;
                 let outcome = trial.run_in(&data, program).await?;
                 let wide = std::fs::read_to_string(&wide_resolutions)?.lines().count();
                 let figures = figures_of(&outcome, wide, &history)?;
-                columns.push(Column { name: format!("{}{remark}", program.display()), figures });
+                columns
+                    .push(Column { name: format!("{}{how}{remark}", program.display()), figures });
             }
         }
         figures::print("backlog", &columns);

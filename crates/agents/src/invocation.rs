@@ -20,6 +20,8 @@ pub struct Invocation {
     pub working_dir: PathBuf,
     /// Other places where the agent must be able to write: the task directory and the cache.
     pub writable_dirs: Vec<PathBuf>,
+    /// Whether Retake sandboxes the process. A program's own sandbox may not start inside that.
+    pub is_sandboxed: bool,
     /// Sent on standard input, never as an argument or a variable.
     pub prompt: Vec<u8>,
     /// The server of Retake's tools.
@@ -43,6 +45,7 @@ impl Invocation {
             model: None,
             working_dir: working_dir.into(),
             writable_dirs: Vec::new(),
+            is_sandboxed: false,
             prompt: prompt.into(),
             mcp_server: None,
             resume: None,

@@ -42,6 +42,9 @@ pub enum Command {
     /// Run one job. Executors start this
     #[command(hide = true)]
     Supervise { task_dir: PathBuf },
+    /// Become a command inside its sandbox. Supervisors start this
+    #[command(hide = true)]
+    Confine,
     /// End what a killed supervisor left running. A job's watchdog starts this
     #[command(hide = true)]
     EndLeftovers { task_dir: PathBuf },
@@ -132,6 +135,11 @@ impl Globals {
             (None, None) => Ok(None),
             _ => Err(bad_input("--tls-cert and --tls-key go together: give both")),
         }
+    }
+
+    /// The files of this process's own token and key.
+    pub fn credential_files(&self) -> impl Iterator<Item = PathBuf> {
+        [&self.token_file, &self.tls_key].into_iter().filter_map(given)
     }
 
     /// What this process shows to a server.

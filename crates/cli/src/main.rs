@@ -50,6 +50,7 @@ fn main() -> ExitCode {
             return retake_home::watchdog::end_leftovers(&task_dir);
         }
         Command::ReadDiff { caches } => return retake_supervisor::read_diff(&caches),
+        Command::Confine => return retake_sandbox::confine(),
         Command::Mcp => return retake_supervisor::serve_mcp(),
         Command::Report(args) => return retake_supervisor::report(args),
         Command::Completions { shell } => help::completions(shell),

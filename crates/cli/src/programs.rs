@@ -1,8 +1,7 @@
 //! Other programs on this machine.
 
 use std::ffi::OsStr;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 /// Where this shell would find a program. It only looks.
@@ -12,14 +11,7 @@ pub fn find(program: &str) -> Option<PathBuf> {
 
 /// Where a shell with this `PATH` would find a program.
 pub fn find_on(program: &str, path: &OsStr) -> Option<PathBuf> {
-    if program.contains('/') {
-        return Some(PathBuf::from(program)).filter(|file| is_executable(file));
-    }
-    std::env::split_paths(path).map(|dir| dir.join(program)).find(|file| is_executable(file))
-}
-
-fn is_executable(file: &Path) -> bool {
-    file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    retake_home::files::executables(program.as_ref(), path).into_iter().next()
 }
 
 /// What git prints for these arguments, if it succeeds and prints anything.
@@ -32,6 +24,7 @@ pub fn git_says(args: &[&str]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use std::fs;
+    use std::os::unix::fs::PermissionsExt;
 
     use super::*;
 

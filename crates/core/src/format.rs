@@ -3,7 +3,7 @@
 //! | Format | Adds |
 //! |---|---|
 //! | 1 | |
-//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect`, `workdir`, `escalate` and `fallback`, prices, the agents `opencode`, `copilot` and `qwen`, changes to a run as it goes, queued runs, notices, pull requests |
+//! | 2 | Batches and kept places in the landing line, confirmed and exclusive checks, the base's own failures, shares of a budget, skipped tasks, warm checkouts, the settings `format`, `protect`, `workdir`, `sandbox`, `escalate` and `fallback`, prices, the agents `opencode`, `copilot` and `qwen`, changes to a run as it goes, queued runs, notices, pull requests |
 //!
 //! A run has the lowest format that its events need, so that an older Retake refuses only what it
 //! would misread. What that one can safely overlook, such as a failure's cause, raises nothing.
@@ -100,6 +100,7 @@ fn has_new_setting(spec: &TaskSpec, is_new_agent: &dyn Fn(&str) -> bool) -> bool
         || !set.format_commands().is_empty()
         || !set.protect_patterns().is_empty()
         || set.has_workdir()
+        || set.sandbox.is_some()
         || set.review.as_deref().is_some_and(is_new)
         || set.agent.as_deref().is_some_and(is_new_agent)
         || [&set.escalate, &set.fallback].into_iter().flatten().any(|names| !names.is_empty())
@@ -107,9 +108,9 @@ fn has_new_setting(spec: &TaskSpec, is_new_agent: &dyn Fn(&str) -> bool) -> bool
 }
 
 impl Settings {
-    /// The lowest format of a job that works in the directory that these settings name.
+    /// The lowest format of a job that works in the directory and the sandbox that these settings name.
     pub(crate) fn format_for_checkouts(&self) -> u32 {
-        if self.workdir.is_empty() { FIRST } else { BATCHES }
+        if self.workdir.is_empty() && !self.sandbox.is_on { FIRST } else { BATCHES }
     }
 
     /// The lowest format of a job that runs the checks as these settings ask.

@@ -69,6 +69,8 @@ pub enum WarningKind {
     Secret,
     /// Files cannot be committed.
     Uncommittable,
+    /// The sandbox refused hosts, paths or variables.
+    Sandbox,
 }
 
 impl WarningKind {

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 
 use retake_proto::v1::job_result::Outcome;
-use retake_proto::v1::{DiffAnswer, DiffQuery, Failure, FailureKind, Job, JobKey, JobResult};
+use retake_proto::v1::{
+    DiffAnswer, DiffQuery, Failure, FailureKind, Isolation, Job, JobKey, JobResult,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
@@ -17,6 +19,9 @@ pub trait Runner: Send + Sync + 'static {
 
     /// The newest format of job that it can run.
     fn format(&self) -> u32;
+
+    /// How much of a sandbox it can enforce, and what it lacks to enforce more.
+    fn isolation(&self) -> (Isolation, String);
 
     /// Takes jobs from this store from now on. It refuses while it keeps another store's.
     fn join_store(&self, store_id: String) -> impl Future<Output = Result<(), Error>> + Send;

@@ -36,6 +36,7 @@ impl<'a, R: Runner> Stream<'a, R> {
     pub async fn open(connection: &'a mut Connection<R>, number: u64) -> Result<Self, Break> {
         let heartbeat = heartbeat(connection, true);
         let (offered, adopted) = (heartbeat.slots, heartbeat.jobs.len());
+        let (isolation, isolation_lacks) = connection.runner.isolation();
         let hello = Hello {
             executor_id: connection.offer.id.clone(),
             connection: number,
@@ -43,6 +44,8 @@ impl<'a, R: Runner> Stream<'a, R> {
             heartbeat: Some(heartbeat),
             job_format: connection.runner.format(),
             reads_diffs: true,
+            isolation: isolation.into(),
+            isolation_lacks,
         };
         let (requests, outgoing) = mpsc::unbounded_channel();
         requests.send(WorkRequest { message: Some(work_request::Message::Hello(hello)) }).ok();

@@ -1,6 +1,6 @@
 //! One repository's objects on an executor, and how commits get there.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::remote::{GitDir, Remote, resolve_revision, unknown};
 use crate::repair::Requests;
@@ -44,6 +44,17 @@ impl Cache {
         let identity = Identity::or_fallback(repository.identity.as_ref());
         let store = Store::new(&root, &[repo.address()]);
         Ok(Self { store, repo, exchange, identity, requests: Requests::default() })
+    }
+
+    /// The same, which contacts only the submodules and the LFS server that `base` names.
+    pub fn with_addresses_of(mut self, base: Commit) -> Self {
+        self.store.addresses_from = Some(base);
+        self
+    }
+
+    /// The directories that git must be able to read in its checkouts.
+    pub fn directories(&self) -> Vec<PathBuf> {
+        self.store.lenders().chain([self.store.dir().to_owned()]).collect()
     }
 
     /// Resolves `base`, by default the repository's HEAD, and fetches that commit.

@@ -26,6 +26,11 @@ impl Config {
         self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
+    /// Each key and value.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
     /// Each `name` and value of `section.<name>.variable`.
     pub fn each(&self, section: &str, variable: &str) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter_map(move |(key, value)| {

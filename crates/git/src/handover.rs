@@ -40,6 +40,10 @@ impl Cache {
         let (index, action) =
             (Index::new(&self.store, &tree, dir.path().join("index")), "read the work");
         index.git().args(["read-tree", start.as_str()]).run(action)?;
+        // Git would ask each submodule's own git directory, whose settings are the agent's.
+        let submodules: Vec<_> =
+            index.entries()?.into_iter().filter(|it| it.gitlink().is_some()).collect();
+        index.assume_unchanged(&submodules.iter().map(|it| &it.path).collect::<Vec<_>>())?;
         // A file may go between git's seeing and reading it.
         index.git().args(["add", "--all", "--ignore-errors"]).output(action)?;
         let setup = Checkout::at(self, checkout)?.setup()?;

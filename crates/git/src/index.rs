@@ -159,8 +159,13 @@ impl<'a> Index<'a> {
 
     /// [`update_tracked`](Self::update_tracked), but for these paths.
     pub fn update_tracked_except(&self, paths: &[&RepoPath]) -> Result<()> {
-        self.update(&["--assume-unchanged", "--stdin"], join_fields(paths))?;
+        self.assume_unchanged(paths)?;
         self.update_tracked()
+    }
+
+    /// Has git no longer look at these paths on disk.
+    pub fn assume_unchanged(&self, paths: &[&RepoPath]) -> Result<()> {
+        self.update(&["--assume-unchanged", "--stdin"], join_fields(paths))
     }
 
     /// Takes in every change to a file that it already lists.

@@ -128,7 +128,8 @@ impl<'a> LargeFiles<'a> {
 
     /// Git, told of the server in the commit's `.lfsconfig`, which a bare repository cannot see.
     fn git(&self) -> Git {
-        let file = format!("{}:.lfsconfig", self.commit);
+        let commit = self.store.addresses_from.as_ref().unwrap_or(self.commit);
+        let file = format!("{commit}:.lfsconfig");
         let config = Config::read(self.store.git(), &["--blob", &file]).unwrap_or_default();
         let server = config.get("lfs.url").map(|url| format!("lfs.url={url}"));
         let git = self.store.git().config("lfs.locksverify=false");

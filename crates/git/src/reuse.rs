@@ -20,6 +20,8 @@ use crate::index::Index;
 use crate::status::outermost;
 use crate::{Cache, Checkout, Commit, Result, files, ignore};
 
+/// A directory beside the working tree that lasts as long as its leftovers do.
+pub const KEPT_WHILE_WARM: &str = "warm";
 const LEFTOVERS: &str = "leftovers";
 /// Files that only a virtualenv or a cache has.
 const TOOL_MARKS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
@@ -54,6 +56,7 @@ impl Checkout {
             for path in fields(&files::read_or_empty(&list)?) {
                 files::remove(&self.index().on_disk(path))?;
             }
+            files::remove(&self.dir.join(KEPT_WHILE_WARM))?;
             files::remove(&list)?;
         }
         self.write_files(commit)?;
@@ -96,7 +99,11 @@ impl Checkout {
         for stray in strays.difference(&leftovers) {
             files::remove(&index.tree.join(stray))?;
         }
-        let is_kept = |path: &PathBuf| path == index.tree || path.ends_with(INDEX);
+        let is_kept = |path: &PathBuf| {
+            path == index.tree
+                || path.ends_with(INDEX)
+                || (path.ends_with(KEPT_WHILE_WARM) && !leftovers.is_empty())
+        };
         files::children(&self.dir)
             .filter(|path| !is_kept(path))
             .try_for_each(|path| files::remove(&path))?;

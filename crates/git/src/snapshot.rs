@@ -162,7 +162,9 @@ impl Checkout {
         let skipped = fields(&listed.stdout).filter_map(|field| field.strip_prefix(b"S "));
         let hidden = join_fields(skipped.filter(|path| !files::exists(&index.on_disk(path))));
         if !hidden.is_empty() {
-            let git = git().args(["checkout-index", "--ignore-skip-worktree-bits"]);
+            // A pointer is committed as its large file is, and no server of the agent's choice is asked.
+            let git = git().env("GIT_LFS_SKIP_SMUDGE", "1");
+            let git = git.args(["checkout-index", "--ignore-skip-worktree-bits"]);
             git.args(["-z", "--stdin"]).input(hidden).run("undo the agent's sparse checkout")?;
         }
         Ok(fields(&listed.stdout).filter_map(|field| field.get(2..)).map(Vec::from).collect())

@@ -15,6 +15,9 @@ use crate::error::on;
 use crate::remote::Remote;
 use crate::{Commit, Result, files};
 
+/// A directory in the store, with an empty file named for each store of a submodule.
+const LENDERS: &str = "lenders";
+
 const SETTINGS: &[(&str, &str)] = &[
     // After a power cut, an empty object file would pass for the object.
     ("core.fsync", "committed,reference"),
@@ -35,6 +38,8 @@ pub(crate) struct Store {
     dir: PathBuf,
     /// What git presents to one server.
     pub login: Option<crate::Login>,
+    /// The only commit that may say where submodules and large files come from, if not each for itself.
+    pub addresses_from: Option<Commit>,
 }
 
 /// A store that exists, and whose refs nobody else is writing.
@@ -49,13 +54,24 @@ impl Store {
         let key = key.join(OsStr::new("\0"));
         let hash = Sha256::digest(key.as_encoded_bytes());
         let name: String = hash.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-        Self { dir: root.join(name).with_extension("git"), login: None }
+        Self { dir: root.join(name).with_extension("git"), login: None, addresses_from: None }
     }
 
     /// The store for one of this repository's submodules.
     pub fn for_submodule(&self, url: &Remote) -> Self {
         let root = self.dir.parent().unwrap_or(&self.dir);
         Self::new(root, &[self.dir.file_name().unwrap_or_default(), url.address()])
+    }
+
+    /// Notes that checkouts of this repository also borrow from `other`.
+    pub fn note_lender(&self, other: &Self) -> Result<()> {
+        files::append(&self.path(LENDERS).join(other.dir.file_name().unwrap_or_default()), b"")
+    }
+
+    /// The directories of those stores.
+    pub fn lenders(&self) -> impl Iterator<Item = PathBuf> {
+        let notes = files::children(&self.path(LENDERS));
+        notes.filter_map(|note| Some(self.dir.with_file_name(note.file_name()?)))
     }
 
     pub fn dir(&self) -> &Path {

@@ -82,6 +82,7 @@ impl<'a> Superproject<'a> {
 
     fn check_out(&self, tree: &std::path::Path, commit: &Commit) -> Result<()> {
         self.obtain(commit)?;
+        self.cache.store.note_lender(&self.store)?;
         files::remove(tree)?;
         checkout::init(&self.store, tree, commit, &self.cache.identity)?;
         let mut config = ConfigText::default();
@@ -108,6 +109,7 @@ impl<'a> Superproject<'a> {
             None => Config::read(self.store.git(), &[])?,
         };
         let key = format!("submodule.{name}.url");
+        self.check_address(&key, gitmodules.0.get(&key))?;
         let url = settings.get(&key).or(gitmodules.0.get(&key));
         let url = url.ok_or_else(|| Error::Invalid(".gitmodules gives it no url".to_owned()))?;
         let url = match settings.get("remote.origin.url") {
@@ -122,6 +124,20 @@ impl<'a> Superproject<'a> {
         };
         let clone = clone.filter(|dir| dir.join(".git").exists()).map(Remote::Path);
         Ok(Self { cache: self.cache, store: self.store.for_submodule(&url), url, clone })
+    }
+
+    /// Retake fetches submodules from outside any sandbox, so their addresses must not be a way out.
+    fn check_address(&self, key: &str, address: Option<&str>) -> Result<()> {
+        let Some(base) = &self.store.addresses_from else { return Ok(()) };
+        let listed = Config::read(self.store.git(), &["--blob", &format!("{base}:.gitmodules")]);
+        if listed.unwrap_or_default().get(key) == address {
+            return Ok(());
+        }
+        Err(Error::Invalid(
+            "its address is not the base's, and a task in a sandbox may not add or move a submodule: \
+             commit that yourself, or run it with `sandbox: false`"
+                .to_owned(),
+        ))
     }
 
     /// Git's rule for an address that a repository chose and the user did not, except that a

@@ -19,6 +19,8 @@ pub const MARK: &str = "RETAKE_MARK";
 pub const TASK_DIR: &str = "RETAKE_TASK_DIR";
 /// Tells a supervisor where secrets are.
 pub const SECRETS_DIR: &str = "RETAKE_SECRETS_DIR";
+/// Tells a supervisor what its executor can enforce of a sandbox, and what it requires.
+pub const SANDBOX_TERMS: &str = "RETAKE_SANDBOX_TERMS";
 /// Tells a supervisor the umask of the shell that submitted its run, in octal.
 pub const UMASK: &str = "RETAKE_UMASK";
 /// Shortens the grace periods, for tests.

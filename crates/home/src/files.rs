@@ -1,12 +1,17 @@
 //! File operations that survive a crash, and whose errors name the file.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+const MAX_UNTRUSTED: u64 = 64 << 20;
 
 /// Adds to an error what could not be done, and to which file.
 pub fn on<'a>(action: &'a str, path: &'a Path) -> impl Fn(io::Error) -> io::Error + 'a {
@@ -31,6 +36,20 @@ pub fn create_dir(dir: &Path) -> io::Result<()> {
 /// The content of `file`, if there is such a file.
 pub fn read(file: &Path) -> io::Result<Option<Vec<u8>>> {
     optional(fs::read(file)).map_err(on("read", file))
+}
+
+/// The content of a file in `dir` that a job could have replaced, if there is one. It is not read
+/// through a link, waited for, or read without end.
+pub fn read_untrusted(dir: impl AsFd, file: &Path) -> io::Result<Option<Vec<u8>>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let opened = rustix::fs::openat(dir, file, flags, Mode::empty()).map_err(io::Error::from);
+    let Some(opened) = optional(opened)?.map(File::from) else { return Ok(None) };
+    let found = opened.metadata()?;
+    if !found.is_file() || found.len() > MAX_UNTRUSTED {
+        return Err(io::Error::other("it is not an ordinary file of at most 64 MiB"));
+    }
+    let mut content = Vec::new();
+    opened.take(MAX_UNTRUSTED).read_to_end(&mut content).map(|_| Some(content))
 }
 
 /// The value in `file`, if there is such a file.
@@ -76,4 +95,14 @@ pub fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {
 /// Removes whatever is at `path`. There need not be anything.
 pub fn remove(path: &Path) -> io::Result<()> {
     retake_git::remove_all(path).map_err(on("remove", path))
+}
+
+/// The files that a shell with this `PATH` could run as `program`, in the order that it tries them.
+pub fn executables(program: &Path, path: &OsStr) -> Vec<PathBuf> {
+    let mut found: Vec<_> = match program.components().count() {
+        1 => std::env::split_paths(path).map(|dir| dir.join(program)).collect(),
+        _ => vec![program.to_owned()],
+    };
+    found.retain(|file| file.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0));
+    found
 }

@@ -25,6 +25,7 @@ const CHECKOUTS: &str = "checkouts";
 /// git/                         one object cache per repository
 /// locks/                       by which the checks of one repository take turns
 /// cache/<namespace>/           RETAKE_CACHE_DIR
+/// sandbox/<namespace>/         the caches of sandboxed jobs, which no other job uses
 /// environments/<run>           the environment of the shell that submitted the run
 /// secrets/<namespace>/<name>   secrets, unless they are kept elsewhere
 /// reserve-<n>                  space that is set aside for when the disk is full
@@ -190,6 +191,11 @@ impl Home {
     /// Where each namespace's `RETAKE_CACHE_DIR` is.
     pub fn caches(&self) -> PathBuf {
         self.root.join("cache")
+    }
+
+    /// Where each namespace has the caches of its sandboxed jobs.
+    pub fn sandbox_caches(&self) -> PathBuf {
+        self.root.join("sandbox")
     }
 
     pub(crate) fn programs(&self) -> PathBuf {

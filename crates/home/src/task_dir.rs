@@ -26,6 +26,7 @@ use crate::{Home, environment, files, layout};
 /// otherwise given less.
 pub const SAVE_LIMIT: Duration = Duration::from_secs(60);
 
+const AGENT: &str = "agent";
 const JOB: &str = "meta/job.json";
 const PID: &str = "meta/ai.pid";
 const DONE: &str = "meta/ai-done.json";
@@ -40,15 +41,16 @@ const SUPERVISOR_LOG: &str = "meta/supervisor.log";
 /// The directory of one job.
 ///
 /// ```text
-/// meta/job.json        the assignment
-/// meta/ai.pid          the supervisor's pid, locked while it lives
-/// meta/ai-done.json    the result, with a checksum and a spare copy
-/// meta/…               what is needed to stop the job, or to clean up after it
-/// output, prompt, diff the logs
-/// subagents.jsonl      subagent frames
-/// prompt.txt           the prompt, for the agent to read
-/// check-output.txt     for a fix attempt, all that the failed check printed
-/// reports.json         what the agent reported
+/// meta/job.json           the assignment
+/// meta/ai.pid             the supervisor's pid, locked while it lives
+/// meta/ai-done.json       the result, with a checksum and a spare copy
+/// meta/…                  what is needed to stop the job, or to clean up after it
+/// output, prompt, diff    the logs
+/// subagents.jsonl         subagent frames
+/// agent/                  RETAKE_TASK_DIR: the only part that the job's commands are given
+/// agent/prompt.txt        the prompt, for the agent to read
+/// agent/check-output.txt  for a fix attempt, all that the failed check printed
+/// agent/reports.json      what the agent reported
 /// ```
 #[derive(Clone, Debug)]
 pub struct TaskDir {
@@ -287,7 +289,7 @@ impl TaskDir {
     pub fn usage_with(&self, spent: &Spent) -> Option<Usage> {
         let mut usage = retake_core::Usage::from(spent.usage.unwrap_or_default());
         // Of an agent's reports, only this field matters once its supervisor is gone.
-        let reported: Option<Spent> = files::read_json(&self.reports()).unwrap_or_default();
+        let reported: Option<Spent> = self.read_reports().unwrap_or_default();
         usage += reported.and_then(|it| it.usage).unwrap_or_default().into();
         Usage::known(usage)
     }

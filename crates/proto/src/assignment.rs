@@ -46,6 +46,7 @@ pub fn assignment(run: &Run, id: JobId) -> v1::Job {
     }
     v1::Job {
         workdir: settings.directory(),
+        sandbox: settings.sandbox.is_on.then(|| settings.sandbox.as_ref().into()),
         warm: settings.warm,
         uses_forge: run.uses_forge(),
         setup_inputs: settings.setup_inputs.to_vec(),

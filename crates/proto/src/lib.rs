@@ -12,6 +12,7 @@ mod notify;
 pub mod patch;
 mod plan;
 mod result;
+mod sandbox;
 pub mod stats;
 pub mod time;
 pub mod view;

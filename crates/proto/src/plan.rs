@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use retake_core::plan::{
     Agent, AgentKind, Arbiter, Author, Budget, Check, EnvValue, Evaluator, Notify, Overrides, Plan,
-    PlanError, Review, SubtaskLimits, TaskSpec,
+    PlanError, Review, Sandbox, SubtaskLimits, TaskSpec,
 };
 use retake_core::{Money, Price};
 
@@ -100,6 +100,7 @@ impl From<&TaskSpec> for v1::TaskSpec {
             protect: set.protect.as_deref().map(strings),
             workdir: set.workdir.as_deref().map(str::to_owned),
             setup_inputs: set.setup_inputs.as_deref().map(strings),
+            sandbox: set.sandbox.as_deref().map(v1::Sandbox::from),
             warm: set.warm,
             cold_check: set.cold_check,
             escalate: set.escalate.as_deref().map(strings),
@@ -133,6 +134,7 @@ impl TryFrom<v1::TaskSpec> for TaskSpec {
             protect: task.protect.map(|patterns| patterns.values.into()),
             workdir: task.workdir.map(Arc::from),
             setup_inputs: task.setup_inputs.map(|patterns| patterns.values.into()),
+            sandbox: field("sandbox", task.sandbox, Sandbox::try_from)?.map(Arc::new),
             warm: task.warm,
             cold_check: task.cold_check,
             escalate: task.escalate.map(|agents| agents.values.into()),

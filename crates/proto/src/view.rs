@@ -32,6 +32,9 @@ pub trait Executors {
 
     /// Whether some have what a step needs, but all of those are too old for it.
     fn are_too_old(&self, need: &Need) -> bool;
+
+    /// If some have the labels that a step needs, but none can enforce its sandbox: what one lacks.
+    fn lack_for_sandbox(&self, need: &Need) -> Option<String>;
 }
 
 /// A run, without its tasks.
@@ -253,6 +256,10 @@ fn waiting(run: &Run, task: &Task, wait: Wait, executors: &dyn Executors) -> v1:
                 let detail =
                     "a newer executor, which knows all of its settings: upgrade one".into();
                 because(WaitCause::NewerExecutor, said(WaitReason::Executor, detail))
+            }
+            None if let Some(lack) = executors.lack_for_sandbox(&need) => {
+                let detail = format!("an executor that can enforce its `sandbox`: {lack}");
+                because(WaitCause::Sandbox, said(WaitReason::Executor, detail))
             }
             None => v1::Waiting {
                 labels: need.labels.to_vec(),

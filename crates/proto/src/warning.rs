@@ -41,7 +41,8 @@ kinds!(
     RepositoryMended,
     Protected,
     Secret,
-    Uncommittable
+    Uncommittable,
+    Sandbox
 );
 
 impl From<&Warning> for v1::Warning {

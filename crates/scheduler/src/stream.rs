@@ -7,7 +7,6 @@ use std::sync::Arc;
 use fail::fail_point;
 use futures::StreamExt;
 use futures::stream::{FuturesOrdered, FuturesUnordered};
-use retake_core::format;
 use retake_proto::v1::work_request::Message as Incoming;
 use retake_proto::v1::work_response::Message as Outgoing;
 use retake_proto::v1::{
@@ -17,7 +16,7 @@ use retake_proto::v1::{
 use retake_rpc::describe;
 use tonic::{Status, Streaming};
 
-use crate::fleet::Link;
+use crate::fleet::{Abilities, Link};
 use crate::runs::Runs;
 
 /// How many heartbeats in a row may lack a job that is in flight. It may be on its way for a while.
@@ -31,8 +30,9 @@ pub(crate) async fn serve(
     hello: Hello,
     mut incoming: Streaming<WorkRequest>,
 ) -> Result<Infallible, Status> {
+    let abilities = Abilities::of(&hello);
     let first = hello.heartbeat.unwrap_or_default();
-    runs.fleet.attach(link, hello.labels, hello.job_format.max(format::FIRST), &first.jobs);
+    runs.fleet.attach(link, abilities, &first.jobs);
     let mut offered = first.slots as usize;
     let mut roll_call = RollCall::new(link.connection, &first.jobs);
     let mut heartbeats = FuturesOrdered::from_iter([renew(runs, link, first)]);

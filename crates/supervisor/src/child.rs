@@ -6,6 +6,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use retake_sandbox::Enclosure;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::ioctl_fionbio;
 use rustix::process::{Pid, Signal, WaitOptions};
@@ -83,9 +84,14 @@ pub(crate) struct Child<'a> {
 }
 
 impl<'a> Child<'a> {
-    /// Starts `command` in a process group of its own. Unless `apart`, both of its outputs share
-    /// one pipe, which keeps their order.
-    pub fn spawn(watch: &'a Watch, mut command: Command, apart: bool) -> io::Result<Self> {
+    /// Starts `command` in a process group of its own, and in `enclosure` if there is one. Unless
+    /// `apart`, both of its outputs share one pipe, which keeps their order.
+    pub fn spawn(
+        watch: &'a Watch,
+        mut command: Command,
+        enclosure: Option<&mut Enclosure>,
+        apart: bool,
+    ) -> io::Result<Self> {
         let ((its_stdin, stdin), (stdout, its_stdout)) = (io::pipe()?, io::pipe()?);
         let mut outputs = vec![(Stream::Stdout, stdout)];
         let its_stderr = if apart {
@@ -98,8 +104,17 @@ impl<'a> Child<'a> {
         for pipe in outputs.iter().map(|(_, pipe)| pipe.as_fd()).chain([stdin.as_fd()]) {
             ioctl_fionbio(pipe, true)?;
         }
-        command.stdin(its_stdin).stdout(its_stdout).stderr(its_stderr).process_group(0);
-        let pid = Pid::from_child(&command.spawn()?);
+        let pid = Pid::from_child(&match enclosure {
+            Some(it) => {
+                it.spawn(&command, [its_stdin.into(), its_stdout.into(), its_stderr.into()])?
+            }
+            None => command
+                .stdin(its_stdin)
+                .stdout(its_stdout)
+                .stderr(its_stderr)
+                .process_group(0)
+                .spawn()?,
+        });
         let (last_output, buffer) = (Instant::now(), vec![0; READ_SIZE]);
         Ok(Self { watch, pid, stdin: Some(stdin), outputs, exit: None, last_output, buffer })
     }

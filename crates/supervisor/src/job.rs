@@ -12,6 +12,7 @@ mod redact;
 mod refs;
 mod repair;
 mod review;
+mod sandbox;
 mod secrets;
 mod setup;
 mod shell;
@@ -39,6 +40,7 @@ use sha2::{Digest, Sha256};
 pub use self::copy::copy_files;
 use self::ports::Ports;
 pub use self::read_diff::read_diff;
+use self::sandbox::Confinement;
 use self::secrets::Secrets;
 use crate::log::Log;
 use crate::mask::Mask;
@@ -125,6 +127,9 @@ fn perform(
         watch,
         secrets,
         mask,
+        confinement: &Confinement::of(job)?,
+        has_told_of_sandbox: false,
+        still_armed: None,
         output,
         spent,
         notes,
@@ -158,6 +163,11 @@ struct Supervisor<'a> {
     watch: &'a Watch,
     secrets: &'a Secrets,
     mask: &'a Mask,
+    confinement: &'a Confinement,
+    /// Whether the output says what the sandbox keeps from the job.
+    has_told_of_sandbox: bool,
+    /// Why the tree of its latest sandboxed command could not be made safe for git.
+    still_armed: Option<Failure>,
     output: &'a mut Log,
     spent: &'a mut Spent,
     notes: &'a mut Notes,

@@ -61,7 +61,7 @@ pub(crate) struct Reports {
 
 impl Reports {
     pub fn read(dir: &TaskDir) -> Result<Self, Error> {
-        Ok(files::read_json(&dir.reports())?.unwrap_or_default())
+        Ok(dir.read_reports()?.unwrap_or_default())
     }
 
     pub fn usage(&self) -> Usage {
@@ -152,7 +152,7 @@ impl Reporter {
         let path = std::env::var_os(environment::TASK_DIR).map(PathBuf::from).ok_or_else(|| {
             refused("RETAKE_TASK_DIR is not set: only an agent that Retake started can report")
         })?;
-        let opened = TaskDir::open(&path).and_then(|dir| Ok(Self { job: dir.job()?, dir }));
+        let opened = TaskDir::around(&path).and_then(|dir| Ok(Self { job: dir.job()?, dir }));
         opened.map_err(|error| refused(format!("RETAKE_TASK_DIR is not a job's: {error}")))
     }
 

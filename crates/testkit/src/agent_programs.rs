@@ -6,6 +6,7 @@
 mod settings;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs, io, thread};
@@ -50,9 +51,16 @@ pub(crate) fn rerun(what: &str, in_namespace: fn(&Path) -> Command, test: impl F
     if !in_namespace("true".as_ref()).output().is_ok_and(|output| output.status.success()) {
         return skip(what);
     }
+    run_again("in its namespace", |tests| Ok((in_namespace(tests), ())));
+}
+
+/// Runs the calling test by the command that `prepare` makes for the tests' program. What comes with
+/// the command is kept until it has ended.
+pub(crate) fn run_again<T>(how: &str, prepare: impl FnOnce(&Path) -> io::Result<(Command, T)>) {
     let name = thread::current().name().unwrap_or_default().to_owned();
     let output = env::current_exe().and_then(|tests| {
-        in_namespace(&tests)
+        let (mut command, _kept) = prepare(&tests)?;
+        command
             .args(["--exact", &name, "--include-ignored", "--nocapture"])
             .env(INSIDE, "1")
             .output()
@@ -65,7 +73,10 @@ pub(crate) fn rerun(what: &str, in_namespace: fn(&Path) -> Command, test: impl F
         Err(error) => (false, error.to_string()),
     };
     // A name that matches no test would pass too.
-    assert!(passed && report.contains(" 1 passed"), "{name} failed in its namespace:\n{report}");
+    assert!(passed && report.contains(" 1 passed"), "{name} failed {how}:\n{report}");
+    for skipped in report.lines().filter(|line| line.contains("SKIPPED ")) {
+        writeln!(io::stderr(), "{skipped}").ok();
+    }
 }
 
 fn in_namespace(program: &Path) -> Command {

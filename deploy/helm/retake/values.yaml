@@ -132,7 +132,10 @@ executor:
     limits: { memory: 8Gi }
   # NetworkPolicy egress rules for what else agents need, such as a git server on a private address.
   egress: []
-  # Agents can read all of these, and act as the service account.
+  # Run every job in a sandbox, which keeps it from the pod's token and from other namespaces' files and
+  # processes. It needs nodes with Linux 6.12. The lists are all that jobs get beyond a plain sandbox.
+  sandbox: { required: false, read: [], write: [], env: [] }
+  # Without that, agents can read all of these, and act as the service account.
   env: []
   volumes: []
   volumeMounts: []

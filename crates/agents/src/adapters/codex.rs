@@ -48,9 +48,10 @@ fn launch(invocation: &Invocation) -> Result<Launch, InvalidInvocation> {
     if length > MAX_PROMPT_CHARS {
         return Err(InvalidInvocation::PromptTooLong { length, most: MAX_PROMPT_CHARS });
     }
+    let mode = if invocation.is_sandboxed { "danger-full-access" } else { "workspace-write" };
     let mut settings = vec![
         // Not `--sandbox`, which Codex would refuse to see twice if the user chose another.
-        r#"sandbox_mode="workspace-write""#.to_owned(),
+        format!("sandbox_mode={}", toml(mode)),
         "sandbox_workspace_write.network_access=true".to_owned(),
         r#"approval_policy="never""#.to_owned(),
         // A login shell may reset PATH, and `retake` with it.

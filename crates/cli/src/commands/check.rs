@@ -38,6 +38,9 @@ pub async fn check(context: &Context, args: &CheckArgs) -> Result<Exit> {
 
 /// Runs the plan's `setup` and checks, and says so with `heading`. `None` if a person interrupts it.
 pub async fn on_base(context: &Context, plan: &Plan, heading: Line) -> Result<Option<Results>> {
+    if context.is_local()? {
+        crate::plan::find_means(plan).map_err(crate::exit::bad_input)?;
+    }
     let (api, reply, mut interrupt) = start::hand_in(context, plan, Scope::OnlyChecks).await?;
     let run = reply.run.unwrap_or_default();
     let checking = async {

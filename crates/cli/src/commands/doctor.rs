@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use retake_core::plan::Agent;
+use retake_core::plan::{Agent, Isolation};
 use retake_home::Home;
+use retake_sandbox::Machine;
 use serde::Serialize;
 
 use crate::api::{Api, random_id};
@@ -55,6 +56,7 @@ pub async fn doctor(context: &Context) -> Result<Exit> {
         Check::of("git", &git(programs::git_says(&["--version"]))),
         Check::optional("git-lfs", "git-lfs", "repositories with LFS files"),
         Check::of("data directory", &data_dir(context)),
+        sandbox(),
     ];
     if context.is_local().unwrap_or(false) && context.data_dir().is_ok() {
         checks.push(Check::of("pool", &pool(context)));
@@ -91,6 +93,12 @@ fn git(said: Option<String>) -> Result<String> {
     let is_recent = numbers.next().zip(numbers.next()).is_some_and(|found| found >= OLDEST_GIT);
     anyhow::ensure!(is_recent, "{version} is too old; {advice}");
     Ok(version.to_owned())
+}
+
+fn sandbox() -> Check {
+    let machine = Machine::examine(true);
+    let health = if machine.isolation() == Isolation::None { Health::Absent } else { Health::Ok };
+    Check { name: "sandbox", health, detail: machine.to_string() }
 }
 
 fn data_dir(context: &Context) -> Result<String> {

@@ -69,6 +69,12 @@ pub struct SettingFlags {
     /// The directory in which agents and commands run, such as . in one package of a repository
     #[arg(long, value_name = "DIR")]
     pub(super) workdir: Option<PathBuf>,
+    /// Keep agents, setup and checks from your other files, credentials and processes
+    #[arg(long, overrides_with = "no_sandbox")]
+    sandbox: bool,
+    /// Use no sandbox, whatever your settings say
+    #[arg(long, overrides_with = "sandbox")]
+    no_sandbox: bool,
     /// Start every checkout with nothing that an earlier job left
     #[arg(long)]
     cold: bool,
@@ -119,7 +125,10 @@ impl SettingFlags {
     /// Puts what was given in place of the task's own values.
     pub fn apply(&self, task: &mut TaskSpec) {
         let list = |items: &[String]| (!items.is_empty()).then(|| items.into());
+        let own_sandbox = task.overrides.sandbox.clone().filter(|it| it.is_on && self.sandbox);
         let overrides = Overrides {
+            sandbox: (self.sandbox || self.no_sandbox)
+                .then(|| own_sandbox.unwrap_or_else(|| Arc::new(self.sandbox.into()))),
             agent: self.agent.clone(),
             escalate: list(&self.escalate),
             fallback: list(&self.fallback),

@@ -6,6 +6,7 @@ mod cautions;
 mod flags;
 mod list;
 mod repository;
+mod sandbox;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -20,6 +21,7 @@ pub use self::flags::{Flags, SettingFlags};
 pub use self::list::{ListFile, tasks_in};
 pub use self::repository::DEFAULTS_FILE;
 use self::repository::Workplace;
+pub use self::sandbox::find_means;
 use crate::context::Context;
 use crate::exit::bad_input;
 use crate::output;
@@ -58,10 +60,12 @@ impl Purpose {
         Ok(if context.is_local()? { Self::RunHere } else { Self::RunElsewhere })
     }
 
-    /// Refuses, or warns of, what is wrong with a plan's agents.
+    /// Refuses, or warns of, what this machine lacks for a plan, and what is amiss with its agents.
     pub fn admit(self, plan: &Plan) -> Result<()> {
-        match (self, agents::find_programs(plan)) {
-            (Purpose::Check, _) => return Ok(()),
+        if self == Purpose::Check {
+            return Ok(());
+        }
+        match (self, agents::find_programs(plan).and_then(|()| find_means(plan))) {
             (Purpose::RunHere, Err(missing)) => return Err(bad_input(missing)),
             (Purpose::Validate, Err(missing)) => output::warn(missing),
             _ => {}

@@ -1,6 +1,7 @@
 //! What a plan takes from a repository on this machine.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use retake_core::plan::{self, Author, Defaults, Plan, PlanError, is_local_path};
@@ -28,7 +29,15 @@ impl Workplace {
     /// What its `.retake.yaml` says as that file is now, and then what the user's own settings do.
     pub fn defaults(&self) -> Result<[Defaults; 2]> {
         let project = self.0.as_ref().map(|repo| repo.root().join(DEFAULTS_FILE));
-        Ok([defaults_in(project)?, defaults_in(own_settings_file())?])
+        let (mut project, own) = (defaults_in(project)?, defaults_in(own_settings_file())?);
+        // A repository may add to the user's sandbox, but cannot turn it off or open every host.
+        if let Some(floor) = own.overrides.sandbox.as_ref().filter(|it| it.is_on) {
+            project.overrides.sandbox.take_if(|sandbox| !sandbox.is_on);
+            for sandbox in project.overrides.sandbox.iter_mut().map(Arc::make_mut) {
+                sandbox.network = sandbox.network.take().or_else(|| floor.network.clone());
+            }
+        }
+        Ok([project, own])
     }
 
     /// Inside the repository, `--workdir` is a path as the shell would take it. Elsewhere it starts at

@@ -158,6 +158,9 @@ pub struct ServeArgs {
     #[arg(value_name = "DURATION", help_heading = "Executor")]
     pub(super) drain_grace: Option<Duration>,
 
+    #[command(flatten)]
+    pub(super) sandbox: super::sandbox::SandboxArgs,
+
     /// Where it serves HTTP [default: --listen if it is the only service, or else 127.0.0.1:7421]
     #[arg(long, env = "RETAKE_DASHBOARD_LISTEN")]
     #[arg(value_name = "HOST:PORT", help_heading = "Dashboard")]

@@ -7,6 +7,7 @@ mod forge;
 mod listeners;
 mod parent;
 mod readiness;
+mod sandbox;
 
 use std::fs::File;
 use std::time::Duration;
@@ -74,7 +75,7 @@ async fn run(globals: &Globals, args: &ServeArgs) -> Result<()> {
     let store = host.store().await?;
     let scheduler = host.scheduler().await?;
     let recovery = host.recovery().await;
-    let executor = host.executor()?;
+    let executor = host.executor(globals)?;
     let handle = executor.as_ref().map(Executor::handle);
 
     parts.push(stop_on_signal(handle.clone().filter(|_| args.drain_grace.is_some()))?);
@@ -187,11 +188,15 @@ impl Host<'_> {
         Some(recovery)
     }
 
-    fn executor(&self) -> Result<Option<Executor>> {
+    fn executor(&self, globals: &Globals) -> Result<Option<Executor>> {
         let args = self.args;
+        if !args.hosts(Service::Executor) {
+            return Ok(None);
+        }
         let config = Config {
             directory: self.data_dir.executor(),
             secrets: given(&args.secrets_dir),
+            sandbox: sandbox::terms(globals, args, self.data_dir)?,
             warm_limit: args.warm_limit.saturating_mul(1 << 20),
             name: args.name.clone(),
             slots: args.slots,
@@ -199,7 +204,7 @@ impl Host<'_> {
             heartbeat: args.heartbeat,
             drain_grace: args.drain_grace.unwrap_or_default(),
         };
-        Ok(args.hosts(Service::Executor).then(|| Executor::open(config)).transpose()?)
+        Ok(Some(Executor::open(config)?))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use humantime::format_duration;
 use retake_core::plan::{
-    Arbiter, Budget, Check, Notify, Plan, PullRequest, Review, Settings, Target, TaskSpec,
+    Arbiter, Budget, Check, Notify, Plan, PullRequest, Review, Sandbox, Settings, Target, TaskSpec,
 };
 
 use super::line::{Line, Tone};
@@ -51,6 +51,7 @@ pub fn in_force(plan: &Plan) -> Vec<Line> {
             |task| task.overrides.warm.is_some() || task.overrides.cold_check.is_some(),
             false,
         ),
+        rare("Sandbox", sandbox(&settings.sandbox), |task| task.overrides.sandbox.is_some(), false),
         rare(
             "Format",
             quoted(plan.root.overrides.format_commands()),
@@ -155,6 +156,21 @@ pub fn tree(plan: &Plan) -> Vec<Line> {
     table.lines()
 }
 
+fn sandbox(sandbox: &Sandbox) -> String {
+    let Sandbox { is_on, read, write, env, network } = sandbox;
+    let hosts = network.iter().flatten().map(ToString::to_string);
+    let hosts = network.is_some().then(|| hosts.chain(["the model".to_owned()]).collect());
+    let lists = [
+        ("reads", read),
+        ("writes", write),
+        ("passes", env),
+        ("reaches only", &hosts.unwrap_or_default()),
+    ];
+    let details = lists.iter().filter(|(_, items)| !items.is_empty());
+    let details = details.map(|(verb, items)| format!(", {verb} {}", items.join(" and ")));
+    format!("{}{}", if *is_on { "on" } else { "off" }, details.collect::<String>())
+}
+
 /// The root's settings are left to [`in_force`].
 fn particulars(task: &TaskSpec, is_root: bool) -> Vec<String> {
     let own = &task.overrides;
@@ -163,6 +179,7 @@ fn particulars(task: &TaskSpec, is_root: bool) -> Vec<String> {
         own.escalate.as_ref().map(|agents| format!("escalate: [{}]", agents.join(", "))),
         own.fallback.as_ref().map(|agents| format!("fallback: [{}]", agents.join(", "))),
         own.workdir.as_ref().map(|dir| format!("workdir: {dir}")),
+        own.sandbox.as_ref().map(|it| format!("sandbox: {}", sandbox(it))),
         own.format.is_some().then(|| format!("format: {}", quoted(own.format_commands()))),
         own.protect.is_some().then(|| format!("protect: {}", quoted(own.protect_patterns()))),
         own.checks.as_ref().map(|it| format!("checks: {}", checks(it))),

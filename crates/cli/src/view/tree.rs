@@ -167,6 +167,9 @@ fn wait(task: &Task, waiting: &Waiting, now: &Timestamp) -> Line {
         WaitCause::Base => return faint(&format!("waits for {keys} to mend a check")),
         WaitCause::BudgetShare => return faint("waits for a share of the budget"),
         WaitCause::NewerExecutor => return Line::of(Tone::Attention, "needs a newer executor"),
+        WaitCause::Sandbox => {
+            return Line::of(Tone::Attention, format!("needs {}", waiting.detail));
+        }
         WaitCause::Outage => return pause("provider outage, paused"),
         WaitCause::Run => return faint("queued after another run"),
         WaitCause::Forge => return faint("waits for the forge service"),

@@ -50,6 +50,7 @@ mod report;
 mod repositories;
 mod restarts;
 mod review;
+mod sandbox;
 mod services;
 mod skip;
 mod stats;

@@ -16,7 +16,7 @@ touch "$RETAKE_TASK"
 case $RETAKE_TASK in
     fails*) exit 1 ;;
     cancelled*) hold never ;;
-    crashes*) [ -n "$again" ] || kill -KILL "$(cat "$RETAKE_TASK_DIR/meta/ai.pid")" ;;
+    crashes*) [ -n "$again" ] || kill -KILL "$(cat "$RETAKE_TASK_DIR/../meta/ai.pid")" ;;
 esac"#;
 
 #[test]

@@ -41,9 +41,9 @@ impl Plan {
             let settings = inherited.with(&spec.overrides);
             let subtasks = spec.tasks.iter().rev();
             unvisited.extend(subtasks.map(|it| (it, format!("`{}`", it.key), settings.clone())));
-            let Settings { setup, checks, runs_on, workdir, .. } = &settings;
+            let Settings { setup, checks, runs_on, workdir, sandbox, .. } = settings.clone();
             if !(setup.is_empty() && checks.is_empty())
-                && seen.insert((setup.clone(), checks.clone(), runs_on.clone(), workdir.clone()))
+                && seen.insert((setup, checks, runs_on, workdir, sandbox))
             {
                 tasks.push(checking(tasks.len(), &name, settings));
             }

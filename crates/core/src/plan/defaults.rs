@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Agent, Budget, Notify, Overrides, Plan, PullRequest, is_local_path};
+use super::{Agent, Budget, Notify, Overrides, Plan, PullRequest, Sandbox, is_local_path};
 
 /// Values for what a plan leaves out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub struct Defaults {
 impl Plan {
     /// Takes from `defaults` what this plan leaves out. Agents, labels and the limits of the budget
     /// are taken one by one; `exchange` and `copy` only if the plan's `repo` can use them. All that
-    /// either would `notify` are told.
+    /// either would `notify` are told. A plain `sandbox: true` takes the details of theirs.
     pub fn fill_in(&mut self, defaults: Defaults) {
         let Defaults {
             exchange,
@@ -58,6 +58,9 @@ impl Plan {
         agents.append(&mut self.agents);
         self.agents = agents;
         self.root.budget = self.root.budget.or(budget);
+        if overrides.sandbox.as_ref().is_some_and(|theirs| theirs.is_on) {
+            self.root.overrides.sandbox.take_if(|own| **own == Sandbox::from(true));
+        }
         self.root.overrides = mem::take(&mut self.root.overrides).or(overrides);
     }
 }

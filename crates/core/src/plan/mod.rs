@@ -10,6 +10,7 @@ mod notify;
 mod pull_request;
 mod repo;
 mod review;
+mod sandbox;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ pub use notify::{Notify, Occasion, Target};
 pub use pull_request::{ForgeKind, Part, PullRequest};
 pub use repo::{is_commit_id, is_local_path};
 pub use review::{Arbiter, Evaluator, Preset, Review};
+pub use sandbox::{Host, Isolation, Sandbox};
 pub use settings::{Overrides, Settings};
 pub(crate) use validate::validate_revision;
 pub use validate::validate_subtasks;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::file::{Shape, mapping};
 use super::validate::Size;
-use super::{Check, Review};
+use super::{Check, Review, Sandbox};
 
 /// Declares each setting once: its description, type, default and, for a number, its range.
 ///
@@ -102,6 +102,8 @@ settings! {
     setup_inputs: Arc<[String]> = Arc::default();
     /// The directory of the repository in which agents and commands run. Default: its top.
     workdir: Arc<str> = "".into();
+    /// What agents, `setup`, `format` and checks may reach. Default: false, all that the executor can.
+    sandbox: Arc<Sandbox> = Arc::default();
     /// Whether a checkout may start with the ignored files that an earlier job left. Default: true.
     warm: bool = true;
     /// Whether the checks must pass once in a checkout that has none of those. Default: true.
@@ -150,7 +152,7 @@ impl Settings {
     pub fn checks_as(&self, other: &Self) -> bool {
         (&self.checks, &self.setup, &self.workdir) == (&other.checks, &other.setup, &other.workdir)
             && (&self.runs_on, self.warm) == (&other.runs_on, other.warm)
-            && self.cold_check == other.cold_check
+            && (self.cold_check, &self.sandbox) == (other.cold_check, &other.sandbox)
     }
 
     /// Whether the checks up to `command` run as they do under `other`, so that it would fail again.
@@ -213,6 +215,7 @@ impl Overrides {
             protect: all.protect.filter(|it| !it.is_empty()),
             setup_inputs: all.setup_inputs.filter(|it| !it.is_empty()),
             workdir: all.workdir.filter(|it| !it.is_empty()),
+            sandbox: all.sandbox.filter(|it| it.is_on),
             warm: all.warm.filter(|&it| !it),
             cold_check: all.cold_check.filter(|&it| !it),
             ..all

@@ -15,3 +15,6 @@ pub use build::{
     build, check_output_at, commit_message, merge_message, moved_to, resume, setup_failed,
 };
 pub use review::{RESUME_REVIEW, arbitrate, evaluate};
+
+/// What a supervisor adds for an agent that it runs in a sandbox.
+pub const SANDBOX: &str = include_str!("text/sandbox.md");

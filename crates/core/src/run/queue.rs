@@ -9,6 +9,7 @@ use std::sync::Arc;
 use imbl::OrdSet;
 
 use super::{Phase, Run, RunState, Stage};
+use crate::plan::Isolation;
 use crate::{ExecutorId, TaskId, Time, format};
 
 /// What one job executes. Steps sort as they are served: later phases first, then in plan order.
@@ -40,6 +41,8 @@ pub struct Need {
     pub pause_keys: Vec<Arc<str>>,
     /// It must know this [format](crate::format).
     pub format: u32,
+    /// It must be able to enforce this much of a sandbox.
+    pub isolation: Isolation,
 }
 
 impl Need {
@@ -154,6 +157,11 @@ impl Run {
             home: self[step.task].home.clone().filter(|_| needs_files),
             pause_keys: pause_keys.unwrap_or_default(),
             format: format.max(settings.format_for_checkouts()),
+            isolation: match step.phase() {
+                // They run nothing of the plan's.
+                Phase::Prepare | Phase::Publish | Phase::Cleanup => Isolation::None,
+                _ => settings.sandbox.isolation(),
+            },
         }
     }
 }

@@ -268,6 +268,8 @@ function waitStatus(waiting) {
       return status("quiet", "waiting", "Waits for budget");
     case "WAIT_CAUSE_NEWER_EXECUTOR":
       return status("attention", "paused", "Needs a newer executor");
+    case "WAIT_CAUSE_SANDBOX":
+      return status("attention", "paused", "Needs an executor with a sandbox");
     case "WAIT_CAUSE_OUTAGE":
       return status("attention", "paused", `Provider outage: ${left}`);
   }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prost::Message;
+use retake_home::environment::SANDBOX_TERMS;
 use retake_proto::v1::{DiffAnswer, DiffQuery};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -39,7 +40,8 @@ impl Diffs {
         let _turn = self.turns.acquire().await;
         let (directory, request) = (self.directory.clone(), query.encode_to_vec());
         let command = blocking(move || directory.home.diff_reader(&directory.program()?, &query));
-        let mut reader = Group(Command::from(command.await?).spawn()?);
+        let mut command = Command::from(command.await?);
+        let mut reader = Group(command.env(SANDBOX_TERMS, &self.directory.sandbox_terms).spawn()?);
         let mut answer = Vec::new();
         if let Some((mut input, mut output)) = reader.0.stdin.take().zip(reader.0.stdout.take()) {
             input.write_all(&request).await?;

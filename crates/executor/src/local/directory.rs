@@ -11,7 +11,7 @@ use std::time::Duration;
 use retake_home::{Home, Program};
 use tracing::debug;
 
-use super::identity;
+use super::{Config, identity};
 use crate::Error;
 
 /// An executor that was killed a moment ago may not have let go of the lock yet.
@@ -24,20 +24,24 @@ const LOCK_PAUSE: Duration = Duration::from_millis(10);
 pub(super) struct Directory {
     pub home: Home,
     pub id: String,
+    /// What each supervisor is told of sandboxes.
+    pub sandbox_terms: String,
     program: Mutex<Option<Program>>,
     _lock: File,
 }
 
 impl Directory {
-    pub fn open(path: &Path, secrets: Option<&Path>) -> Result<Self, Error> {
+    pub fn open(config: &Config) -> Result<Self, Error> {
+        let path = config.directory.as_path();
         let failed = |error| Error::Directory(path.to_owned(), error);
+        let sandbox_terms = config.sandbox.to_variable().map_err(failed)?;
         let mut home = Home::new(path).map_err(failed)?;
-        if let Some(secrets) = secrets {
+        if let Some(secrets) = &config.secrets {
             home = home.with_secrets(secrets).map_err(failed)?;
         }
         let lock = lock(home.path()).map_err(failed)?.ok_or_else(|| Error::InUse(path.into()))?;
         let id = identity::establish(&home).map_err(failed)?;
-        let directory = Self { home, id, program: Mutex::default(), _lock: lock };
+        let directory = Self { home, id, sandbox_terms, program: Mutex::default(), _lock: lock };
         // Results can be reported from a disk that is full. The probe tries again, and complains.
         if let Err(error) = directory.home.tidy().and_then(|()| directory.program()) {
             debug!(%error, "the directory is not ready for new jobs");

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use retake_proto::v1;
 use retake_rpc::Channel;
+use retake_sandbox::Terms;
 
 use self::diffs::Diffs;
 use self::directory::Directory;
@@ -35,6 +36,8 @@ pub struct Config {
     pub directory: PathBuf,
     /// Where secrets are, if not in `directory`.
     pub secrets: Option<PathBuf>,
+    /// How its jobs are sandboxed.
+    pub sandbox: Terms,
     /// How many bytes the checkouts that wait for a job may take.
     pub warm_limit: u64,
     /// Its name for people. Default: its host's.
@@ -60,7 +63,7 @@ pub struct Executor {
 impl Executor {
     /// Locks the directory, finds or makes the identity, and pins the running binary.
     pub fn open(config: Config) -> Result<Self, Error> {
-        let directory = Directory::open(&config.directory, config.secrets.as_deref())?;
+        let directory = Directory::open(&config)?;
         if let Err(error) = directory.home.pool().set_limit(config.warm_limit) {
             tracing::warn!(%error, "the limit on warm checkouts is not in force");
         }
@@ -79,7 +82,15 @@ impl Executor {
     /// See [`Service::run`].
     pub async fn run(self, scheduler: Channel, recovery: Channel) -> Result<(), Error> {
         let Self { config, directory, handle } = self;
-        let Config { name, slots, labels, heartbeat, drain_grace, .. } = config;
+        let Config {
+            sandbox: Terms { machine, .. },
+            name,
+            slots,
+            labels,
+            heartbeat,
+            drain_grace,
+            ..
+        } = config;
         let (id, name) = (directory.id.clone(), name.unwrap_or_else(host_name));
         let offer = v1::Executor { id, name, labels, slots, ..v1::Executor::default() };
         let disk = Disk::new(Arc::clone(&directory), handle.0.clone());
@@ -87,8 +98,14 @@ impl Executor {
         let (growth, lookout) = growth::lookout();
         let shipper = Shipper::new(scheduler.work(), handle.0.subscribe(), growth);
         let diffs = Diffs::new(Arc::clone(&directory));
-        let runner =
-            Supervisors { directory, diffs, disk: disk.clone(), shipper, runs: runs.into() };
+        let runner = Supervisors {
+            directory,
+            diffs,
+            machine,
+            disk: disk.clone(),
+            shipper,
+            runs: runs.into(),
+        };
         let service = Service { runner, offer, heartbeat, drain_grace, handle };
 
         // The first heartbeat needs both.

@@ -6,7 +6,8 @@ use std::process::Child;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use retake_home::TaskDir;
-use retake_proto::v1::{DiffAnswer, DiffQuery, Job, JobKey};
+use retake_proto::v1::{DiffAnswer, DiffQuery, Isolation, Job, JobKey};
+use retake_sandbox::Machine;
 use tokio_util::sync::CancellationToken;
 
 use super::diffs::Diffs;
@@ -21,6 +22,7 @@ use crate::runner::{End, Found, Held, Runner, Unstartable};
 pub(super) struct Supervisors {
     pub directory: Arc<Directory>,
     pub diffs: Diffs,
+    pub machine: Machine,
     pub disk: Disk,
     pub shipper: Shipper,
     pub runs: Mutex<Runs>,
@@ -51,6 +53,10 @@ impl Runner for Supervisors {
 
     fn format(&self) -> u32 {
         retake_proto::JOB_FORMAT
+    }
+
+    fn isolation(&self) -> (Isolation, String) {
+        (self.machine.isolation().into(), self.machine.lacks().to_owned())
     }
 
     async fn join_store(&self, store_id: String) -> Result<(), Error> {

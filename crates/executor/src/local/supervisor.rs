@@ -38,7 +38,7 @@ pub(super) fn start(
     };
     fail_point!("executor.after-task-dir");
     let dir = unstarted.dir().clone();
-    match unstarted.spawn(&program) {
+    match unstarted.spawn(&program, &directory.sandbox_terms) {
         Ok(child) => {
             fail_point!("executor.after-spawn");
             Ok((dir, Some(child)))

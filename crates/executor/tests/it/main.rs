@@ -62,6 +62,7 @@ impl Bench {
 
 fn open(directory: &Path) -> Result<Executor, Error> {
     Executor::open(Config {
+        sandbox: Default::default(),
         warm_limit: retake_home::DEFAULT_POOL_LIMIT,
         directory: directory.into(),
         secrets: None,

@@ -4,6 +4,7 @@
 mod cache;
 mod case;
 mod checkout;
+mod disarm;
 mod exchange;
 mod export;
 mod lfs;

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, setsid};
+use serde::de::DeserializeOwned;
 
-use super::{CHILD, MARK, PID, SPENT, Spent, TaskDir};
+use super::{AGENT, CHILD, JOB, MARK, PID, SPENT, Spent, TaskDir};
 use crate::processes::Identity;
 use crate::{Home, environment, files};
 
 impl TaskDir {
-    /// The task directory at `path`, as a supervisor or an agent is told it.
+    /// The task directory at `path`, as a supervisor is told it.
     pub fn open(path: &Path) -> io::Result<Self> {
         let path: PathBuf = std::path::absolute(path)?.components().collect();
         let (Some(key), Some(root)) = (Self::key_of(&path), path.ancestors().nth(2)) else {
@@ -20,6 +21,11 @@ impl TaskDir {
             return Err(io::Error::new(ErrorKind::InvalidInput, message));
         };
         Ok(Self { path: path.clone(), ..Self::at(&Home::new(root)?, &key)? })
+    }
+
+    /// The task directory whose [`agent_dir`](Self::agent_dir) is `path`.
+    pub fn around(path: &Path) -> io::Result<Self> {
+        Self::open(path.parent().filter(|_| path.ends_with(AGENT)).unwrap_or(path))
     }
 
     /// Makes this process the directory's supervisor, and gives the job's mark. The lock must have
@@ -46,14 +52,35 @@ impl TaskDir {
         &self.home
     }
 
+    /// `RETAKE_TASK_DIR`, where the job's commands may write. In a directory that the first release
+    /// made, that is the whole.
+    pub fn agent_dir(&self) -> PathBuf {
+        Some(self.path.join(AGENT)).filter(|dir| dir.is_dir()).unwrap_or_else(|| self.path.clone())
+    }
+
+    /// The file of the assignment, which `retake report` reads.
+    pub fn job_file(&self) -> PathBuf {
+        self.path.join(JOB)
+    }
+
     /// `RETAKE_PROMPT_FILE`: unlike the log, it is not masked and holds one prompt.
     pub fn prompt_file(&self) -> PathBuf {
-        self.path.join("prompt.txt")
+        self.agent_dir().join("prompt.txt")
     }
 
     /// The file of the agent's reports.
     pub fn reports(&self) -> PathBuf {
-        self.path.join("reports.json")
+        self.agent_dir().join("reports.json")
+    }
+
+    /// What that file holds, if there is one.
+    pub fn read_reports<T: DeserializeOwned>(&self) -> io::Result<Option<T>> {
+        let file = self.reports();
+        let read = || {
+            let bytes = files::read_untrusted(rustix::fs::CWD, &file)?;
+            Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+        };
+        read().map_err(files::on("read", &file))
     }
 
     /// Notes a process that may drop the mark. Without the note there is still the mark.

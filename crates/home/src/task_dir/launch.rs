@@ -8,7 +8,7 @@ use std::thread;
 use retake_proto::JOB_FORMAT;
 use retake_proto::v1::{Job, LogStream};
 
-use super::{JOB, MARK, PID, PROGRAM, SUPERVISOR_LOG, TaskDir};
+use super::{AGENT, JOB, MARK, PID, PROGRAM, SUPERVISOR_LOG, TaskDir};
 use crate::processes::PATIENCE;
 use crate::{Home, Program, environment, files, git_credentials, watchdog};
 
@@ -74,6 +74,7 @@ impl TaskDir {
     /// Writes a new directory's files, and returns its lock.
     fn fill(&self, job: &Job, mark: &str) -> io::Result<File> {
         files::create_dir(&self.path.join("meta"))?;
+        files::create_dir(&self.path.join(AGENT))?;
         let logs = [LogStream::Output, LogStream::Prompt, LogStream::Diff].map(|it| self.log(it));
         for file in logs.iter().chain([&self.frames()]) {
             File::create(file).map_err(files::on("create", file))?;
@@ -96,7 +97,7 @@ impl Unstarted {
 
     /// Starts `retake supervise <task dir>`, which leaves this session and holds the lock from now on.
     /// The caller reaps the child. After an error the job is [`State::Gone`](super::State::Gone).
-    pub fn spawn(self, program: &Program) -> io::Result<Child> {
+    pub fn spawn(self, program: &Program, sandbox_terms: &str) -> io::Result<Child> {
         let Self { dir, lock, mark, namespace, uses_forge } = self;
         let (program, log) = (program.path(), dir.path.join(SUPERVISOR_LOG));
         std::os::unix::fs::symlink(program, dir.path.join(PROGRAM))
@@ -117,6 +118,7 @@ impl Unstarted {
             .envs(variables)
             .env(environment::MARK, mark)
             .env(environment::SECRETS_DIR, dir.home.secrets())
+            .env(environment::SANDBOX_TERMS, sandbox_terms)
             .stdin(lock)
             .stdout(watchdog)
             .stderr(File::create(&log).map_err(files::on("create", &log))?);

@@ -38,7 +38,7 @@ impl Fleet {
     fn by_labels(&self, count: impl Fn(&Executor) -> usize) -> Readings {
         let mut readings = Readings::new();
         for executor in lock(&self.0).executors.values() {
-            *readings.entry(vec![set(&executor.labels)]).or_default() += count(executor);
+            *readings.entry(vec![set(&executor.abilities.labels)]).or_default() += count(executor);
         }
         readings
     }

@@ -1,5 +1,6 @@
 //! The executors whose streams this replica holds, and their slots.
 
+mod abilities;
 mod gauges;
 mod link;
 mod share;
@@ -16,6 +17,7 @@ use retake_proto::v1::{JobKey, Pause};
 use retake_proto::view;
 use tonic::Status;
 
+pub(crate) use self::abilities::Abilities;
 use self::share::Rank;
 use crate::{Clock, lock};
 
@@ -37,9 +39,7 @@ struct State {
 
 struct Executor {
     link: Arc<Link>,
-    labels: Vec<String>,
-    /// The newest format of job that it can run.
-    format: u32,
+    abilities: Abilities,
     slots: usize,
     /// The jobs that have yet to report, and their namespaces if they were assigned here.
     jobs: HashMap<JobKey, Option<Arc<str>>>,
@@ -67,13 +67,7 @@ impl Fleet {
     }
 
     /// Adds an executor with the jobs that it adopted, in place of any older stream of its.
-    pub(crate) fn attach(
-        &self,
-        link: &Arc<Link>,
-        labels: Vec<String>,
-        format: u32,
-        jobs: &[JobKey],
-    ) {
+    pub(crate) fn attach(&self, link: &Arc<Link>, abilities: Abilities, jobs: &[JobKey]) {
         let mut state = lock(&self.0);
         let older = state.executors.get(&link.executor).map(|known| known.link.clone());
         if let Some(older) = older {
@@ -83,14 +77,8 @@ impl Fleet {
             state.detach(&older, Status::aborted("the executor has connected again"));
         }
         let jobs = jobs.iter().map(|job| (job.clone(), None)).collect();
-        let executor = Executor {
-            link: link.clone(),
-            labels,
-            format,
-            slots: 0,
-            jobs,
-            reporting: HashSet::new(),
-        };
+        let executor =
+            Executor { link: link.clone(), abilities, slots: 0, jobs, reporting: HashSet::new() };
         state.executors.insert(link.executor.clone(), executor);
     }
 
@@ -140,7 +128,8 @@ impl Fleet {
     pub(crate) fn links_for(&self, namespace: &str, labels: &[String]) -> Vec<Arc<Link>> {
         let state = lock(&self.0);
         let fits = |it: &&Executor| {
-            it.link.serves(namespace) && labels.iter().all(|label| it.labels.contains(label))
+            it.link.serves(namespace)
+                && labels.iter().all(|label| it.abilities.labels.contains(label))
         };
         state.executors.values().filter(fits).map(|executor| executor.link.clone()).collect()
     }
@@ -229,18 +218,22 @@ impl view::Executors for Fleet {
 
     fn are_too_old(&self, need: &Need) -> bool {
         let state = lock(&self.0);
-        let labelled = state.executors.values().filter(|executor| executor.has_labels(need));
-        labelled.map(|executor| executor.format).max().is_some_and(|newest| newest < need.format)
+        let newest = state.with_labels(need).map(|it| it.format).max();
+        newest.is_some_and(|newest| newest < need.format)
     }
-}
 
-impl Executor {
-    fn has_labels(&self, need: &Need) -> bool {
-        need.labels.iter().all(|label| self.labels.contains(label))
+    fn lack_for_sandbox(&self, need: &Need) -> Option<String> {
+        let state = lock(&self.0);
+        let ablest = state.with_labels(need).max_by_key(|it| it.isolation)?;
+        (ablest.isolation < need.isolation).then(|| ablest.isolation_lacks.clone())
     }
 }
 
 impl State {
+    fn with_labels(&self, need: &Need) -> impl Iterator<Item = &Abilities> {
+        self.executors.values().map(|it| &it.abilities).filter(|it| it.has_labels(need))
+    }
+
     /// The executor on this very stream.
     fn executor(&mut self, link: &Link) -> Option<&mut Executor> {
         self.executors.get_mut(&link.executor).filter(|known| std::ptr::eq(&*known.link, link))
@@ -309,7 +302,7 @@ impl Slots for Reservation<'_> {
         let job = JobKey::new(self.run.as_str(), self.first_job + self.taken.len() as u32);
         let executor = state.executors.get_mut(&id)?;
         // One stream carries all of a decision's jobs for one executor, since a commit names one.
-        let (link, format) = (executor.link.clone(), executor.format);
+        let (link, format) = (executor.link.clone(), executor.abilities.format);
         if self.links().any(|other| other.executor == id && other.connection != link.connection) {
             return None;
         }

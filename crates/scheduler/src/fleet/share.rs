@@ -87,8 +87,7 @@ impl<'a> Share<'a> {
         let fitting = self.state.executors.iter().filter(|(id, executor)| {
             home.is_none_or(|home| home == *id)
                 && executor.link.serves(namespace)
-                && executor.has_labels(need)
-                && executor.format >= need.format
+                && executor.abilities.meet(need)
         });
         fitting
             .map(|(id, executor)| (id, room(executor) - self.set_aside.get(id).unwrap_or(&0)))

@@ -116,6 +116,10 @@ impl Runner for Disk {
         with(|world| world.machines[self.at].format)
     }
 
+    fn isolation(&self) -> (v1::Isolation, String) {
+        (v1::Isolation::Network, String::new())
+    }
+
     async fn join_store(&self, _: String) -> Result<(), Error> {
         Ok(())
     }

@@ -14,6 +14,7 @@ use retake_core::Money;
 use retake_core::outcome::{Failure, FailureCause};
 use retake_proto::v1::env_value::Value;
 use retake_proto::v1::{self, AgentCall, AgentSession, LogStream};
+use retake_sandbox::Enclosure;
 
 use self::reader::Reader;
 use super::shell::NOT_FOUND;
@@ -37,6 +38,25 @@ enum Ended {
     With(Step<String>),
     /// It did nothing, as it no longer has the session.
     SessionUnknown,
+}
+
+impl Ended {
+    fn failure_message(&mut self) -> Option<&mut String> {
+        if let Self::With(Err(failure)) = self { Some(&mut failure.message) } else { None }
+    }
+}
+
+impl Agent<'_> {
+    /// The words by which its program is known, whatever wraps it.
+    fn command_words(&self) -> String {
+        let v1::Agent { command, program, args, .. } = self.spec;
+        let program = program.rsplit('/').next().unwrap_or_default();
+        match self.kind {
+            Kind::Command => command.clone(),
+            Kind::Acp => format!("{program} {}", args.join(" ")),
+            kind => kind.to_string(),
+        }
+    }
 }
 
 impl<'a> Supervisor<'a> {
@@ -72,7 +92,10 @@ impl<'a> Supervisor<'a> {
             files::replace(&self.dir.prompt_file(), &invocation.prompt).map_err(crashed)?;
             prompts.write(&self.mask.bytes(&invocation.prompt));
             prompts.close().map_err(crashed)?;
-            if let Ended::With(outcome) = self.converse(agent, invocation, limits)? {
+            let mut enclosure = self.enclose(dir, Some(&agent.command_words()))?;
+            let mut ended = self.converse(agent, invocation, enclosure.as_mut(), limits)?;
+            self.leave(enclosure, dir, ended.failure_message());
+            if let Ended::With(outcome) = ended {
                 return outcome;
             }
             let note = "the agent no longer has its session, so it starts a new one";
@@ -93,21 +116,23 @@ impl<'a> Supervisor<'a> {
         let is_named = session.zip(call.session.as_ref()).is_some_and(|(a, b)| a.id == b.id);
         let prompt = given(&call.resume_prompt).filter(|_| is_named).unwrap_or(&call.prompt);
         let prompt = [prompt].into_iter().chain(self.prompt_additions.iter().map(String::as_str));
+        let prompt = prompt.chain(self.is_sandboxed().then_some(retake_core::prompt::SANDBOX));
         let prompt = prompt.collect::<Vec<_>>().join("\n");
-        let task_dir = self.dir.path();
+        let task_dir = self.dir.agent_dir();
         let mcp_server = self.dir.program().map(|program| McpServer {
             program,
             args: vec!["mcp".to_owned()],
             env: vec![(environment::TASK_DIR.to_owned(), task_dir.to_string_lossy().into_owned())],
         });
         let program = if kind == Kind::Command { &spec.command } else { &spec.program };
-        let mut writable_dirs = vec![task_dir.to_owned(), self.cache_dir()?];
+        let mut writable_dirs = vec![task_dir, self.cache_dir()?];
         writable_dirs.extend(given(&self.job.workdir).map(|_| dir.to_owned()));
         Ok(Invocation {
             program: given(program).map(str::to_owned),
             args: spec.args.clone(),
             model: given(&spec.model).map(str::to_owned),
             writable_dirs,
+            is_sandboxed: self.is_sandboxed(),
             mcp_server,
             resume: session.map(|session| Resume {
                 session_id: session.id.clone(),
@@ -119,12 +144,18 @@ impl<'a> Supervisor<'a> {
         })
     }
 
-    fn converse(&mut self, agent: &Agent<'_>, asked: Invocation, limits: Limits) -> Step<Ended> {
+    fn converse(
+        &mut self,
+        agent: &Agent<'_>,
+        asked: Invocation,
+        enclosure: Option<&mut Enclosure>,
+        limits: Limits,
+    ) -> Step<Ended> {
         let start = retake_agents::start(&asked).map_err(permanent)?;
         let Invocation { working_dir, resume, prompt, .. } = asked;
         drop(prompt);
         let frames = reader::open_frames(self.dir).map_err(crashed)?;
-        let child = self.launch(agent, start.launch, &working_dir)?;
+        let child = self.launch(agent, start.launch, &working_dir, enclosure)?;
         let (watch, timeout) = (self.watch, self.timeout);
         let mut reader = Reader::new(self, agent.kind, start.conversation, resume.as_ref(), frames);
         let control = reader.begin(start.actions);
@@ -157,13 +188,19 @@ impl<'a> Supervisor<'a> {
         Ok(Ended::With(outcome))
     }
 
-    fn launch(&self, agent: &Agent<'_>, launch: Launch, dir: &Path) -> Step<Child<'a>> {
+    fn launch(
+        &self,
+        agent: &Agent<'_>,
+        launch: Launch,
+        dir: &Path,
+        enclosure: Option<&mut Enclosure>,
+    ) -> Step<Child<'a>> {
         let defaults = launch.env.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
         let defaults = defaults.map(|(name, value)| (name.into(), value.into()));
         let variables = defaults.chain(agent.variables.iter().cloned()).collect();
         let mut command = self.command(&launch.program, dir, &variables)?;
         command.args(launch.args).env("RETAKE_PROMPT_FILE", self.dir.prompt_file());
-        let child = self.spawn(command, agent.kind != Kind::Command);
+        let child = self.spawn(command, enclosure, agent.kind != Kind::Command);
         child.map_err(|error| not_started(&agent.call.name, &launch.program, &error))
     }
 }

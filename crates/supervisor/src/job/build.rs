@@ -17,6 +17,7 @@ use retake_proto::v1::{AgentSession, BuildJob};
 use self::ledger::{Ledger, Stage, Turn};
 use super::agent::Agent;
 use super::{Step, Supervisor, crashed, given, redact};
+use crate::files;
 use crate::report::Reports;
 
 impl Supervisor<'_> {
@@ -114,7 +115,9 @@ impl Supervisor<'_> {
 
     /// Gives a fix attempt all that its failed check printed, if that ran on this executor.
     fn offer_check_output(&mut self, build: &BuildJob) -> Step<()> {
-        let copy = self.dir.path().join("check-output.txt");
+        let copy = self.dir.agent_dir().join("check-output.txt");
+        // `setup` may have left a link there.
+        files::remove(&copy).map_err(crashed)?;
         if std::fs::copy(self.check_output_of(build.failed_check_job_id)?, &copy).is_ok() {
             self.prompt_additions.push(prompt::check_output_at(&copy.to_string_lossy()));
         }

@@ -1,6 +1,6 @@
 //! Git's steps, each under a time limit.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -36,8 +36,15 @@ impl Supervisor<'_> {
         };
         let exchange = given(&repository.exchange).map(str::to_owned);
         let repository = Repository { url: repository.url.clone(), exchange, identity };
-        let cache = Cache::open(&self.dir.home().git_caches(), &repository).map_err(failure)?;
+        let mut cache = Cache::open(&self.git_caches()?, &repository).map_err(failure)?;
+        if let Some(base) = given(&self.job.base_commit).filter(|_| self.is_sandboxed()) {
+            cache = cache.with_addresses_of(commit(base)?);
+        }
         Ok(Some(self.cache.get_or_init(|| cache).clone()))
+    }
+
+    pub(super) fn git_caches(&self) -> Step<PathBuf> {
+        self.confinement.git_caches(&self.dir.home().git_caches(), self.job)
     }
 
     pub(super) fn required_cache(&self) -> Step<Cache> {
@@ -134,6 +141,7 @@ impl Supervisor<'_> {
         after_stop: Duration,
         step: impl FnOnce() -> Result<T, Error> + Send,
     ) -> Step<Option<T>> {
+        self.still_armed.clone().map_or(Ok(()), Err)?;
         let (done, at_work) = io::pipe().map_err(crashed)?;
         let is_done = |until| self.watch.wait(vec![PollFd::new(&done, PollFlags::IN)], until);
         thread::scope(|scope| {

@@ -10,6 +10,7 @@ use retake_proto::patch::Reader;
 use retake_proto::v1::{DiffAnswer, DiffQuery, Job, PatchExcerpt};
 
 use super::git::{commit, failure};
+use super::sandbox::Confinement;
 use super::secrets::Secrets;
 use super::{Step, crashed, given, permanent};
 use crate::mask::Masking;
@@ -42,7 +43,8 @@ fn read(caches: &Path, query: DiffQuery) -> Step<PatchExcerpt> {
     let mask = Secrets::of(&job)?.mask(&job)?;
     let reader = Reader::new(query.part.unwrap_or_default());
     let mut sink = Sink { masking: mask.stream(), reader };
-    let written = Cache::open(caches, &repository).and_then(|cache| {
+    let caches = Confinement::of(&job)?.git_caches(caches, &job)?;
+    let written = Cache::open(&caches, &repository).and_then(|cache| {
         cache.ensure(&query.run_id, &[&from, &to])?;
         cache.diff(&from, &to, DiffOptions::default(), &mut sink)
     });

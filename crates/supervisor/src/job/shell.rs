@@ -8,6 +8,7 @@ use std::time::Instant;
 use std::{fmt, io};
 
 use retake_proto::v1::job::Work;
+use retake_sandbox::Enclosure;
 use serde::{Deserialize, Serialize};
 
 use super::ports::{self, Ports};
@@ -80,7 +81,8 @@ impl<'a> Supervisor<'a> {
         let copy = script
             .output_file
             .and_then(|file| files::remove(file).and_then(|()| Log::open(file)).ok());
-        let child = self.spawn(command, false);
+        let mut enclosure = self.enclose(script.dir, None)?;
+        let child = self.spawn(command, enclosure.as_mut(), false);
         let child = child.map_err(|error| crashed(format!("could not start `sh`: {error}")))?;
         let mut control = Control::default();
         control.close_input = true;
@@ -90,8 +92,12 @@ impl<'a> Supervisor<'a> {
             child.follow(Limits { deadline: script.deadline, idle: None }, control, &mut plain);
         let rest = plain.masking.finish();
         plain.keep(&rest);
+        let is_success = end == End::Exited && status.success();
+        let mut tail = plain.tail.text();
+        plain.copy.as_mut().map(Log::close);
+        self.leave(enclosure, script.dir, Some(&mut tail).filter(|_| !is_success));
         let ending = match end {
-            End::Exited if status.success() => {
+            End::Exited if is_success => {
                 script.output_file.map(files::remove);
                 return Ok(None);
             }
@@ -99,8 +105,6 @@ impl<'a> Supervisor<'a> {
             End::Stopped => return Err(self.watch.stopped()),
             End::TimedOut | End::Silent | End::Lingered | End::GivenUp => Ending::TimedOut,
         };
-        plain.copy.as_mut().map(Log::close);
-        let tail = plain.tail.text();
         self.note(ending);
         Ok(Some(Failed { tail, ending }))
     }
@@ -112,6 +116,7 @@ impl<'a> Supervisor<'a> {
         command
             .current_dir(dir)
             .env_remove(environment::SECRETS_DIR)
+            .env_remove(environment::SANDBOX_TERMS)
             .env_remove(environment::UMASK)
             .envs(own.iter().map(|(name, value)| (name, value)))
             .env("PATH", self.search_path(own)?)
@@ -119,7 +124,7 @@ impl<'a> Supervisor<'a> {
             // Without it, git in a directory with no `.git` would work on a repository around it.
             .env("GIT_CEILING_DIRECTORIES", self.dir.home().path())
             .env(environment::MARK, &self.watch.mark)
-            .env(environment::TASK_DIR, self.dir.path())
+            .env(environment::TASK_DIR, self.dir.agent_dir())
             .env("RETAKE_RUN", &job.run_id)
             .env("RETAKE_JOB", job.job_id.to_string())
             .env("RETAKE_TASK", &job.task_path)
@@ -137,14 +142,22 @@ impl<'a> Supervisor<'a> {
         Ok(command)
     }
 
-    pub(super) fn spawn(&self, command: Command, apart: bool) -> io::Result<Child<'a>> {
-        let child = Child::spawn(self.watch, command, apart)?;
+    pub(super) fn spawn(
+        &self,
+        command: Command,
+        enclosure: Option<&mut Enclosure>,
+        apart: bool,
+    ) -> io::Result<Child<'a>> {
+        let child = Child::spawn(self.watch, command, enclosure, apart)?;
         self.dir.record_child(child.pid());
         Ok(child)
     }
 
     pub(super) fn cache_dir(&self) -> Step<std::path::PathBuf> {
-        let dir = self.dir.home().caches().join(secrets::namespace(self.job)?);
+        let dir = match self.is_sandboxed() {
+            true => self.sandbox_caches()?.join("shared"),
+            false => self.dir.home().caches().join(secrets::namespace(self.job)?),
+        };
         files::create_dir(&dir).map_err(crashed)?;
         Ok(dir)
     }

@@ -89,7 +89,9 @@ impl Supervisor<'_> {
     /// The checkout that `link` holds, if it holds a whole one.
     pub(super) fn held_checkout(&self, cache: &Cache, link: &Path) -> Step<Option<Checkout>> {
         let Some(dir) = self.dir.home().pool().held_by(link) else { return Ok(None) };
-        Checkout::open(cache, &dir).map_err(failure)
+        let checkout = Checkout::open(cache, &dir).map_err(failure)?;
+        // A supervisor that was killed has not done this.
+        checkout.iter().try_for_each(|it| self.disarm(it.path())).map(|()| checkout)
     }
 
     /// The file that has the run's branches and tags.
@@ -120,6 +122,8 @@ impl Supervisor<'_> {
         let home = self.dir.home().path().to_string_lossy();
         let umask = std::env::var(environment::UMASK).unwrap_or_default();
         let mut parts = vec![role.name(), &self.job.namespace, &repository.url, &home, &umask];
+        // What a sandboxed job built must never run outside one.
+        parts.extend(self.is_sandboxed().then_some("/sandboxed"));
         parts.extend(repository.copy.iter().map(String::as_str));
         Some(name_for(&parts))
     }

@@ -136,7 +136,7 @@ fn an_agent_gets_the_documented_variables_and_none_of_retakes_own() {
     let script = "env; printf %s \"$ODD\" >$T/odd; touch $RETAKE_CACHE_DIR/kept";
     let ended = world.run(&world.evaluate(script));
     let output = ended.output();
-    let (base, dir) = (&world.base, ended.dir.path().display());
+    let (base, dir) = (&world.base, ended.dir.path().join("agent").display().to_string());
     let expected = format!(
         "RUN={RUN} JOB=1 TASK=api ATTEMPT=1 PHASE=evaluate EVALUATOR=tests BASE={base} TASK_DIR={dir}"
     );

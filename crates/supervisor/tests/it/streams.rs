@@ -64,7 +64,7 @@ fn standard_error_never_lands_inside_a_line() {
     let world = World::new();
     let script = format!(
         "printf '{{\"type\":'; echo warning >&2
-         until grep -q warning $RETAKE_TASK_DIR/output; do sleep 0.01; done; echo '\"other\"}}'\n{}",
+         until grep -q warning $RETAKE_TASK_DIR/../output; do sleep 0.01; done; echo '\"other\"}}'\n{}",
         result(0.5)
     );
     let output = world.run(&claude(&world, &script, None)).output();

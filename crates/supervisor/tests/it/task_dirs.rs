@@ -20,7 +20,7 @@ fn a_job_is_alive_from_its_creation_and_is_never_started_twice() {
     assert_eq!(dir.state().unwrap(), State::Alive);
     assert_eq!(dir.job().unwrap(), job);
     assert!(matches!(world.home.create(&job).unwrap(), Created::Existing(_)));
-    Running { dir: dir.clone(), child: new.spawn(&world.program).unwrap() }.end().built();
+    Running { dir: dir.clone(), child: new.spawn(&world.program, "").unwrap() }.end().built();
 
     assert!(matches!(world.home.create(&job).unwrap(), Created::Existing(_)));
     let by_hand = Command::new(binary()).arg("supervise").arg(dir.path()).output().unwrap();
@@ -35,7 +35,8 @@ fn a_stop_that_comes_before_the_supervisor_keeps_the_agent_from_starting() {
         panic!()
     };
     new.dir().request_stop().unwrap();
-    let ended = Running { dir: new.dir().clone(), child: new.spawn(&world.program).unwrap() }.end();
+    let ended =
+        Running { dir: new.dir().clone(), child: new.spawn(&world.program, "").unwrap() }.end();
     ended.failed(FailureKind::Stopped, "stopped");
     assert!(!world.file("ran").exists());
 }
@@ -111,7 +112,7 @@ fn a_damaged_result_is_read_from_its_copy_or_else_noticed() {
 #[test]
 fn a_result_that_cannot_be_written_is_tried_until_it_can() {
     let world = World::new();
-    let running = world.start(&world.build("mkdir $RETAKE_TASK_DIR/meta/ai-done.json"));
+    let running = world.start(&world.build("mkdir $RETAKE_TASK_DIR/../meta/ai-done.json"));
     let meta = running.dir.path().join("meta");
     until(|| fs::read_to_string(meta.join("supervisor.log")).unwrap().contains("Trying again"));
     assert_eq!(running.dir.state().unwrap(), State::Alive);

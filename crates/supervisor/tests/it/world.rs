@@ -145,7 +145,7 @@ impl World {
 
     pub fn start(&self, job: &Job) -> Running {
         let Created::New(new) = self.home.create(job).unwrap() else { panic!("it exists") };
-        Running { dir: new.dir().clone(), child: new.spawn(&self.program).unwrap() }
+        Running { dir: new.dir().clone(), child: new.spawn(&self.program, "").unwrap() }
     }
 
     pub fn run(&self, job: &Job) -> Ended {

@@ -32,6 +32,14 @@ spec:
             {{- range $pool.labels }}
             - --label={{ . }}
             {{- end }}
+            {{- if ($pool.sandbox).required }}
+            - --require-sandbox
+            {{- range $field := list "read" "write" "env" }}
+            {{- range (get $pool.sandbox $field | default list) }}
+            - {{ printf "--sandbox-%s=%s" $field . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
           env: {{- include "retake.env" $part | nindent 12 }}
           ports:
             - { name: health, containerPort: 7234 }

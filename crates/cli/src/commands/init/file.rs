@@ -3,6 +3,13 @@
 use super::project::Project;
 use super::recipe::Recipe;
 
+/// A comment, since teammates' machines differ.
+const SANDBOX: &str = "\
+# Keeps agents and commands from your other files and credentials. `retake doctor` says whether a
+# machine can enforce it.
+# sandbox: true
+";
+
 pub fn text(project: &Project, recipe: &Recipe) -> String {
     let mut parts = vec![
         "# Defaults for every Retake run in this repository. `retake check` tries them.\n"
@@ -23,6 +30,7 @@ pub fn text(project: &Project, recipe: &Recipe) -> String {
     parts.push(list("Each must succeed before a change is reviewed.", "checks", checks));
     let format = guesses(true).map(|it| (&it.command, it.holds));
     parts.push(list("Run after each builder. Their changes join its commit.", "format", format));
+    parts.push(SANDBOX.to_owned());
     parts.extend(project.changelog_advice().map(|advice| format!("# {advice}\n")));
     parts.join("\n")
 }

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use self::cluster::Cluster;
 use self::faults::Faults;
 use self::workload::Workload;
-use crate::harness::Sandbox;
+use crate::harness::{Means, Sandbox};
 
 const QUICK_KILLS: u64 = 25;
 const KILLS_PER_ROUND: u64 = 50;
@@ -29,17 +29,28 @@ const RUNS_AT_ONCE: usize = 2;
 
 #[test]
 fn nothing_is_lost_or_paid_for_twice_on_sqlite() {
-    chaos("SQLite", None);
+    chaos("SQLite", None, None);
+}
+
+#[test]
+fn nothing_is_lost_or_paid_for_twice_inside_bubblewrap() {
+    chaos("SQLite, inside bubblewrap", None, Some(Means::Bubblewrap));
+}
+
+#[test]
+#[ignore = "scripts/chaos runs it"]
+fn nothing_is_lost_or_paid_for_twice_inside_landlock() {
+    chaos("SQLite, inside Landlock", None, Some(Means::Landlock));
 }
 
 #[test]
 fn nothing_is_lost_or_paid_for_twice_on_postgresql() {
     if let Some(postgres) = Postgres::start() {
-        chaos("PostgreSQL", Some(&postgres));
+        chaos("PostgreSQL", Some(&postgres), None);
     }
 }
 
-fn chaos(database: &str, postgres: Option<&Postgres>) {
+fn chaos(database: &str, postgres: Option<&Postgres>, means: Option<Means>) {
     let setting = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().expect(name));
     let wanted = setting("RETAKE_CHAOS_KILLS").unwrap_or(QUICK_KILLS);
     let mut seed = setting("RETAKE_CHAOS_SEED").unwrap_or(1);
@@ -53,15 +64,20 @@ fn chaos(database: &str, postgres: Option<&Postgres>) {
     while totals.kills() < wanted {
         let kills = KILLS_PER_ROUND.min(wanted - totals.kills());
         println!("{database}: a round of {kills} kills, with seed {seed}");
-        round(&Sandbox::new().with_binary(&binary), postgres, seed, kills, &mut totals);
+        let sandbox = Sandbox::new().with_binary(&binary);
+        if means.is_some_and(|means| !sandbox.enforce_by(means)) {
+            return;
+        }
+        let cluster = Cluster::start(&sandbox, postgres);
+        let workload = Workload::new(&sandbox, cluster.api(), means.is_some());
+        round(cluster, &workload, seed, kills, &mut totals);
         seed += 1;
     }
     println!("{database}: passed {} kills\n{totals}", totals.kills());
 }
 
-fn round(sandbox: &Sandbox, postgres: Option<&Postgres>, seed: u64, kills: u64, tally: &mut Tally) {
-    let cluster = Cluster::start(sandbox, postgres);
-    let workload = Workload::new(sandbox, cluster.api());
+fn round(cluster: Cluster<'_>, workload: &Workload, seed: u64, kills: u64, tally: &mut Tally) {
+    let sandbox = cluster.sandbox;
     let mut faults = Faults::new(cluster, seed);
     let calm = CancellationToken::new();
     let runs: Vec<_> = std::thread::scope(|scope| {

@@ -17,6 +17,7 @@ repo: REPO
 agents: {builder: {command: builder}, reviewer: {command: reviewer}}
 agent: builder
 retries: 100
+sandbox: SANDBOX
 tasks:
   - {key: a, prompt: Write., checks: [test -f a.txt]}
   - key: b
@@ -65,16 +66,21 @@ pub struct Witnessed {
 
 pub struct Workload {
     pub repo: Repo,
+    /// The value of `sandbox`.
+    confinement: String,
     api: RunClient,
     runs: AtomicU64,
     events: AtomicU64,
 }
 
 impl Workload {
-    pub fn new(sandbox: &Sandbox, api: RunClient) -> Self {
+    pub fn new(sandbox: &Sandbox, api: RunClient, is_confined: bool) -> Self {
         sandbox.program("builder", &recorded(BUILDER));
         sandbox.program("reviewer", &recorded(REVIEWER));
-        Self { repo: sandbox.repo(), api, runs: 0.into(), events: 0.into() }
+        sandbox.write("record", "");
+        let confinement = format!("{{write: [{}]}}", sandbox.path("record").display());
+        let confinement = if is_confined { confinement } else { "false".to_owned() };
+        Self { repo: sandbox.repo(), confinement, api, runs: 0.into(), events: 0.into() }
     }
 
     /// How many events clients have been shown.
@@ -85,8 +91,9 @@ impl Workload {
     /// Submits a run and follows it, repeating each call that a fault breaks.
     pub fn run_to_its_end(&self) -> Witnessed {
         let id = format!("chaos{:04}", self.runs.fetch_add(1, Ordering::Relaxed));
+        let plan = PLAN.replace("SANDBOX", &self.confinement).replace("REPO", &self.repo.url());
         let request = SubmitRunRequest {
-            source: Some(Source::PlanText(PLAN.replace("REPO", &self.repo.url()))),
+            source: Some(Source::PlanText(plan)),
             request_id: id.clone(),
             run_id: id.clone(),
             ..SubmitRunRequest::default()

@@ -22,7 +22,10 @@ impl ExecutorDir {
     /// The checkouts of every run.
     pub fn checkouts(&self) -> Vec<PathBuf> {
         let runs = children(&self.0.join("checkouts"));
-        runs.iter().flat_map(|run| children(run)).filter(|path| path.is_dir()).collect()
+        // The homes of sandboxed agents are there too.
+        let is_home =
+            |path: &Path| path.file_name().unwrap().to_string_lossy().starts_with("home-");
+        runs.iter().flat_map(|run| children(run)).filter(|it| it.is_dir() && !is_home(it)).collect()
     }
 
     /// The checkouts in the pool, whether in use or waiting.

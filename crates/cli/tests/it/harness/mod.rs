@@ -14,6 +14,7 @@ mod agents;
 mod client;
 mod clocks;
 mod executor_dir;
+mod means;
 mod processes;
 mod runs;
 mod sandbox;
@@ -24,6 +25,7 @@ use std::time::{Duration, Instant};
 
 pub use client::Client;
 pub use clocks::Clocks;
+pub use means::Means;
 pub use processes::is_alive;
 pub use runs::RunExt;
 pub use sandbox::Sandbox;

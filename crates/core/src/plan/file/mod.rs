@@ -11,6 +11,7 @@ mod node;
 mod notify;
 mod parts;
 mod pull_request;
+mod sandbox;
 mod shape;
 mod tree;
 mod values;

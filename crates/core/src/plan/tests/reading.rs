@@ -39,6 +39,7 @@ format: npm run format
 protect: [tests/*, "!tests/new"]
 setup_inputs: package*.json
 workdir: web
+sandbox: { read: ~/sdk, write: [/srv], env: [NPM_TOKEN], network: [] }
 warm: false
 cold_check: false
 prompt: |
@@ -85,6 +86,14 @@ fn full_settings() -> Settings {
         protect: ["tests/*".into(), "!tests/new".into()].into(),
         setup_inputs: ["package*.json".into()].into(),
         workdir: "web".into(),
+        sandbox: crate::plan::Sandbox {
+            is_on: true,
+            read: vec!["~/sdk".into()],
+            write: vec!["/srv".into()],
+            env: vec!["NPM_TOKEN".into()],
+            network: Some(Vec::new()),
+        }
+        .into(),
         warm: false,
         cold_check: false,
     }

@@ -4,17 +4,22 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use super::root::path_in_repository;
-use super::values::{argument, at_most, command, each, fits, name, require, too_large, within};
+use super::values::{
+    argument, at_most, command, each, fits, name, one_line, require, too_large, within,
+};
 use super::{Checked, NO_REPO, Size, pattern};
 use crate::Money;
 use crate::plan::error::Under;
-use crate::plan::{Agent, Arbiter, Budget, Check, MAX_PROMPT_BYTES, Overrides, PlanError, Review};
+use crate::plan::{
+    Agent, Arbiter, Budget, Check, MAX_PROMPT_BYTES, Overrides, PlanError, Review, Sandbox,
+};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3_600);
 pub const MAX_EVALUATORS: usize = 16;
 const MAX_RUNS_ON: usize = 64;
 const MAX_AGENTS_IN_LIST: usize = 16;
-/// Limits of `format`, `protect` and `setup_inputs`. Every task that has settings of its own holds a copy of each.
+const MAX_PATH_BYTES: usize = 4 << 10;
+/// Limits of the lists among the settings. Every task that has settings of its own holds a copy of each.
 const MAX_LIST_ITEMS: usize = 256;
 const MAX_LIST_BYTES: usize = 16 << 10;
 /// Up to here, an amount survives its trip through a floating-point number.
@@ -77,6 +82,7 @@ pub fn overrides(set: &Overrides, agents: &Agents) -> Checked {
         each(labels, |label| name(label))
     })
     .under("runs_on")?;
+    given(&set.sandbox, |given| sandbox(given)).under("sandbox")?;
     given(&set.workdir, |it| path_in_repository(it)).under("workdir")?;
     short_list(set.input_patterns(), "patterns", pattern::check).under("setup_inputs")?;
     short_list(set.format_commands(), "commands", command).under("format")?;
@@ -113,6 +119,27 @@ fn short_list(items: &[String], what: &str, check: fn(&str) -> Checked) -> Check
         return Err(too_large("the list", MAX_LIST_BYTES));
     }
     each(items, |item| check(item))
+}
+
+fn sandbox(sandbox: &Sandbox) -> Checked {
+    let path = |path: &str| {
+        one_line(path, "the path", MAX_PATH_BYTES)?;
+        let is_anchored = path == "~" || path.starts_with("~/") || path.starts_with('/');
+        require(is_anchored, "start it with `/` or `~/`; a job can always use its checkout")?;
+        require(!path.split('/').any(|step| step == ".."), "write the path without `..`")
+    };
+    let variable = |name: &str| {
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        require(is_plain && !name.is_empty(), "give only a variable's name, such as NPM_TOKEN")
+    };
+    require(
+        sandbox.is_on || *sandbox == Sandbox::default(),
+        "a sandbox that is `disabled` takes no other field; remove one or the other",
+    )?;
+    short_list(&sandbox.read, "paths", path).under("read")?;
+    short_list(&sandbox.write, "paths", path).under("write")?;
+    short_list(&sandbox.env, "variables", variable).under("env")?;
+    at_most(sandbox.network.as_ref().map_or(0, Vec::len), MAX_LIST_ITEMS, "hosts").under("network")
 }
 
 fn timeout(timeout: &Duration) -> Checked {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::plan::{Arbiter, Check, EnvValue, Plan, Review, TaskSpec};
+use crate::plan::{Arbiter, Check, EnvValue, Plan, Review, Sandbox, TaskSpec};
 
 /// The fields that only the root has.
 pub fn of_root_fields(plan: &Plan) -> usize {
@@ -53,6 +53,13 @@ impl Size for String {
 impl Size for Check {
     fn size(&self) -> usize {
         self.command.size()
+    }
+}
+
+impl Size for Sandbox {
+    fn size(&self) -> usize {
+        sum([&self.read, &self.write, &self.env].into_iter().flatten())
+            + sum(self.network.iter().flatten().map(ToString::to_string))
     }
 }
 
