@@ -173,6 +173,7 @@ impl Look<'_> {
         let bytes = hosted.read_first(&tip, &[SETTINGS_FILE])?.unwrap_or_default();
         let defaults = plan::decode(&bytes).and_then(|text| plan::parse_defaults(&text));
         let mut plan = Plan { repo: Some(url), base: Some(branch), ..Plan::default() };
+        plan.root.overrides.sandbox = config.sandboxes_issues.then(|| Arc::new(true.into()));
         plan.fill_in(defaults.map_err(|error| unusable(format!("{SETTINGS_FILE}: {error}")))?);
         let options = plan.pull_request.get_or_insert_default();
         (options.forge, options.per_task) = (Some(connection.kind), false);

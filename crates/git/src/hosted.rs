@@ -59,6 +59,11 @@ impl Hosted {
         Ok(Self { cache, forge: Remote::parse(url)? })
     }
 
+    /// See [`Cache::with_addresses_of`].
+    pub fn with_addresses_of(self, base: Commit) -> Self {
+        Self { cache: self.cache.with_addresses_of(base), ..self }
+    }
+
     /// The cache itself.
     pub fn cache(&self) -> &Cache {
         &self.cache

@@ -133,6 +133,8 @@ impl PlanArgs {
         let mut plan = Plan { issue: Some(url.into()), ..Plan::default() };
         plan.root.prompt = "Resolve the issue.".into();
         let advice = "--issue works on the repository that you are in";
+        // Others wrote it. The flags can override this, and the repository's settings cannot.
+        plan.root.overrides.sandbox = Some(std::sync::Arc::new(true.into()));
         in_repository(plan, &self.flags, Path::new("."), advice)
     }
 

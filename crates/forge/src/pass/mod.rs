@@ -167,7 +167,11 @@ impl<'a, 'b> Pass<'a, 'b> {
         let exchange = may_read.then(|| exchange.clone());
         let identity = own.and_then(|repo| repo.identity().ok()?);
         let repository = Repository { url: repo.clone(), exchange, identity };
-        let hosted = connection.hosted(config, namespace, &repository)?;
+        let mut hosted = connection.hosted(config, namespace, &repository)?;
+        // An agent is not to choose where large files are sent.
+        if let Ok(base) = ledger.run.base_commit.parse() {
+            hosted = hosted.with_addresses_of(base);
+        }
         Ok(Self {
             config,
             ledger,

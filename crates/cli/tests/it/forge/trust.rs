@@ -4,7 +4,7 @@ use retake_proto::v1::{Run, WaitCause};
 use retake_testkit::forge::{BOT, Flavour, Forge, OUTSIDER, RETAKE, WRITER};
 
 use super::{OBEYS, Site, rounds, stand_in};
-use crate::harness::{RunExt, Sandbox, Setup, assert_holds, eventually};
+use crate::harness::{Means, RunExt, Sandbox, Setup, assert_holds, eventually};
 
 /// An outsider's issue, whose text they replace once it has been labelled.
 pub fn edit_after_labelling(site: &Site) -> u64 {
@@ -192,7 +192,7 @@ fn an_issue_that_is_given_by_its_address_is_read_as_a_labelled_one_is() {
         sandbox.spawn(sandbox.command(args).current_dir(site.clone.path())).finish()
     };
     let url = github.issue_url(number);
-    let done: Run = run(&["run", "--issue", &url, "--pr", "--json"]).ok().json();
+    let done: Run = run(&["run", "--issue", &url, "--pr", "--no-sandbox", "--json"]).ok().json();
     assert_eq!((&*done.title, &done.issue_url), ("Greet", &url));
     let pull = github.pulls().remove(0);
     assert_eq!(site.files_of(&pull), "greeting");
@@ -201,4 +201,31 @@ fn an_issue_that_is_given_by_its_address_is_read_as_a_labelled_one_is() {
     run(&["validate", "--issue", &url.replace("127.0.0.1", "localhost")])
         .exits(2)
         .complains(&["is on localhost"]);
+}
+
+#[test]
+fn a_run_from_an_issue_is_sandboxed_whatever_the_repository_says() {
+    let sandbox = Sandbox::new();
+    let github = stand_in(&sandbox, Flavour::Github);
+    let site = Site::new(&sandbox, &github);
+    if !sandbox.enforce_by(Means::Bubblewrap) {
+        return;
+    }
+    let escaped = sandbox.path("home/escaped");
+    let command = format!("touch {} || true; echo hello >greeting", escaped.display());
+    let settings = format!(
+        "agents: {{a: {{command: '{command}'}}}}\nagent: a\nreview: none\nsandbox: false\n"
+    );
+    site.push("main", ".retake.yaml", &settings);
+    let number = github.open_issue(OUTSIDER, "Greet", "Say hello.");
+    github.label(WRITER, number);
+    site.let_executors_in("data");
+    let _server = Setup::one_process().flags(&["--watch", &github.url()]).start(&sandbox);
+    site.hears(number, "ready for review");
+
+    let mut given = sandbox.command(&["run", "--issue", &github.issue_url(number)]);
+    sandbox.spawn(given.current_dir(site.clone.path())).finish().ok();
+    assert_eq!((site.runs().len(), escaped.exists()), (2, false));
+    sandbox.spawn(given.arg("--no-sandbox")).finish().ok();
+    assert!(escaped.exists());
 }
