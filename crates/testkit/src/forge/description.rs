@@ -15,6 +15,12 @@ impl Description {
         Some(Self(serde_json::from_slice(&std::fs::read(file).ok()?).unwrap()))
     }
 
+    /// With what the forge gets wrong about itself put right.
+    pub fn corrected(mut self, correct: fn(&mut Value)) -> Self {
+        correct(&mut self.0);
+        self
+    }
+
     /// Finds the faults of a request to `path` and of its reply. First the reply gains the required
     /// fields that the stand-in has no use for.
     pub fn judge(

@@ -6,6 +6,27 @@ use super::model::{ACCOUNTS, Failure, Item, Kind, Model, Note, id_of, text, text
 use super::wire::Request;
 use super::{BOT, OUTSIDER, Pull, REPOSITORY, RETAKE};
 
+/// Corrects GitLab's description (of 19.6) where the API's own documentation contradicts it.
+pub(super) fn correct(description: &mut Value) {
+    let list_of = |name: &str| {
+        let items = json!({ "$ref": format!("#/components/schemas/APIEntities{name}") });
+        json!({ "type": "array", "items": items })
+    };
+    for (name, field, schema) in [
+        ("Discussion", "notes", list_of("Note")),
+        ("MergeRequest", "reviewers", list_of("UserBasic")),
+        ("MergeRequestBasic", "reviewers", list_of("UserBasic")),
+        ("Member", "access_level", json!({ "type": "integer" })),
+    ] {
+        let name = format!("APIEntities{name}");
+        description["components"]["schemas"][name]["properties"][field] = schema;
+    }
+    for kind in ["issues", "merge_requests"] {
+        let path = format!("/api/v4/projects/{{id}}/{kind}/{{noteable_id}}/notes/{{note_id}}");
+        description["paths"][path]["delete"]["responses"]["204"] = json!({});
+    }
+}
+
 /// The status and the body of the reply to a request for `path`, or `None` for what is not found.
 pub(super) fn answer(model: &mut Model, request: &Request, path: &str) -> Option<(u16, Value)> {
     let steps: Vec<_> = path.split('/').skip(1).collect();

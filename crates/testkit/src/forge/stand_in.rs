@@ -27,7 +27,7 @@ static GITHUB: LazyLock<Option<[Description; 2]>> = LazyLock::new(|| {
 });
 static GITLAB: LazyLock<Option<Description>> = LazyLock::new(|| {
     let file = std::env::var_os("RETAKE_TEST_GITLAB_DESCRIPTION")?;
-    Some(Description::read(file.as_ref()).unwrap())
+    Some(Description::read(file.as_ref()).unwrap().corrected(gitlab::correct))
 });
 
 /// Which forge a stand-in plays.

@@ -22,8 +22,8 @@ impl Sandbox {
             Means::Bubblewrap => ("files, processes and hosts", "bubblewrap, and user namespaces"),
             Means::Landlock => ("by Landlock", "the Landlock of Linux 7.1"),
         };
-        let nowhere = format!("unix:{}", self.path("nowhere").display());
-        let works = self.retake(&["doctor", "--server", &nowhere]).stdout.contains(sign);
+        // With an address that is none, it waits for no server.
+        let works = self.retake(&["doctor", "--server", "none://"]).stdout.contains(sign);
         if !works {
             skip(needed);
         }
