@@ -112,8 +112,8 @@ fn an_api_that_never_answers_claude_is_an_outage() {
                 thread::park();
             }
         });
-        bench.env.push(("API_TIMEOUT_MS".into(), "500".into()));
         let invocation = bench.without_retries(programs, "Begin.");
+        bench.env.push(("API_TIMEOUT_MS".into(), "500".into()));
         assert_eq!(cause(&bench.run(&invocation).conclusion), Cause::Outage);
     });
 }
