@@ -62,10 +62,12 @@ impl Trial<'_> {
 
     /// The same with the data directory of `lab`, which may have seen a run before.
     pub async fn run_in(&self, lab: &Lab, program: &Path) -> Result<Outcome> {
-        // Outside the data directory, which no sandbox opens.
-        let record = tempfile::NamedTempFile::new()?;
+        // Outside the data directory, which no sandbox opens. The path is part of `setup`, so it must
+        // be the same in the lab's next run, or no checkout would count as set up.
+        let record = tempfile::TempPath::try_from_path(lab.path().with_added_extension("starts"))?;
+        std::fs::write(&record, "")?;
         eprintln!("Running {} tasks with {}", self.tasks.len(), program.display());
-        let (plan, starts) = (lab.path().join("plan.json"), record.path());
+        let (plan, starts) = (lab.path().join("plan.json"), &*record);
         let mut settings = self.plan(starts);
         if output(Command::new(program).args(["help", "init"])).is_ok() {
             self.newer_settings.iter().for_each(|(name, value)| settings[name] = value.clone());
